@@ -1,0 +1,80 @@
+//! `/admin/messages`: the calls that were stored, and what became of each.
+
+use axum::Json;
+use axum::http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::response::IntoResponse;
+use hookwake_core::extract::{PathId, QueryParams};
+use hookwake_core::ids::{ChannelId, ConnectorId, MessageId};
+use hookwake_core::message::StoredCall;
+use hookwake_core::{ApiError, Context, Timestamp, params};
+use hookwake_runs::Run;
+use serde::{Deserialize, Serialize};
+
+const SELECT: &str = "SELECT id, connector, channel, disposition, reason, received_at, body_size FROM messages";
+const DEFAULT_PAGE: u32 = 50;
+const LARGEST_PAGE: u32 = 500;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all(serialize = "camelCase"))]
+struct Summary {
+    id: MessageId,
+    connector: ConnectorId,
+    #[serde(rename(serialize = "channelId"))]
+    channel: ChannelId,
+    disposition: String,
+    reason: Option<String>,
+    #[serde(serialize_with = "Timestamp::rfc3339")]
+    received_at: Timestamp,
+    body_size: u64,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Paging {
+    before: Option<MessageId>,
+    limit: Option<u32>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Page {
+    messages: Vec<Summary>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Detail {
+    #[serde(flatten)]
+    summary: Summary,
+    runs: Vec<Run>,
+}
+
+/// Newest first.
+pub(crate) async fn list(cx: Context, QueryParams(paging): QueryParams<Paging>) -> Result<Json<Page>, ApiError> {
+    let limit = paging.limit.unwrap_or(DEFAULT_PAGE).clamp(1, LARGEST_PAGE);
+    let older = if paging.before.is_some() { "WHERE seq < (SELECT seq FROM messages WHERE id = :before)" } else { "" };
+    let page = params!(before = paging.before, limit = limit)
+        .bind(&format!("{SELECT} {older} ORDER BY seq DESC LIMIT :limit"));
+    Ok(Json(Page { messages: cx.store().read(page).await?.all()? }))
+}
+
+pub(crate) async fn get(cx: Context, PathId(id): PathId<MessageId>) -> Result<Json<Detail>, ApiError> {
+    let summary = cx.store().read(params!(id = id).bind(&format!("{SELECT} WHERE id = :id"))).await?;
+    let summary = summary.first()?.ok_or_else(|| not_found(&id))?;
+    Ok(Json(Detail { summary, runs: hookwake_runs::of_message(&cx, &id).await? }))
+}
+
+/// The bytes that were sent. They are a stranger's, so no browser may take them for a page.
+pub(crate) async fn body(cx: Context, PathId(id): PathId<MessageId>) -> Result<impl IntoResponse, ApiError> {
+    let call = StoredCall::find(&cx, &id).await?.ok_or_else(|| not_found(&id))?;
+    let (_, body) = call.open(&cx).await?.ok_or_else(|| {
+        ApiError::unavailable(
+            "BODY_UNAVAILABLE",
+            "the body is not in the blob store, or has not reached this location yet",
+            10,
+        )
+    })?;
+    Ok(([(CONTENT_TYPE, "application/octet-stream"), (X_CONTENT_TYPE_OPTIONS, "nosniff")], body))
+}
+
+fn not_found(id: &MessageId) -> ApiError {
+    ApiError::not_found("MESSAGE_NOT_FOUND", format!("there is no message {id}"))
+}

@@ -1,0 +1,45 @@
+//! `/admin/tokens`. A token's value is shown once, when it is made.
+
+use axum::Json;
+use axum::http::StatusCode;
+use hookwake_core::access::tokens::{self, Scope, Token};
+use hookwake_core::extract::{JsonBody, PathId};
+use hookwake_core::ids::TokenId;
+use hookwake_core::{ApiError, Context, Secret};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct NewToken {
+    name: String,
+    scope: Scope,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Created {
+    #[serde(flatten)]
+    record: Token,
+    token: Secret,
+}
+
+pub(crate) async fn create(
+    cx: Context,
+    JsonBody(new): JsonBody<NewToken>,
+) -> Result<(StatusCode, Json<Created>), ApiError> {
+    let name = new.name.trim();
+    if !(1..=100).contains(&name.len()) || name.contains(char::is_control) {
+        return Err(ApiError::invalid_field("name", "it must have 1 to 100 bytes, and no control characters"));
+    }
+    let (record, token) = tokens::create(&cx, name.to_owned(), new.scope).await?;
+    Ok((StatusCode::CREATED, Json(Created { record, token })))
+}
+
+pub(crate) async fn list(cx: Context) -> Result<Json<Value>, ApiError> {
+    Ok(Json(json!({ "tokens": tokens::list(&cx).await? })))
+}
+
+pub(crate) async fn revoke(cx: Context, PathId(id): PathId<TokenId>) -> Result<Json<Token>, ApiError> {
+    let revoked = tokens::revoke(&cx, &id).await?;
+    revoked.map(Json).ok_or_else(|| ApiError::not_found("TOKEN_NOT_FOUND", format!("there is no token {id}")))
+}

@@ -1,0 +1,42 @@
+//! A run's token: signed and not stored, so that a repeated claim gets the same one, and good
+//! only while that attempt holds its lease.
+
+use serde::{Deserialize, Serialize};
+
+use crate::ids::{AgentName, ChannelId, RunId};
+use crate::ports::StoreError;
+use crate::{Context, Secret, params};
+
+pub(super) const PREFIX: &str = "hwrun.";
+
+/// SQL for the key of the run that `:message` and `:slot` name. See [`RunId::parts`].
+pub const RUN_KEY: &str = "(SELECT seq * 64 + :slot FROM messages WHERE id = :message)";
+
+/// What a run's token is good for.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RunGrant {
+    pub run: RunId,
+    pub agent: AgentName,
+    pub channel: ChannelId,
+}
+
+pub fn run_token(cx: &Context, run: &RunId, attempt: u32) -> Secret {
+    let subject = format!("{run}.{attempt}");
+    Secret::new(format!("{PREFIX}{subject}.{}", cx.vault().sign("run", &subject).expose()))
+}
+
+pub(super) async fn check(cx: &Context, token: &str) -> Result<Option<RunGrant>, StoreError> {
+    let signed = parse(token).filter(|(run, attempt)| run_token(cx, run, *attempt).matches(token.as_bytes()));
+    let Some((run, attempt)) = signed else { return Ok(None) };
+    let (message, slot) = run.parts();
+    let leased = params!(message = message, slot = slot, attempt = attempt, now = cx.now()).bind(&format!(
+        "SELECT id AS run, agent, channel FROM runs
+         WHERE key = {RUN_KEY} AND state = 'running' AND attempt = :attempt AND lease_until > :now"
+    ));
+    cx.store().read(leased).await?.first()
+}
+
+fn parse(token: &str) -> Option<(RunId, u32)> {
+    let mut parts = token.strip_prefix(PREFIX)?.split('.');
+    Some((parts.next()?.parse().ok()?, parts.next()?.parse().ok()?))
+}

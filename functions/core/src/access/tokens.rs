@@ -1,0 +1,68 @@
+//! Tokens that an operator makes. Only their hashes are stored.
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::ids::TokenId;
+use crate::ports::StoreError;
+use crate::{Context, Secret, Timestamp, params};
+
+const PREFIX: &str = "hw_";
+const COLUMNS: &str = "id, name, scope, created_at, revoked_at";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Scope {
+    Admin,
+    Runner,
+}
+
+/// All that can be known about a token after it was made.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all(serialize = "camelCase"))]
+pub struct Token {
+    id: TokenId,
+    name: String,
+    scope: Scope,
+    #[serde(serialize_with = "Timestamp::rfc3339")]
+    created_at: Timestamp,
+    #[serde(serialize_with = "Timestamp::optional_rfc3339")]
+    revoked_at: Option<Timestamp>,
+}
+
+pub async fn create(cx: &Context, name: String, scope: Scope) -> Result<(Token, Secret), StoreError> {
+    let now = cx.now();
+    let token = Token { id: TokenId::generate(now), name, scope, created_at: now, revoked_at: None };
+    let secret = Secret::generate(PREFIX);
+    let insert = params!(hash = hash(secret.expose()), id = token.id, name = token.name, scope = scope, now = now)
+        .bind(
+            "INSERT INTO tokens (hash, id, name, scope, created_at) VALUES (:hash, :id, :name, :scope, :now)
+         ON CONFLICT DO NOTHING",
+        );
+    let [] = cx.store().write(vec![insert]).await?;
+    Ok((token, secret))
+}
+
+pub async fn list(cx: &Context) -> Result<Vec<Token>, StoreError> {
+    cx.store().read(format!("SELECT {COLUMNS} FROM tokens ORDER BY created_at, id").as_str()).await?.all()
+}
+
+pub async fn revoke(cx: &Context, id: &TokenId) -> Result<Option<Token>, StoreError> {
+    let revoke = params!(id = id, now = cx.now())
+        .bind(&format!("UPDATE tokens SET revoked_at = coalesce(revoked_at, :now) WHERE id = :id RETURNING {COLUMNS}"));
+    let [revoked] = cx.store().write(vec![revoke]).await?;
+    revoked.first()
+}
+
+pub(super) async fn scope_of(cx: &Context, token: &str) -> Result<Option<Scope>, StoreError> {
+    if !token.starts_with(PREFIX) {
+        return Ok(None);
+    }
+    let find = params!(hash = hash(token)).bind("SELECT scope FROM tokens WHERE hash = :hash AND revoked_at IS NULL");
+    cx.store().read(find).await?.value()
+}
+
+/// Unsalted, because a token is 256 random bits.
+fn hash(token: &str) -> String {
+    hex::encode(Sha256::digest(token))
+}

@@ -1,0 +1,113 @@
+//! What a handler knows besides its request.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use axum::extract::FromRequestParts;
+use http::request::Parts;
+
+use crate::ports::{Bell, Blobs, Clock, Ports};
+use crate::{ApiError, Secret, Store, Timestamp, Vault};
+
+const SHORTEST_VAULT_KEY: usize = 16;
+
+/// The two secrets without which a gateway serves nothing.
+#[derive(Clone)]
+pub struct Keys {
+    admin_token: Secret,
+    vault: Vault,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum KeysError {
+    #[error("{0} is not set, so this gateway serves nothing: set it to a long random value")]
+    Missing(&'static str),
+    #[error("HOOKWAKE_VAULT_KEY must have at least {SHORTEST_VAULT_KEY} characters")]
+    ShortVaultKey,
+}
+
+impl Keys {
+    pub fn new(admin_token: Option<&str>, vault_key: Option<&str>) -> Result<Self, KeysError> {
+        let admin_token = admin_token.and_then(Secret::parse).ok_or(KeysError::Missing("HOOKWAKE_TOKEN"))?;
+        let vault_key = vault_key.and_then(Secret::parse).ok_or(KeysError::Missing("HOOKWAKE_VAULT_KEY"))?;
+        if vault_key.expose().len() < SHORTEST_VAULT_KEY {
+            return Err(KeysError::ShortVaultKey);
+        }
+        Ok(Self { admin_token, vault: Vault::new(&vault_key) })
+    }
+}
+
+/// The ways in which hosts differ, where a function must allow for it.
+#[derive(Clone, Copy, Debug)]
+pub struct HostTraits {
+    /// Runners can hold a WebSocket to the bell, in place of a long poll.
+    pub bell_socket: bool,
+    /// The longest that a request may wait for something to happen.
+    pub longest_wait: Duration,
+    /// The largest body that a connector may be set to take.
+    pub largest_body: usize,
+}
+
+/// What a host keeps between requests, if it can. It is only ever a shortcut.
+#[derive(Default)]
+pub struct Memory {
+    pub(crate) migrated: AtomicBool,
+}
+
+/// A host's ports and settings. Handlers take it as an extractor.
+#[derive(Clone)]
+pub struct Context(Arc<Inner>);
+
+struct Inner {
+    ports: Ports,
+    keys: Keys,
+    host: HostTraits,
+    memory: Arc<Memory>,
+}
+
+impl Context {
+    pub fn new(ports: Ports, keys: Keys, host: HostTraits, memory: Arc<Memory>) -> Self {
+        Self(Arc::new(Inner { ports, keys, host, memory }))
+    }
+
+    pub fn store(&self) -> Store<'_> {
+        Store { ports: &self.0.ports, memory: &self.0.memory }
+    }
+
+    pub fn blobs(&self) -> &dyn Blobs {
+        &*self.0.ports.blobs
+    }
+
+    pub fn bell(&self) -> &dyn Bell {
+        &*self.0.ports.bell
+    }
+
+    pub fn clock(&self) -> &dyn Clock {
+        &*self.0.ports.clock
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.clock().now()
+    }
+
+    pub fn vault(&self) -> &Vault {
+        &self.0.keys.vault
+    }
+
+    pub fn host(&self) -> &HostTraits {
+        &self.0.host
+    }
+
+    pub(crate) fn admin_token(&self) -> &Secret {
+        &self.0.keys.admin_token
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Context {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
+        parts.extensions.get().cloned().ok_or_else(|| ApiError::internal("the request has no context"))
+    }
+}

@@ -1,0 +1,142 @@
+//! The one shape of every refusal: `{"error": {"code", "message", "details"}}`.
+
+use std::fmt::Display;
+
+use axum::Json;
+use axum::response::{IntoResponse, Response};
+use http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use serde_json::{Map, Value, json};
+
+use crate::ports::StoreError;
+use crate::{KeysError, VaultError};
+
+/// A request that was not carried out, and why.
+#[derive(Clone, Debug)]
+pub struct ApiError(Box<Refusal>);
+
+#[derive(Clone, Debug)]
+struct Refusal {
+    status: StatusCode,
+    code: &'static str,
+    message: String,
+    details: Map<String, Value>,
+    headers: HeaderMap,
+}
+
+impl ApiError {
+    pub fn new(status: StatusCode, code: &'static str, message: impl Display) -> Self {
+        let message = message.to_string();
+        Self(Box::new(Refusal { status, code, message, details: Map::new(), headers: HeaderMap::new() }))
+    }
+
+    pub fn invalid(message: impl Display) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, "VALIDATION_FAILED", message)
+    }
+
+    /// Names the field both in the message and in `details.field`.
+    pub fn invalid_field(field: &str, problem: impl Display) -> Self {
+        let mut error = Self::invalid(format!("{field}: {problem}"));
+        error.0.details.insert("field".to_owned(), field.into());
+        error
+    }
+
+    pub fn unauthorized(message: impl Display, challenge: &'static str) -> Self {
+        Self::new(StatusCode::UNAUTHORIZED, "UNAUTHORIZED", message)
+            .with_header(WWW_AUTHENTICATE, HeaderValue::from_static(challenge))
+    }
+
+    pub fn forbidden(message: impl Display) -> Self {
+        Self::new(StatusCode::FORBIDDEN, "FORBIDDEN", message)
+    }
+
+    pub fn not_found(code: &'static str, message: impl Display) -> Self {
+        Self::new(StatusCode::NOT_FOUND, code, message)
+    }
+
+    pub fn method_not_allowed() -> Self {
+        Self::new(StatusCode::METHOD_NOT_ALLOWED, "METHOD_NOT_ALLOWED", "this address does not take that method")
+    }
+
+    pub fn conflict(code: &'static str, message: impl Display) -> Self {
+        Self::new(StatusCode::CONFLICT, code, message)
+    }
+
+    pub fn too_large(message: impl Display) -> Self {
+        Self::new(StatusCode::PAYLOAD_TOO_LARGE, "PAYLOAD_TOO_LARGE", message)
+    }
+
+    /// A 503 that asks the caller to come back.
+    pub fn unavailable(code: &'static str, message: impl Display, retry_after_seconds: u32) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, code, message).with_header(RETRY_AFTER, retry_after_seconds.into())
+    }
+
+    /// A fault of ours. The cause goes to the log and not to the caller.
+    pub fn internal(cause: impl Display) -> Self {
+        tracing::error!(%cause, "internal error");
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "INTERNAL_ERROR", "the gateway failed; its log says why")
+    }
+
+    pub fn with_header(mut self, name: HeaderName, value: HeaderValue) -> Self {
+        self.0.headers.insert(name, value);
+        self
+    }
+
+    pub fn status(&self) -> StatusCode {
+        self.0.status
+    }
+
+    fn envelope(&self) -> Map<String, Value> {
+        let Refusal { code, message, details, .. } = &*self.0;
+        Map::from_iter([("error".to_owned(), json!({ "code": code, "message": message, "details": details }))])
+    }
+}
+
+impl Display for ApiError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0.message)
+    }
+}
+
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        let mut response = (self.0.status, self.0.headers.clone(), Json(self.envelope())).into_response();
+        response.extensions_mut().insert(self);
+        response
+    }
+}
+
+/// For `map_response` on routes whose callers, written for ahpd, read a top-level `message`.
+pub async fn with_top_level_message(mut response: Response) -> Response {
+    if let Some(error) = response.extensions_mut().remove::<ApiError>() {
+        let mut body = error.envelope();
+        body.insert("message".to_owned(), error.0.message.into());
+        *response.body_mut() = Value::Object(body).to_string().into();
+    }
+    response
+}
+
+impl From<StoreError> for ApiError {
+    fn from(error: StoreError) -> Self {
+        tracing::error!("{error}");
+        match error {
+            StoreError::Quota(_) => Self::unavailable("QUOTA_EXHAUSTED", error, 600),
+            StoreError::Newer { .. } => Self::unavailable("STORE_TOO_NEW", error, 600),
+            StoreError::Transient(_) | StoreError::Failed(_) => {
+                Self::unavailable("STORE_UNAVAILABLE", "the gateway's store is unavailable; its log says why", 5)
+            }
+        }
+    }
+}
+
+impl From<KeysError> for ApiError {
+    fn from(error: KeysError) -> Self {
+        Self::unavailable("NOT_CONFIGURED", error, 60)
+    }
+}
+
+impl From<VaultError> for ApiError {
+    fn from(error: VaultError) -> Self {
+        Self::invalid(error)
+    }
+}

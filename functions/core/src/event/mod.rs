@@ -1,0 +1,84 @@
+//! The event data: one call as the object that `match`, templates and agents read.
+//!
+//! A JSON body stays the text it came as. Values are found by scanning it, so numbers keep their
+//! digits and a large body costs no more memory than its bytes.
+
+mod fields;
+mod path;
+mod payload;
+mod select;
+mod value;
+
+use bytes::Bytes;
+use serde::Serialize;
+
+pub use fields::Fields;
+pub use path::{EventPath, PathError};
+pub use payload::BodyError;
+use payload::Payload;
+pub use value::Found;
+
+use crate::ids::ConnectorId;
+
+/// A call without its body, and without anything that proved it.
+#[derive(Clone, Debug, Serialize)]
+pub struct CallHead {
+    pub connector: ConnectorId,
+    pub method: String,
+    pub headers: Fields,
+    pub query: Fields,
+}
+
+#[derive(Debug)]
+pub struct Event {
+    head: CallHead,
+    /// `head` as a JSON object.
+    head_json: String,
+    /// The body as its sender wrote it, less any byte order mark.
+    source: Bytes,
+    payload: Payload,
+}
+
+impl Event {
+    pub fn parse(head: CallHead, body: &Bytes) -> Result<Self, BodyError> {
+        let source = crate::body::without_bom(body);
+        let payload = Payload::parse(&head.headers, &source)?;
+        let head_json = serde_json::to_string(&head).map_err(BodyError::NotJson)?;
+        Ok(Self { head, head_json, source, payload })
+    }
+
+    pub fn head(&self) -> &CallHead {
+        &self.head
+    }
+
+    /// The body as it came, as text.
+    pub fn source(&self) -> Found<'_> {
+        Found::Text(&self.source)
+    }
+
+    /// Reports each value at each of `paths`, with the path's index, in one pass for all of them.
+    pub fn select<'a>(&'a self, paths: &[&EventPath], found: &mut dyn FnMut(usize, Found<'a>)) {
+        let mut root = select::Branch::of(paths);
+        if let Some(branch) = root.take("body") {
+            branch.search(self.payload.as_found(), found);
+        }
+        root.search(Found::Json(&self.head_json), found);
+    }
+
+    /// The first value at each of `paths`.
+    pub fn first<const N: usize>(&self, paths: [&EventPath; N]) -> [Option<Found<'_>>; N] {
+        let mut firsts = [None; N];
+        self.select(&paths, &mut |index, value| {
+            if let Some(first) = firsts.get_mut(index) {
+                first.get_or_insert(value);
+            }
+        });
+        firsts
+    }
+
+    /// The whole object as JSON, in pieces, so that a large body is never copied whole.
+    pub fn into_json(self) -> impl Iterator<Item = Bytes> + Send {
+        let opening = format!(r#"{},"body":"#, self.head_json.strip_suffix('}').unwrap_or_default());
+        std::iter::once(opening.into()).chain(self.payload.into_json()).chain([Bytes::from_static(b"}")])
+    }
+}

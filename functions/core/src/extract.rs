@@ -1,0 +1,76 @@
+//! Extractors whose refusals name the cause and have the shape of every other error.
+
+use std::fmt::Display;
+use std::str::FromStr;
+
+use axum::extract::{FromRequest, FromRequestParts, Path, Request};
+use http::request::Parts;
+use serde::Deserializer;
+use serde::de::DeserializeOwned;
+
+use crate::{ApiError, body, limits};
+
+/// A JSON body of at most `LIMIT` bytes, whatever its content type.
+pub struct JsonBody<T, const LIMIT: usize = { limits::RECORD_BYTES }>(pub T);
+
+impl<S: Sync, T: DeserializeOwned, const LIMIT: usize> FromRequest<S> for JsonBody<T, LIMIT> {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
+        let (parts, stream) = request.into_parts();
+        let bytes = body::without_bom(&body::read(&parts.headers, stream, LIMIT).await?);
+        let mut json = serde_json::Deserializer::from_slice(&bytes);
+        let value = decode("", &mut json)?;
+        json.end().map_err(|error| ApiError::invalid(format!("the body is not JSON: {error}")))?;
+        Ok(Self(value))
+    }
+}
+
+/// A UTF-8 file of at most [`limits::RECORD_BYTES`].
+pub struct TextBody(pub String);
+
+impl<S: Sync> FromRequest<S> for TextBody {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
+        let (parts, stream) = request.into_parts();
+        let bytes = body::read(&parts.headers, stream, limits::RECORD_BYTES).await?;
+        let text = String::from_utf8(bytes.into());
+        text.map(Self).map_err(|error| ApiError::invalid(format!("the file must be saved as UTF-8: {error}")))
+    }
+}
+
+/// The route's one path parameter.
+pub struct PathId<T>(pub T);
+
+impl<S: Send + Sync, T: FromStr<Err: Display>> FromRequestParts<S> for PathId<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
+        let Path(text) = Path::<String>::from_request_parts(parts, state).await.map_err(ApiError::invalid)?;
+        text.parse().map(Self).map_err(|error| ApiError::invalid_field("id", error))
+    }
+}
+
+/// The query string.
+pub struct QueryParams<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for QueryParams<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
+        let pairs = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
+        decode("", serde_urlencoded::Deserializer::new(pairs)).map(Self)
+    }
+}
+
+/// Decodes a value that sits at `parent` in a request, naming the field that does not fit.
+pub fn decode<'de, T: DeserializeOwned>(parent: &str, source: impl Deserializer<'de>) -> Result<T, ApiError> {
+    serde_path_to_error::deserialize(source).map_err(|error| {
+        let path = format!("{parent}.{}", error.path());
+        match path.trim_matches(['.', '?']) {
+            "" => ApiError::invalid(format!("the request does not fit: {}", error.inner())),
+            field => ApiError::invalid_field(field, error.inner()),
+        }
+    })
+}

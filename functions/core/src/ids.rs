@@ -1,0 +1,182 @@
+//! Ids and names. Each is checked once, where it is parsed.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use ulid::Ulid;
+
+use crate::text::quoted;
+use crate::{Timestamp, random_bytes};
+
+/// Text that is not the id or name it should be.
+#[derive(Debug, thiserror::Error)]
+#[error("{} is not {rule}", quoted(.text))]
+pub struct InvalidId {
+    text: String,
+    rule: &'static str,
+}
+
+macro_rules! checked_text {
+    ($(#[$doc:meta])* $name:ident, $rule:literal, $is_valid:expr) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(try_from = "String")]
+        pub struct $name(String);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = InvalidId;
+
+            fn try_from(text: String) -> Result<Self, InvalidId> {
+                let is_valid: fn(&str) -> bool = $is_valid;
+                if is_valid(&text) { Ok(Self(text)) } else { Err(InvalidId { text, rule: $rule }) }
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = InvalidId;
+
+            fn from_str(text: &str) -> Result<Self, InvalidId> {
+                text.to_owned().try_into()
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(&self.0)
+            }
+        }
+    };
+}
+
+checked_text!(
+    /// The last segment of a connector's URL.
+    ConnectorId,
+    "a connector id: 1 to 40 lowercase letters, digits or dashes, starting with a letter",
+    |text| is_slug(text, 40) && text.starts_with(|c: char| c.is_ascii_lowercase())
+);
+checked_text!(
+    AutomationId,
+    "an automation id: 1 to 64 lowercase letters, digits or dashes, not starting with a dash",
+    |text| is_slug(text, 64) && !text.starts_with('-')
+);
+checked_text!(
+    /// Names a table in a runner's `hookwake.toml`.
+    AgentName,
+    "an agent name: 1 to 64 letters, digits, dashes or underscores",
+    |text| is_word(text, &['-', '_'])
+);
+checked_text!(
+    /// Whose a connector or an automation is.
+    Owner,
+    "an owner: host, team:NAME or user:ID",
+    |text| match text.split_once(':') {
+        Some(("team" | "user" | "root" | "project", name)) => is_word(name, &['-', '_', '.', '@', '+']),
+        _ => text == "host",
+    }
+);
+checked_text!(
+    /// `msg_` and a ULID. The order of messages is the store's, not that of their ids.
+    MessageId,
+    "a message id",
+    |text| text.strip_prefix("msg_").is_some_and(is_ulid)
+);
+checked_text!(
+    /// `run_`, its message's ULID, `_`, and its place among that message's runs.
+    RunId,
+    "a run id",
+    |text| split_run_id(text).is_some()
+);
+checked_text!(TokenId, "a token id", |text| text.strip_prefix("tok_").is_some_and(is_ulid));
+checked_text!(
+    /// A conversation: the unit of order. Agents get it in their environment.
+    ChannelId,
+    "a channel id: 1 to 1024 bytes without control characters",
+    |text| (1..=1024).contains(&text.len()) && !text.contains(char::is_control)
+);
+
+impl AgentName {
+    /// The agent that exists without being configured.
+    pub fn default_agent() -> Self {
+        Self("default".to_owned())
+    }
+}
+
+impl Owner {
+    pub fn host() -> Self {
+        Self("host".to_owned())
+    }
+
+    /// Whether a connector of this owner may hand its calls to an automation of `other`.
+    pub fn may_start(&self, other: &Self) -> bool {
+        self.0 == "host" || self.0.starts_with("root:") || self == other
+    }
+}
+
+impl MessageId {
+    pub fn generate(now: Timestamp) -> Self {
+        Self(format!("msg_{}", new_ulid(now)))
+    }
+}
+
+impl TokenId {
+    pub fn generate(now: Timestamp) -> Self {
+        Self(format!("tok_{}", new_ulid(now)))
+    }
+}
+
+impl RunId {
+    /// How many runs one message can start. Stored keys depend on it, so it cannot change.
+    pub const SLOTS: u8 = 64;
+
+    pub fn new(message: &MessageId, slot: u8) -> Self {
+        Self(format!("run_{}_{slot}", message.0.trim_start_matches("msg_")))
+    }
+
+    /// The message that started this run, and the run's slot there.
+    pub fn parts(&self) -> (MessageId, u8) {
+        let (ulid, slot) = split_run_id(&self.0).unwrap_or_default();
+        (MessageId(format!("msg_{ulid}")), slot)
+    }
+}
+
+impl ChannelId {
+    /// The channel of one thread of a webhook connector.
+    pub fn of_thread(connector: &ConnectorId, thread: &str) -> Result<Self, InvalidId> {
+        format!("webhook:{connector}:{thread}").try_into()
+    }
+
+    /// The channel of a call that belongs to no conversation.
+    pub fn of_lone_call(connector: &ConnectorId, message: &MessageId) -> Self {
+        Self(format!("webhook:{connector}:{message}"))
+    }
+}
+
+fn new_ulid(now: Timestamp) -> Ulid {
+    Ulid::from_parts(now.millis().unsigned_abs(), u128::from_le_bytes(random_bytes()))
+}
+
+fn is_ulid(text: &str) -> bool {
+    Ulid::from_string(text).is_ok() && !text.contains(char::is_lowercase)
+}
+
+fn split_run_id(text: &str) -> Option<(&str, u8)> {
+    let (ulid, digits) = text.strip_prefix("run_")?.split_once('_')?;
+    let slot: u8 = digits.parse().ok()?;
+    (is_ulid(ulid) && slot < RunId::SLOTS && slot.to_string() == digits).then_some((ulid, slot))
+}
+
+fn is_slug(text: &str, longest: usize) -> bool {
+    (1..=longest).contains(&text.len())
+        && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
+}
+
+fn is_word(text: &str, punctuation: &[char]) -> bool {
+    (1..=64).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(&c))
+}

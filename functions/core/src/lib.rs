@@ -1,0 +1,31 @@
+//! What every function shares: the model, the ports to a host, the store and access rules.
+//!
+//! Nothing here knows which host it runs on, and nothing here may panic.
+
+pub mod access;
+pub mod body;
+mod context;
+mod error;
+pub mod event;
+pub mod extract;
+pub mod ids;
+pub mod limits;
+pub mod message;
+mod migrations;
+pub mod ports;
+pub mod prompt;
+mod secret;
+pub mod sql;
+mod store;
+pub mod template;
+pub mod text;
+mod time;
+mod vault;
+mod wait;
+
+pub use context::{Context, HostTraits, Keys, KeysError, Memory};
+pub use error::{ApiError, with_top_level_message};
+pub use secret::{Secret, random_bytes};
+pub use store::Store;
+pub use time::Timestamp;
+pub use vault::{Sealed, Vault, VaultError};

@@ -1,0 +1,23 @@
+//! Size limits that more than one function must agree on. `docs/limits.md` states them.
+//!
+//! They are chosen together, so that no row can pass D1's 2,000,000 bytes.
+
+pub const KIB: usize = 1024;
+pub const MIB: usize = 1024 * KIB;
+
+/// A body up to this size is kept in its message's row; a larger one becomes a blob.
+pub const INLINE_BODY_BYTES: usize = 256 * KIB;
+/// A call's headers and query together.
+pub const CALL_HEAD_BYTES: usize = 64 * KIB;
+/// A longer prompt is cut, and the agent is told where the whole event is.
+pub const PROMPT_BYTES: usize = 3 * MIB / 2;
+/// A longer answer is cut.
+pub const ANSWER_BYTES: usize = 3 * MIB / 2;
+/// A longer error text is cut.
+pub const ERROR_BYTES: usize = 8 * KIB;
+/// An automation's file, or a connector's record.
+pub const RECORD_BYTES: usize = 128 * KIB;
+/// Arrays and objects inside each other, in a JSON body.
+pub const JSON_DEPTH: usize = 128;
+/// Fields in a form or a query.
+pub const FORM_FIELDS: usize = 10_000;

@@ -1,0 +1,76 @@
+//! How a call is kept in a message's row, and read back byte for byte.
+
+use base64::prelude::*;
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use crate::event::{CallHead, Fields};
+use crate::ids::{ConnectorId, MessageId};
+use crate::ports::StoreError;
+use crate::sql::json_column;
+use crate::{Context, Timestamp, limits, params};
+
+/// Where a message's body is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum BodyStorage {
+    Text,
+    Base64,
+    Blob,
+}
+
+/// Puts a large body in its blob, which must precede the row; returns the row's two columns.
+pub async fn stow_body(
+    cx: &Context,
+    id: &MessageId,
+    body: &Bytes,
+) -> Result<(BodyStorage, Option<String>), StoreError> {
+    if body.len() > limits::INLINE_BODY_BYTES {
+        cx.blobs().put(id.as_str(), body.clone()).await?;
+        return Ok((BodyStorage::Blob, None));
+    }
+    Ok(match str::from_utf8(body) {
+        // SQLite's tools and text functions stop at a NUL.
+        Ok(text) if !text.contains('\0') => (BodyStorage::Text, Some(text.to_owned())),
+        _ => (BodyStorage::Base64, Some(BASE64_STANDARD.encode(body))),
+    })
+}
+
+/// A call as its row has it.
+#[derive(Debug, Deserialize)]
+pub struct StoredCall {
+    pub message: MessageId,
+    pub received_at: Timestamp,
+    pub body_storage: BodyStorage,
+    connector: ConnectorId,
+    method: String,
+    #[serde(deserialize_with = "json_column")]
+    headers: Fields,
+    #[serde(deserialize_with = "json_column")]
+    query: Fields,
+    body: Option<String>,
+}
+
+impl StoredCall {
+    /// What a query selects from `messages` to decode one.
+    pub const COLUMNS: &str =
+        "messages.id AS message, received_at, body_storage, connector, method, headers, query, body";
+
+    pub async fn find(cx: &Context, id: &MessageId) -> Result<Option<Self>, StoreError> {
+        let find = params!(id = id).bind(&format!("SELECT {} FROM messages WHERE id = :id", Self::COLUMNS));
+        cx.store().read(find).await?.first()
+    }
+
+    /// The call with the bytes that were sent, or `None` while its blob cannot be seen from here.
+    pub async fn open(self, cx: &Context) -> Result<Option<(CallHead, Bytes)>, StoreError> {
+        let inline = self.body.unwrap_or_default();
+        let body = match self.body_storage {
+            BodyStorage::Text => Some(inline.into()),
+            BodyStorage::Base64 => Some(BASE64_STANDARD.decode(inline).map_err(StoreError::failed)?.into()),
+            BodyStorage::Blob => cx.blobs().get(self.message.as_str()).await?,
+        };
+        let head =
+            CallHead { connector: self.connector, method: self.method, headers: self.headers, query: self.query };
+        Ok(body.map(|body| (head, body)))
+    }
+}

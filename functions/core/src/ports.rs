@@ -1,0 +1,119 @@
+//! All that a function may ask of its host.
+
+use std::fmt;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+
+use crate::Timestamp;
+use crate::ids::MessageId;
+use crate::sql::{Rows, Statement};
+
+/// One host's adapters.
+#[derive(Clone)]
+pub struct Ports {
+    pub sql: Arc<dyn Sql>,
+    pub blobs: Arc<dyn Blobs>,
+    pub clock: Arc<dyn Clock>,
+    pub bell: Arc<dyn Bell>,
+}
+
+/// Why a store did not do what was asked.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum StoreError {
+    /// It may or may not have happened, and asking again is likely to work.
+    #[error("the store was briefly out of reach: {0}")]
+    Transient(String),
+    /// The text names the quota, and is shown to callers.
+    #[error("{0} is used up")]
+    Quota(String),
+    #[error("the store has format {found}, and this Hookwake knows only up to {known}: upgrade Hookwake")]
+    Newer { found: usize, known: usize },
+    #[error("the store failed: {0}")]
+    Failed(String),
+}
+
+impl StoreError {
+    pub fn failed(cause: impl fmt::Display) -> Self {
+        Self::Failed(cause.to_string())
+    }
+}
+
+/// A SQLite database.
+#[async_trait]
+pub trait Sql: Send + Sync {
+    /// Runs all statements or none, in order, and returns each one's rows once they are on disk.
+    async fn write(&self, batch: Arc<[Statement]>) -> Result<Vec<Rows>, StoreError>;
+
+    /// As [`Self::write`], for statements that change nothing.
+    async fn read(&self, batch: Arc<[Statement]>) -> Result<Vec<Rows>, StoreError>;
+}
+
+/// Large values under keys of letters, digits and `_`. A key is only ever given one value.
+#[async_trait]
+pub trait Blobs: Send + Sync {
+    async fn put(&self, key: &str, value: Bytes) -> Result<(), StoreError>;
+
+    /// `None` may also mean that a value put elsewhere has not arrived here yet.
+    async fn get(&self, key: &str) -> Result<Option<Bytes>, StoreError>;
+
+    async fn delete(&self, key: &str) -> Result<(), StoreError>;
+}
+
+#[async_trait]
+pub trait Clock: Send + Sync {
+    fn now(&self) -> Timestamp;
+
+    async fn sleep(&self, duration: Duration);
+}
+
+/// What a bell rings for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Topic {
+    /// A run may be ready to claim.
+    Work,
+    /// A run of this message has ended.
+    Answer(MessageId),
+}
+
+impl fmt::Display for Topic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Work => f.write_str("work"),
+            Self::Answer(message) => message.fmt(f),
+        }
+    }
+}
+
+/// Hints that something changed or falls due. With a broken bell everything happens, later.
+#[async_trait]
+pub trait Bell: Send + Sync {
+    /// Wakes the topic's listeners, without holding up the caller.
+    fn ring(&self, topic: &Topic);
+
+    /// Asks for a tick no later than `at`.
+    fn tick_at(&self, at: Timestamp);
+
+    /// Hears every ring from the time it returns.
+    async fn listen(&self, topic: &Topic) -> Box<dyn Listener>;
+}
+
+#[async_trait]
+pub trait Listener: Send {
+    /// Returns after a ring or after `limit`. It breaks when the host is stopping.
+    async fn wait(&mut self, limit: Duration) -> ControlFlow<()>;
+}
+
+/// The listener of a bell that is broken or absent: it hears nothing.
+pub struct Deaf(pub Arc<dyn Clock>);
+
+#[async_trait]
+impl Listener for Deaf {
+    async fn wait(&mut self, limit: Duration) -> ControlFlow<()> {
+        self.0.sleep(limit).await;
+        ControlFlow::Continue(())
+    }
+}

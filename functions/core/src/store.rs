@@ -1,0 +1,97 @@
+//! The `Sql` port as functions use it: migrated before first use, and retried when in doubt.
+//!
+//! Every batch must be safe to repeat, since a transient error does not say whether it ran.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use crate::Memory;
+use crate::migrations;
+use crate::ports::{Ports, StoreError};
+use crate::sql::{Rows, Statement};
+
+const RETRY_PAUSES: [Duration; 2] = [Duration::from_millis(50), Duration::from_millis(250)];
+
+#[derive(Clone, Copy)]
+enum Access {
+    Read,
+    Write,
+}
+
+/// Got from [`crate::Context::store`].
+pub struct Store<'a> {
+    pub(crate) ports: &'a Ports,
+    pub(crate) memory: &'a Memory,
+}
+
+impl Store<'_> {
+    pub async fn read(&self, statement: impl Into<Statement>) -> Result<Rows, StoreError> {
+        let [rows] = self.read_together([statement.into()]).await?;
+        Ok(rows)
+    }
+
+    /// Several queries in one round trip, which all see the same state.
+    pub async fn read_together<const N: usize>(&self, batch: [Statement; N]) -> Result<[Rows; N], StoreError> {
+        self.migrate().await?;
+        last(self.run(Access::Read, batch.into()).await?)
+    }
+
+    /// Commits a batch, and returns the rows of its last `N` statements.
+    pub async fn write<const N: usize>(&self, batch: Vec<Statement>) -> Result<[Rows; N], StoreError> {
+        self.migrate().await?;
+        last(self.run(Access::Write, batch.into()).await?)
+    }
+
+    /// Brings the store to this version's format. A newer store is refused, untouched.
+    pub async fn migrate(&self) -> Result<(), StoreError> {
+        if self.memory.migrated.load(Ordering::Acquire) {
+            return Ok(());
+        }
+        let mut version = self.version().await?;
+        while let Some(batch) = migrations::step_from(version) {
+            let applied = self.run(Access::Write, batch.into()).await;
+            let before = std::mem::replace(&mut version, self.version().await?);
+            // Losing the race to another instance is no failure.
+            if version <= before {
+                return Err(applied.err().unwrap_or_else(|| StoreError::failed("a migration left no record")));
+            }
+        }
+        if version > migrations::LATEST {
+            return Err(StoreError::Newer { found: version, known: migrations::LATEST });
+        }
+        self.memory.migrated.store(true, Ordering::Release);
+        Ok(())
+    }
+
+    async fn version(&self) -> Result<usize, StoreError> {
+        let [table] = last(self.run(Access::Read, [migrations::HAS_VERSION.into()].into()).await?)?;
+        if table.is_empty() {
+            return Ok(0);
+        }
+        let [version] = last(self.run(Access::Read, [migrations::VERSION.into()].into()).await?)?;
+        Ok(version.value()?.unwrap_or(0))
+    }
+
+    async fn run(&self, access: Access, batch: Arc<[Statement]>) -> Result<Vec<Rows>, StoreError> {
+        let mut pauses = RETRY_PAUSES.into_iter();
+        loop {
+            let result = match access {
+                Access::Read => self.ports.sql.read(batch.clone()).await,
+                Access::Write => self.ports.sql.write(batch.clone()).await,
+            };
+            match (result, pauses.next()) {
+                (Err(StoreError::Transient(cause)), Some(pause)) => {
+                    tracing::warn!(%cause, "repeating a batch");
+                    self.ports.clock.sleep(pause).await;
+                }
+                (result, _) => return result,
+            }
+        }
+    }
+}
+
+fn last<const N: usize>(mut results: Vec<Rows>) -> Result<[Rows; N], StoreError> {
+    let tail = results.split_off(results.len().saturating_sub(N));
+    tail.try_into().map_err(|_| StoreError::failed("a batch returned too few results"))
+}

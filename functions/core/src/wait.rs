@@ -1,0 +1,41 @@
+//! Holding a request until the store shows something, at a bounded cost.
+
+use std::time::Duration;
+
+use crate::Context;
+use crate::ports::{StoreError, Topic};
+
+/// D1 allows an invocation 50 queries, and the request has other things to ask.
+const MOST_POLLS: u32 = 20;
+/// Polls made in case the bell is broken. The rest are left for rings that were for others.
+const TIMED_POLLS: u32 = 16;
+const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
+
+impl Context {
+    /// Calls `poll` now and whenever `topic` rings, until what it finds `is_enough` or `limit`
+    /// passes. Returns what it found last.
+    pub async fn poll_until<T, Poll>(
+        &self,
+        topic: &Topic,
+        limit: Duration,
+        poll: impl Fn() -> Poll,
+        is_enough: impl Fn(&T) -> bool,
+    ) -> Result<T, StoreError>
+    where
+        Poll: Future<Output = Result<T, StoreError>>,
+    {
+        let limit = limit.min(self.host().longest_wait);
+        let deadline = self.now() + limit;
+        let pause = (limit / TIMED_POLLS).max(SHORTEST_PAUSE);
+        // Listening starts before the first poll, or a ring between the two would be lost.
+        let mut listener = self.bell().listen(topic).await;
+        for _ in 1..MOST_POLLS {
+            let found = poll().await?;
+            let left = self.now().until(deadline);
+            if is_enough(&found) || left.is_zero() || listener.wait(pause.min(left)).await.is_break() {
+                return Ok(found);
+            }
+        }
+        poll().await
+    }
+}

@@ -1,0 +1,95 @@
+//! The one Durable Object behind the bell. It holds listeners' sockets and the tick's alarm, and
+//! no data: it hibernates between rings, so that an idle runner costs nothing.
+
+use std::time::Duration;
+
+use hookwake_core::Timestamp;
+use hookwake_core::ports::Clock as _;
+use worker::{
+    DurableObject, Env, Request, Response, Result, State, WebSocket, WebSocketIncomingMessage, WebSocketPair,
+    durable_object,
+};
+
+use crate::clock::Clock;
+
+/// What a Worker asks of the belfry. Topics are letters, digits and `_`.
+pub(crate) enum Order {
+    Listen(String),
+    Ring(String),
+    TickAt(i64),
+}
+
+impl Order {
+    pub(crate) fn to_url(&self) -> String {
+        match self {
+            Self::Listen(topic) => format!("https://bell/listen/{topic}"),
+            Self::Ring(topic) => format!("https://bell/ring/{topic}"),
+            Self::TickAt(millis) => format!("https://bell/tick-at/{millis}"),
+        }
+    }
+
+    fn from_path(path: &str) -> Option<Self> {
+        match path.strip_prefix('/')?.split_once('/')? {
+            ("listen", topic) => Some(Self::Listen(topic.to_owned())),
+            ("ring", topic) => Some(Self::Ring(topic.to_owned())),
+            ("tick-at", millis) => millis.parse().ok().map(Self::TickAt),
+            _ => None,
+        }
+    }
+}
+
+#[durable_object]
+pub struct Belfry {
+    state: State,
+    env: Env,
+}
+
+impl DurableObject for Belfry {
+    fn new(state: State, env: Env) -> Self {
+        Self { state, env }
+    }
+
+    async fn fetch(&self, request: Request) -> Result<Response> {
+        match Order::from_path(&request.path()).ok_or("unknown order")? {
+            Order::Listen(topic) => {
+                let pair = WebSocketPair::new()?;
+                self.state.accept_websocket_with_tags(&pair.server, &[&topic]);
+                return Response::from_websocket(pair.client);
+            }
+            Order::Ring(topic) => {
+                for socket in self.state.get_websockets_with_tag(&topic) {
+                    // A listener that has gone needs no ring.
+                    let _ = socket.send_with_str("ring");
+                }
+            }
+            Order::TickAt(at) => {
+                // Setting an alarm is a billed write, so an earlier one is left to pass it on.
+                let storage = self.state.storage();
+                if storage.get_alarm().await?.is_none_or(|set| at < set) {
+                    let wait = Clock.now().until(Timestamp::from_millis(at));
+                    storage.set_alarm(wait.max(Duration::from_millis(1))).await?;
+                }
+            }
+        }
+        Response::empty()
+    }
+
+    /// A failed alarm is retried by the platform.
+    async fn alarm(&self) -> Result<Response> {
+        if crate::tick(&self.env).await { Response::empty() } else { Err("the tick failed".into()) }
+    }
+
+    async fn websocket_message(&self, _: WebSocket, _: WebSocketIncomingMessage) -> Result<()> {
+        Ok(())
+    }
+
+    async fn websocket_close(&self, socket: WebSocket, _: usize, _: String, _: bool) -> Result<()> {
+        // Without an answer the other side stays half closed. It may be gone already.
+        let _ = socket.close(Some(1000), Some("done"));
+        Ok(())
+    }
+
+    async fn websocket_error(&self, _: WebSocket, _: worker::Error) -> Result<()> {
+        Ok(())
+    }
+}

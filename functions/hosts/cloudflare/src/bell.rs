@@ -1,0 +1,135 @@
+//! The `Bell` port: a Worker's side of the conversation with the belfry.
+
+use std::ops::ControlFlow;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures_util::StreamExt;
+use hookwake_core::Timestamp;
+use hookwake_core::ports::{self, Deaf, Listener, Topic};
+use worker::send::IntoSendFuture;
+use worker::{Env, Method, Request, Response, WebSocket, WebsocketEvent};
+
+use crate::belfry::Order;
+use crate::clock::{Clock, timeout};
+
+/// A Durable Object that fails can leave its caller hanging.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// How an invocation stays alive for calls to the belfry that nobody waits for.
+pub(crate) enum Errands {
+    AfterResponse(worker::Context),
+    /// Until [`Bell::run_held_errands`].
+    Held(Mutex<Vec<Order>>),
+}
+
+pub(crate) struct Bell {
+    env: Env,
+    errands: Errands,
+}
+
+impl Bell {
+    pub(crate) fn new(env: Env, errands: Errands) -> Self {
+        Self { env, errands }
+    }
+
+    /// A socket on which the belfry sends a message at each ring.
+    pub(crate) async fn connect(&self, topic: &Topic) -> worker::Result<WebSocket> {
+        let response = ask(&self.env, Order::Listen(topic.to_string())).await?;
+        response.websocket().ok_or_else(|| "the bell gave no socket".into())
+    }
+
+    pub(crate) async fn run_held_errands(&self) {
+        let Errands::Held(held) = &self.errands else { return };
+        let orders = std::mem::take(&mut *held.lock().unwrap_or_else(PoisonError::into_inner));
+        for order in orders {
+            tell(self.env.clone(), order).await;
+        }
+    }
+
+    fn send(&self, order: Order) {
+        match &self.errands {
+            Errands::AfterResponse(invocation) => invocation.wait_until(tell(self.env.clone(), order)),
+            Errands::Held(held) => held.lock().unwrap_or_else(PoisonError::into_inner).push(order),
+        }
+    }
+}
+
+#[async_trait]
+impl ports::Bell for Bell {
+    fn ring(&self, topic: &Topic) {
+        self.send(Order::Ring(topic.to_string()));
+    }
+
+    fn tick_at(&self, at: Timestamp) {
+        self.send(Order::TickAt(at.millis()));
+    }
+
+    async fn listen(&self, topic: &Topic) -> Box<dyn Listener> {
+        match self.connect(topic).into_send().await {
+            Ok(socket) => Box::new(SocketListener::new(socket)),
+            Err(error) => {
+                tracing::warn!(%error, "the bell does not answer");
+                Box::new(Deaf(Arc::new(Clock)))
+            }
+        }
+    }
+}
+
+async fn tell(env: Env, order: Order) {
+    if let Err(error) = ask(&env, order).await {
+        tracing::warn!(%error, "the bell does not answer");
+    }
+}
+
+async fn ask(env: &Env, order: Order) -> worker::Result<Response> {
+    let mut request = Request::new(&order.to_url(), Method::Get)?;
+    if matches!(order, Order::Listen(_)) {
+        request.headers_mut()?.set("upgrade", "websocket")?;
+    }
+    let belfry = env.durable_object("BELL")?.get_by_name("bell")?;
+    timeout(PATIENCE, belfry.fetch_with_request(request)).await.ok_or("no answer in time")?
+}
+
+/// A waiting request holds a socket, not a call, so that the belfry can hibernate meanwhile.
+struct SocketListener {
+    socket: WebSocket,
+    rings: futures_channel::mpsc::UnboundedReceiver<()>,
+    /// Owns the socket's event stream, which borrows the socket and so cannot be a field.
+    relay: Pin<Box<dyn Future<Output = ()> + Send>>,
+}
+
+impl SocketListener {
+    fn new(socket: WebSocket) -> Self {
+        let (ring, rings) = futures_channel::mpsc::unbounded();
+        let source = socket.clone();
+        let relay = async move {
+            // Messages are held back until `accept`, so none is missed before the first wait.
+            if let Ok((mut events, ())) = source.events().and_then(|events| Ok((events, source.accept()?))) {
+                while let Some(Ok(WebsocketEvent::Message(_))) = events.next().await {
+                    let _ = ring.unbounded_send(());
+                }
+            }
+            std::future::pending::<()>().await;
+        };
+        Self { socket, rings, relay: Box::pin(relay.into_send()) }
+    }
+}
+
+#[async_trait]
+impl Listener for SocketListener {
+    async fn wait(&mut self, limit: Duration) -> ControlFlow<()> {
+        timeout(limit, futures_util::future::select(self.rings.next(), &mut self.relay)).into_send().await;
+        ControlFlow::Continue(())
+    }
+}
+
+impl Drop for SocketListener {
+    fn drop(&mut self) {
+        // A socket that was never waited on must be accepted before it can be closed.
+        let _ = self.socket.accept();
+        let _ = self.socket.close(Some(1000), Some("done"));
+    }
+}

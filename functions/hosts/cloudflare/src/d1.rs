@@ -1,0 +1,70 @@
+//! The `Sql` port on D1.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use hookwake_core::ports::{Sql, StoreError};
+use hookwake_core::sql::{Param, Rows, Statement};
+use wasm_bindgen::JsValue;
+use worker::send::IntoSendFuture;
+use worker::{D1Database, Error};
+
+/// D1 tells its errors apart by their text alone. These are the ones Cloudflare says to retry.
+const TRANSIENT: [&str; 5] = [
+    "Network connection lost",
+    "reset because its code was updated",
+    "storage caused object to be reset",
+    "transient issue on remote node",
+    "client disconnected",
+];
+
+pub(crate) struct D1(pub(crate) D1Database);
+
+impl D1 {
+    async fn batch(&self, batch: &[Statement]) -> Result<Vec<Rows>, Error> {
+        let prepare = |statement: &Statement| {
+            let values: Vec<JsValue> = statement.params.iter().map(to_js).collect();
+            self.0.prepare(&statement.sql).bind(&values)
+        };
+        let results = self.0.batch(batch.iter().map(prepare).collect::<Result<_, _>>()?).await?;
+        results.iter().map(|result| result.results().map(Rows)).collect()
+    }
+}
+
+#[async_trait]
+impl Sql for D1 {
+    async fn write(&self, batch: Arc<[Statement]>) -> Result<Vec<Rows>, StoreError> {
+        self.batch(&batch).into_send().await.map_err(classify)
+    }
+
+    async fn read(&self, batch: Arc<[Statement]>) -> Result<Vec<Rows>, StoreError> {
+        self.write(batch).await
+    }
+}
+
+fn to_js(param: &Param) -> JsValue {
+    match param {
+        Param::Null => JsValue::NULL,
+        // D1 refuses a BigInt. Our integers are times and counts, far below 2^53.
+        Param::Integer(integer) => JsValue::from_f64(*integer as f64),
+        Param::Real(real) => JsValue::from_f64(*real),
+        Param::Text(text) => JsValue::from_str(text),
+    }
+}
+
+fn classify(error: Error) -> StoreError {
+    let text = match &error {
+        Error::D1(error) => String::from(AsRef::<worker::js_sys::Error>::as_ref(error).message()),
+        error => error.to_string(),
+    };
+    if TRANSIENT.iter().any(|sign| text.contains(sign)) {
+        StoreError::Transient(text)
+    } else if text.contains("free tier daily row") {
+        let rows = if text.contains("row read") { "read" } else { "written" };
+        StoreError::Quota(format!("D1's free daily quota of rows {rows}, which resets at 00:00 UTC,"))
+    } else if text.contains("Exceeded maximum DB size") || text.contains("maximum account storage limit") {
+        StoreError::Quota("D1's storage quota".to_owned())
+    } else {
+        StoreError::Failed(text)
+    }
+}

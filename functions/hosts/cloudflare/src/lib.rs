@@ -1,0 +1,88 @@
+//! Hookwake's gateway as a Cloudflare Worker: the ports on D1, KV and a Durable Object.
+
+mod belfry;
+mod bell;
+mod clock;
+mod d1;
+mod kv;
+mod log;
+
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::FromRequestParts;
+use axum::response::{IntoResponse, Response};
+use hookwake_core::access::Runner;
+use hookwake_core::ports::{Ports, Topic};
+use hookwake_core::{ApiError, Context, HostTraits, Keys, Memory, limits};
+use worker::{Env, HttpRequest, ScheduleContext, ScheduledEvent, event};
+
+use bell::{Bell, Errands};
+
+const TRAITS: HostTraits = HostTraits {
+    bell_socket: true,
+    longest_wait: Duration::from_secs(600),
+    // KV's largest value.
+    largest_body: 25 * limits::MIB,
+};
+
+static MEMORY: LazyLock<Arc<Memory>> = LazyLock::new(Arc::default);
+
+#[event(start)]
+fn start() {
+    log::to_console();
+}
+
+#[event(fetch)]
+async fn fetch(request: HttpRequest, env: Env, invocation: worker::Context) -> worker::Result<Response> {
+    let bell = Arc::new(Bell::new(env.clone(), Errands::AfterResponse(invocation)));
+    Ok(match context(&env, bell.clone()) {
+        Ok(cx) if request.uri().path() == "/runner/v1/bell" => connect_runner(cx, &bell, request).await.into_response(),
+        Ok(cx) => hookwake_gateway::handle(cx, request.map(Body::new)).await,
+        Err(error) => error.into_response(),
+    })
+}
+
+/// The alarm makes the tick punctual; this makes it certain.
+#[event(scheduled)]
+async fn scheduled(_: ScheduledEvent, env: Env, _: ScheduleContext) {
+    tick(&env).await;
+}
+
+/// Returns whether the tick ran.
+async fn tick(env: &Env) -> bool {
+    let bell = Arc::new(Bell::new(env.clone(), Errands::Held(Default::default())));
+    let ticked = async { Ok::<_, ApiError>(hookwake_gateway::tick(&context(env, bell.clone())?).await?) }.await;
+    bell.run_held_errands().await;
+    ticked.inspect_err(|error| tracing::error!(%error, "the tick failed")).is_ok()
+}
+
+/// Secrets can change under a running isolate, so they are read for every request.
+fn context(env: &Env, bell: Arc<Bell>) -> Result<Context, ApiError> {
+    let secret = |name| env.secret(name).ok().map(|secret| secret.to_string());
+    let keys = Keys::new(secret("HOOKWAKE_TOKEN").as_deref(), secret("HOOKWAKE_VAULT_KEY").as_deref())?;
+    let unbound =
+        |error| ApiError::unavailable("NOT_CONFIGURED", format!("a binding of wrangler.toml is missing: {error}"), 60);
+    let ports = Ports {
+        sql: Arc::new(d1::D1(env.d1("DB").map_err(unbound)?)),
+        blobs: Arc::new(kv::Kv(env.kv("BLOBS").map_err(unbound)?)),
+        clock: Arc::new(clock::Clock),
+        bell,
+    };
+    Ok(Context::new(ports, keys, TRAITS, MEMORY.clone()))
+}
+
+async fn connect_runner(cx: Context, bell: &Bell, request: HttpRequest) -> Result<Response, ApiError> {
+    let (mut request, _) = request.into_parts();
+    request.extensions.insert(cx);
+    Runner::from_request_parts(&mut request, &()).await?;
+    if !request.headers.get("upgrade").is_some_and(|value| value.as_bytes().eq_ignore_ascii_case(b"websocket")) {
+        return Err(ApiError::invalid("this address takes only a WebSocket"));
+    }
+    let socket =
+        bell.connect(&Topic::Work).await.map_err(|error| ApiError::unavailable("BELL_UNAVAILABLE", error, 5))?;
+    let mut response = http::StatusCode::SWITCHING_PROTOCOLS.into_response();
+    response.extensions_mut().insert(socket);
+    Ok(response)
+}

@@ -1,0 +1,22 @@
+//! Log lines go to the Worker's console, which adds the time.
+
+use std::io;
+
+struct Console;
+
+impl io::Write for Console {
+    /// The formatter writes each event whole.
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        worker::console_log!("{}", String::from_utf8_lossy(line).trim_end());
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+pub(crate) fn to_console() {
+    // After a panic the instance starts again, and a subscriber may be in place.
+    let _ = tracing_subscriber::fmt().without_time().with_target(false).with_writer(|| Console).try_init();
+}

@@ -1,0 +1,64 @@
+//! An automation's Markdown file: optional YAML front matter, then the prompt.
+
+use hookwake_core::ids::{AgentName, AutomationId, Owner};
+use hookwake_core::template::Template;
+use hookwake_core::{ApiError, extract, text};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use super::Automation;
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FrontMatter {
+    title: Option<String>,
+    enabled: Option<bool>,
+    agent: Option<AgentName>,
+    owner: Option<Owner>,
+    /// Only the runner's own file says where and how an agent runs.
+    #[serde(rename = "session")]
+    _session: Option<IgnoredAny>,
+}
+
+pub(super) fn parse(id: AutomationId, source: &str) -> Result<Automation, ApiError> {
+    let source = text::from_file(source);
+    let (yaml, prompt) = split(&source)?;
+    let front = front_matter(yaml)?;
+    let template = prompt.trim();
+    if template.is_empty() {
+        return Err(ApiError::invalid_field("prompt", "the file has no text after its front matter"));
+    }
+    template.parse::<Template>().map_err(|error| ApiError::invalid_field("prompt", error))?;
+    Ok(Automation {
+        id,
+        owner: front.owner.unwrap_or_else(Owner::host),
+        title: front.title,
+        agent: front.agent.unwrap_or_else(AgentName::default_agent),
+        enabled: front.enabled.unwrap_or(true),
+        template: template.to_owned(),
+    })
+}
+
+/// The front matter starts with its opening fence, so that YAML's line numbers are the file's.
+fn split(source: &str) -> Result<(&str, &str), ApiError> {
+    let source = source.trim_start();
+    let is_fence = |line: &str| line.trim_end() == "---";
+    let mut lines = source.split_inclusive('\n');
+    let Some(opening) = lines.next().filter(|line| is_fence(line)) else { return Ok(("", source)) };
+    let mut length = opening.len();
+    for line in lines {
+        if is_fence(line) {
+            let (yaml, rest) = source.split_at(length);
+            return Ok((yaml, rest.strip_prefix(line).unwrap_or(rest)));
+        }
+        length += line.len();
+    }
+    Err(ApiError::invalid_field("front matter", "it has no closing line of ---"))
+}
+
+fn front_matter(yaml: &str) -> Result<FrontMatter, ApiError> {
+    let parsed = serde_saphyr::from_str::<Option<Value>>(yaml)
+        .map_err(|error| ApiError::invalid_field("front matter", error))?;
+    parsed.map_or_else(|| Ok(FrontMatter::default()), |front| extract::decode("front matter", front))
+}

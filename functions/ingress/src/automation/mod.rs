@@ -1,0 +1,48 @@
+//! Automations: prompt templates that a connector starts.
+
+mod file;
+mod record;
+
+use hookwake_core::ids::{AgentName, AutomationId, ConnectorId, Owner};
+use hookwake_core::sql::flag_column;
+use hookwake_runs::NewRun;
+use serde::{Deserialize, Serialize};
+
+pub use record::{list, put, remove, source};
+
+pub(crate) const SELECT: &str = "SELECT id, owner, title, agent, enabled, template FROM automations";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Automation {
+    pub(crate) id: AutomationId,
+    pub(crate) owner: Owner,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    title: Option<String>,
+    agent: AgentName,
+    #[serde(deserialize_with = "flag_column")]
+    enabled: bool,
+    #[serde(skip_serializing)]
+    template: String,
+}
+
+impl Automation {
+    /// The owner rule: one person's automation never reads another person's calls.
+    pub(crate) fn check_owner(&self, connector: &ConnectorId, connector_owner: &Owner) -> Result<(), String> {
+        if connector_owner.may_start(&self.owner) {
+            return Ok(());
+        }
+        Err(format!(
+            "the connector {connector} belongs to {connector_owner}, so it cannot start the automation {} of {}",
+            self.id, self.owner
+        ))
+    }
+
+    /// The run that a call starts, or why it starts none.
+    pub(crate) fn run_for(&self, connector: &ConnectorId, connector_owner: &Owner) -> Result<NewRun, String> {
+        self.check_owner(connector, connector_owner)?;
+        if !self.enabled {
+            return Err(format!("the automation {} is not enabled", self.id));
+        }
+        Ok(NewRun { agent: self.agent.clone(), automation: Some((self.id.clone(), self.template.clone())) })
+    }
+}

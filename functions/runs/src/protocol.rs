@@ -1,0 +1,149 @@
+//! The JSON of `/runner/v1`. Runner and gateway are upgraded separately, so each side ignores
+//! fields that it does not know, and a field that is added later must have a default.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use hookwake_core::Secret;
+use hookwake_core::ids::{AgentName, ChannelId, RunId};
+use hookwake_core::prompt::Prompt;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+/// The most runs that one claim returns.
+pub const MOST_RUNS_A_CLAIM: u32 = 16;
+
+/// How long a claim or a renewal holds a run.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(try_from = "u32")]
+pub struct LeaseSeconds(u32);
+
+impl LeaseSeconds {
+    pub fn duration(self) -> Duration {
+        Duration::from_secs(self.0.into())
+    }
+}
+
+impl Default for LeaseSeconds {
+    fn default() -> Self {
+        Self(60)
+    }
+}
+
+impl TryFrom<u32> for LeaseSeconds {
+    type Error = &'static str;
+
+    fn try_from(seconds: u32) -> Result<Self, Self::Error> {
+        (1..=3600).contains(&seconds).then_some(Self(seconds)).ok_or("a lease lasts from 1 to 3600 seconds")
+    }
+}
+
+/// Asks for work. Sent again under the same `claim_id`, it returns the same runs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Claim {
+    pub claim_id: String,
+    /// A name for people to know the runner by.
+    pub runner: String,
+    /// How many more runs each of the runner's agents can take.
+    pub agents: BTreeMap<AgentName, u32>,
+    /// How many more the runner can take in all.
+    pub limit: u32,
+    #[serde(default)]
+    pub lease_seconds: LeaseSeconds,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Claimed {
+    pub runs: Vec<Assignment>,
+    /// Agents that have work ready and that the claim did not name.
+    pub other_agents: Vec<AgentName>,
+    /// Whether to wait on the WebSocket at `/runner/v1/bell`, in place of `/runner/v1/wait`.
+    pub bell_socket: bool,
+}
+
+/// One leased run. It names an agent, and never says what that agent may do.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Assignment {
+    pub id: RunId,
+    pub attempt: u32,
+    pub agent: AgentName,
+    pub channel_id: ChannelId,
+    pub token: Secret,
+    /// Absent when it is large: the runner then fetches it from the run's `input` route.
+    pub input: Option<Input>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Input {
+    pub prompt: Prompt,
+    pub event: Box<RawValue>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct InputQuery {
+    pub attempt: u32,
+}
+
+/// Waits until a claim is worth making.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Wait {
+    /// Work for any agent but these ends the wait, so that a runner learns of agents it lacks.
+    #[serde(default)]
+    pub ignored_agents: Vec<AgentName>,
+    pub seconds: u32,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Waited {
+    pub ready: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Renewal {
+    pub attempt: u32,
+    #[serde(default)]
+    pub lease_seconds: LeaseSeconds,
+}
+
+/// How one attempt ended.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Report {
+    pub attempt: u32,
+    #[serde(flatten)]
+    pub outcome: Outcome,
+    #[serde(default)]
+    pub usage: Usage,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "status", rename_all = "lowercase")]
+pub enum Outcome {
+    Complete {
+        text: String,
+    },
+    Error {
+        error: String,
+    },
+    /// The agent was stopped before it ended. The run is retried a bounded number of times.
+    Interrupted {
+        error: String,
+    },
+    /// The agent could not start. The run keeps its place, however often this happens.
+    Deferred {
+        error: String,
+    },
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Usage {
+    pub duration_ms: Option<u32>,
+    pub cost_usd: Option<f64>,
+    pub input_tokens: Option<u32>,
+    pub output_tokens: Option<u32>,
+}
