@@ -1,1 +1,16 @@
+//! The `hookwake` program: the gateway's native host, the runner and the command line.
+//!
+//! Only the program is a public interface. This library exists for its tests.
 
+mod agent;
+mod cli;
+mod client;
+mod files;
+mod home;
+pub mod host;
+mod moment;
+mod settings;
+mod shutdown;
+mod worker;
+
+pub use cli::main;

@@ -139,7 +139,7 @@ pub enum Outcome {
     },
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Usage {
     pub duration_ms: Option<u32>,

@@ -1,0 +1,115 @@
+//! Claude Code as an agent, shut off from everything that its settings do not name.
+//!
+//! By default `claude -p` reads any file that a message mentions with `@`, runs a leading
+//! `/command`, has some twenty tools, and loads its user's hooks, memory and MCP servers.
+
+mod message;
+mod tools;
+mod transcript;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use hookwake_core::text;
+use hookwake_runs::protocol::{Outcome, Usage};
+use semver::Version;
+
+pub(crate) use tools::Tool;
+use transcript::Transcript;
+
+use super::process::{Ended, Heard, Launch, Stop};
+use super::{Job, Unavailable};
+
+/// The first to honour `client_composed`.
+const OLDEST: Version = Version::new(2, 1, 248);
+const VERSION_PATIENCE: Duration = Duration::from_secs(5);
+const DEFAULT_SYSTEM_PROMPT: &str = include_str!("system-prompt.md");
+
+const FLAGS: [&str; 15] = [
+    "-p",
+    "--input-format",
+    "stream-json",
+    "--output-format",
+    "stream-json",
+    "--verbose",
+    // Confines file tools to the working folder. `--bare` would break a subscription's login.
+    "--restricted",
+    "--setting-sources",
+    "",
+    "--disable-slash-commands",
+    "--strict-mcp-config",
+    "--permission-mode",
+    "dontAsk",
+    "--no-session-persistence",
+    "--system-prompt-file",
+];
+
+/// An agent's `env` cannot change these.
+const HARDENING: [(&str, &str); 5] = [
+    ("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1"),
+    ("CLAUDE_CODE_DISABLE_FILE_MENTIONS", "1"),
+    ("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1"),
+    ("CLAUDE_CODE_DISABLE_CLAUDE_MDS", "1"),
+    ("ENABLE_TOOL_SEARCH", "false"),
+];
+
+/// Left alone, it retries a refused key for three minutes.
+const DEFAULTS: [(&str, &str); 2] = [("CLAUDE_CODE_MAX_RETRIES", "2"), ("API_TIMEOUT_MS", "120000")];
+
+#[derive(Debug)]
+pub(crate) struct Claude {
+    pub(crate) tools: Vec<Tool>,
+    pub(crate) system_prompt_file: Option<PathBuf>,
+}
+
+impl Claude {
+    /// A wrapper script may not tell its version. An old one behind it refuses our flags instead.
+    pub(super) async fn check(&self, launch: Launch) -> Result<(), Unavailable> {
+        self.system_prompt()?;
+        let mut start = Vec::new();
+        let keep = |output: &[u8]| {
+            start.extend(output.iter().take(100_usize.saturating_sub(start.len())));
+            Heard::More
+        };
+        let launch = Launch { arguments: vec!["--version".into()], timeout: VERSION_PATIENCE, ..launch };
+        launch.run(b"", keep, &Stop::default()).await?;
+        match String::from_utf8_lossy(&start).split_whitespace().next().map(Version::parse) {
+            Some(Ok(version)) if version < OLDEST => Err(too_old(&format!("it is version {version}"))),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) async fn run(&self, mut launch: Launch, job: Job<'_>) -> Result<(Outcome, Usage), Unavailable> {
+        let system_prompt = job.scratch.folder("claude")?.join("system-prompt.md");
+        std::fs::write(&system_prompt, self.system_prompt()?)?;
+        launch.arguments.extend(FLAGS.map(Into::into));
+        launch.arguments.push(system_prompt.into());
+        launch.arguments.extend(tools::flags(&self.tools).into_iter().map(Into::into));
+        if let Some(folder) = job.event_file.parent().filter(|_| job.prompt.is_cut()) {
+            launch.arguments.extend(["--add-dir".into(), folder.into()]);
+        }
+        for (name, value) in DEFAULTS {
+            launch.env.entry(name.into()).or_insert_with(|| value.into());
+        }
+        launch.env.extend(HARDENING.map(|(name, value)| (name.into(), value.into())));
+
+        let mut transcript = Transcript::expecting(&self.tools);
+        let line = message::input_line(job.prompt, &job.event_file);
+        let Ended { ending, stderr } = launch.run(line.as_bytes(), |output| transcript.read(output), job.stop).await?;
+        transcript.judge(ending, &stderr)
+    }
+
+    fn system_prompt(&self) -> Result<String, Unavailable> {
+        let Some(path) = &self.system_prompt_file else { return Ok(DEFAULT_SYSTEM_PROMPT.to_owned()) };
+        std::fs::read_to_string(path).map(|prompt| text::from_file(&prompt)).map_err(|error| {
+            let path = path.display();
+            Unavailable(format!(
+                "its system prompt {path} cannot be read ({error}): correct it, or `system_prompt_file`"
+            ))
+        })
+    }
+}
+
+fn too_old(sign: &str) -> Unavailable {
+    Unavailable(format!("Claude Code is too old ({sign}; {OLDEST} or later is needed): run `claude update`"))
+}

@@ -1,0 +1,58 @@
+//! The built-in tools that an agent's settings list, and the flags that grant exactly those.
+
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+
+/// These run unasked inside the workspace. To allow one by name would allow it everywhere.
+const READERS: [&str; 3] = ["Read", "Grep", "Glob"];
+const EDITORS: [&str; 3] = ["Edit", "Write", "NotebookEdit"];
+/// One rule covers all of [`EDITORS`].
+const EDIT_IN_WORKSPACE: &str = "Edit(./**)";
+
+/// A tool's name, or a rule of Claude Code's that narrows it, such as `Bash(git log:*)`.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Tool(String);
+
+impl TryFrom<String> for Tool {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let tool = Self(text.trim().to_owned());
+        let name = tool.name();
+        let has_rule = name != tool.0;
+        let is_name = name.starts_with(|c: char| c.is_ascii_uppercase()) && name.chars().all(char::is_alphanumeric);
+        if !is_name || has_rule && !tool.0.ends_with(')') {
+            return Err(format!("{text:?} is not a tool: list each by itself, like \"Read\" or \"Bash(git log:*)\""));
+        }
+        if has_rule && (READERS.contains(&name) || EDITORS.contains(&name)) {
+            return Err(format!("{text:?}: list {name:?} alone; it reaches the workspace and nothing else"));
+        }
+        Ok(tool)
+    }
+}
+
+impl Tool {
+    fn name(&self) -> &str {
+        self.0.split_once('(').map_or(&self.0, |(name, _)| name)
+    }
+
+    fn rule(&self) -> Option<&str> {
+        match self.name() {
+            name if READERS.contains(&name) => None,
+            name if EDITORS.contains(&name) => Some(EDIT_IN_WORKSPACE),
+            _ => Some(&self.0),
+        }
+    }
+}
+
+pub(super) fn names(tools: &[Tool]) -> BTreeSet<String> {
+    tools.iter().map(|tool| tool.name().to_owned()).collect()
+}
+
+pub(super) fn flags(tools: &[Tool]) -> Vec<String> {
+    let rules: BTreeSet<&str> = tools.iter().filter_map(Tool::rule).collect();
+    let allowed = rules.into_iter().flat_map(|rule| ["--allowedTools".to_owned(), rule.to_owned()]);
+    ["--tools".to_owned(), Vec::from_iter(names(tools)).join(",")].into_iter().chain(allowed).collect()
+}

@@ -1,0 +1,69 @@
+//! An agent's variables: a short list of the runner's, its own, and those that describe the run.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::Path;
+
+use hookwake_runs::protocol::Assignment;
+
+use super::{Agent, Kind};
+use crate::client::Address;
+
+pub(super) type Variables = BTreeMap<OsString, OsString>;
+
+const FOR_EVERY_AGENT: [&str; 12] = [
+    "PATH",
+    "HOME",
+    "USER",
+    "LOGNAME",
+    "SHELL",
+    "TMPDIR",
+    "TZ",
+    "LANG",
+    "LC_ALL",
+    "LC_CTYPE",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+];
+
+/// How Claude Code finds its login and its API.
+const FOR_CLAUDE: [&str; 13] = [
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "ANTHROPIC_BASE_URL",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+    "CLAUDE_CONFIG_DIR",
+    "NODE_EXTRA_CA_CERTS",
+    "HTTPS_PROXY",
+    "HTTP_PROXY",
+    "NO_PROXY",
+    "https_proxy",
+    "http_proxy",
+    "no_proxy",
+];
+
+pub(super) const RUN_TOKEN: &str = "HOOKWAKE_RUN_TOKEN";
+
+pub(super) fn of(agent: &Agent) -> Variables {
+    let for_kind: &[&str] = if matches!(agent.kind, Kind::Claude(_)) { &FOR_CLAUDE } else { &[] };
+    let passed = FOR_EVERY_AGENT.iter().chain(for_kind).filter_map(|name| Some((name.into(), std::env::var_os(name)?)));
+    passed.chain(agent.env.iter().map(|(name, value)| (name.into(), value.into()))).collect()
+}
+
+pub(crate) struct RunVariables<'a> {
+    pub(crate) gateway: &'a Address,
+    pub(crate) run: &'a Assignment,
+}
+
+impl RunVariables<'_> {
+    pub(super) fn with_event_file(self, event_file: &Path) -> [(OsString, OsString); 5] {
+        [
+            ("HOOKWAKE_URL".into(), self.gateway.to_string().into()),
+            (RUN_TOKEN.into(), self.run.token.expose().into()),
+            ("HOOKWAKE_RUN_ID".into(), self.run.id.as_str().into()),
+            ("HOOKWAKE_CHANNEL_ID".into(), self.run.channel_id.as_str().into()),
+            ("HOOKWAKE_EVENT_FILE".into(), event_file.into()),
+        ]
+    }
+}

@@ -1,0 +1,155 @@
+//! One agent process under its supervisor. All three pipes move at once, so none can deadlock.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::{Child, Command};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use super::environment::Variables;
+use super::{Unavailable, supervisor};
+
+/// How long an agent that has given its result may take to exit.
+const EXIT_GRACE: Duration = Duration::from_secs(3);
+/// How long the pipes may stay open after the supervisor has gone.
+const DRAIN: Duration = Duration::from_secs(1);
+const STDERR_TAIL_BYTES: usize = 2048;
+
+/// The reasons from outside for which an agent is stopped.
+#[derive(Default)]
+pub(crate) struct Stop {
+    /// It gets a moment to tidy up.
+    pub(crate) runner_halting: CancellationToken,
+    /// It is killed at once: another runner may have the run.
+    pub(crate) lease_lost: CancellationToken,
+}
+
+pub(super) struct Launch {
+    pub(super) program: PathBuf,
+    pub(super) arguments: Vec<OsString>,
+    pub(super) env: Variables,
+    pub(super) folder: PathBuf,
+    pub(super) scratch: PathBuf,
+    pub(super) timeout: Duration,
+}
+
+/// What the reader of stdout makes of the output so far.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(super) enum Heard {
+    More,
+    /// Nothing more is needed, and the agent should exit by itself.
+    All,
+    /// The agent must not go on.
+    Danger,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Ending {
+    /// With 128 and the signal's number if it was killed, as a shell has it.
+    Exited(i32),
+    TimedOut(Duration),
+    Stopped(&'static str),
+    /// It was ended because of what was [`Heard`].
+    Dismissed,
+}
+
+pub(super) struct Ended {
+    pub(super) ending: Ending,
+    /// The last of it.
+    pub(super) stderr: String,
+}
+
+impl Launch {
+    /// Returns when the agent, and everything that it started, has ended.
+    pub(super) async fn run(
+        self,
+        input: &[u8],
+        mut on_output: impl FnMut(&[u8]) -> Heard,
+        stop: &Stop,
+    ) -> Result<Ended, Unavailable> {
+        let mut child = self.command()?.spawn()?;
+        let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let (heard, hearing) = watch::channel(Heard::More);
+        let mut tail = Vec::new();
+        let ending = {
+            let pipes = async {
+                let feed = async {
+                    if let Some(mut stdin) = stdin {
+                        // An agent need not read its input.
+                        let _ = stdin.write_all(input).await;
+                    }
+                };
+                let listen = read_all(stdout, |output| drop(heard.send_replace(on_output(output))));
+                let keep_tail = read_all(stderr, |output| {
+                    tail.extend_from_slice(output);
+                    tail.drain(..tail.len().saturating_sub(STDERR_TAIL_BYTES));
+                });
+                tokio::join!(feed, listen, keep_tail);
+            };
+            let (mut pipes, mut end) = (Box::pin(pipes), Box::pin(self.see_out(&mut child, hearing, stop)));
+            tokio::select! {
+                () = &mut pipes => end.await?,
+                ending = &mut end => {
+                    let _ = tokio::time::timeout(DRAIN, pipes).await;
+                    ending?
+                }
+            }
+        };
+        let stderr = String::from_utf8_lossy(&tail).trim().to_owned();
+        match (ending, stderr.strip_prefix(supervisor::CANNOT_START)) {
+            (Ending::Exited(supervisor::CANNOT_START_STATUS), Some(cause)) => Err(Unavailable(format!(
+                "the program {} does not start: {cause}. If it is a script, check its first line",
+                self.program.display()
+            ))),
+            _ => Ok(Ended { ending, stderr }),
+        }
+    }
+
+    fn command(&self) -> io::Result<Command> {
+        // On Linux this still works after an upgrade has replaced the file.
+        let this_program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+        let mut command = Command::new(this_program);
+        command.arg0("hookwake").arg("supervise").arg(std::process::id().to_string()).arg(&self.scratch);
+        command.arg("--").arg(&self.program).args(&self.arguments);
+        command.env_clear().envs(&self.env).current_dir(&self.folder);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        // Out of the terminal's group, so that Ctrl-C reaches the runner alone.
+        command.process_group(0);
+        Ok(command)
+    }
+
+    async fn see_out(&self, child: &mut Child, mut heard: watch::Receiver<Heard>, stop: &Stop) -> io::Result<Ending> {
+        let dismissal = async {
+            let _ = heard.wait_for(|heard| *heard >= Heard::All).await;
+            let _ = tokio::time::timeout(EXIT_GRACE, heard.wait_for(|heard| *heard == Heard::Danger)).await.is_ok();
+        };
+        let (ending, signal) = tokio::select! {
+            biased;
+            status = child.wait() => return Ok(Ending::Exited(supervisor::shell_status(status?))),
+            () = stop.lease_lost.cancelled() => (Ending::Stopped("its runner could not renew the lease"), supervisor::KILL),
+            () = stop.runner_halting.cancelled() => (Ending::Stopped("its runner was stopped"), Signal::TERM),
+            () = dismissal => (Ending::Dismissed, supervisor::KILL),
+            () = tokio::time::sleep(self.timeout) => (Ending::TimedOut(self.timeout), Signal::TERM),
+        };
+        if let Some(pid) = child.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
+            kill_process(pid, signal)?;
+        }
+        child.wait().await?;
+        Ok(ending)
+    }
+}
+
+async fn read_all(pipe: Option<impl AsyncRead + Unpin>, mut on_output: impl FnMut(&[u8])) {
+    let Some(mut pipe) = pipe else { return };
+    let mut buffer = Vec::with_capacity(64 * 1024);
+    while pipe.read_buf(&mut buffer).await.is_ok_and(|length| length > 0) {
+        on_output(&buffer);
+        buffer.clear();
+    }
+}

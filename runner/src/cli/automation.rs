@@ -1,0 +1,48 @@
+//! `hookwake automation`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use hookwake_core::ids::AutomationId;
+use serde_json::Value;
+
+use super::output::{Listing, say};
+use super::read_input;
+use crate::client::Client;
+
+#[derive(clap::Subcommand)]
+pub(super) enum Command {
+    /// Save an automation from its Markdown file
+    Put {
+        id: AutomationId,
+        /// The file, or - for stdin
+        #[arg(default_value = "-")]
+        file: PathBuf,
+    },
+    /// List the automations
+    List(Listing),
+    /// Remove an automation that no connector starts
+    Remove { id: AutomationId },
+}
+
+impl Command {
+    pub(super) async fn run(self, client: &Client) -> Result<()> {
+        match self {
+            Self::Put { id, file } => {
+                client.put::<Value>(&format!("/admin/automations/{id}"), read_input(&file)?).await?;
+                say(format_args!("Saved the automation {id}."));
+            }
+            Self::List(listing) => listing.show(
+                &client.get("/admin/automations").await?,
+                "automations",
+                &[("ID", &["/id"]), ("AGENT", &["/agent"]), ("ENABLED", &["/enabled"]), ("TITLE", &["/title"])],
+                "There are no automations. Save one with `hookwake automation put ID FILE`.",
+            )?,
+            Self::Remove { id } => {
+                client.delete::<Value>(&format!("/admin/automations/{id}")).await?;
+                say(format_args!("Removed the automation {id}."));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,37 @@
+//! Log lines on stderr, for people or as JSON.
+
+use std::io::{IsTerminal, stderr};
+
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+#[derive(clap::Args)]
+pub(super) struct Options {
+    /// How log lines are written
+    #[arg(long, global = true, env = "HOOKWAKE_LOG_FORMAT", value_enum, default_value_t, ignore_case = true)]
+    log_format: Format,
+    /// The least that is logged: error, warn, info or debug
+    #[arg(long, global = true, env = "HOOKWAKE_LOG_LEVEL", default_value = "info")]
+    log_level: Level,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+impl Options {
+    pub(super) fn start(self) {
+        let lines = tracing_subscriber::fmt::layer().with_writer(stderr).with_target(false).log_internal_errors(false);
+        let in_colour = stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+        let lines = match self.log_format {
+            Format::Text => lines.with_ansi(in_colour).boxed(),
+            Format::Json => lines.json().flatten_event(true).boxed(),
+        };
+        // Libraries are left out: at the finer levels they print headers.
+        tracing_subscriber::registry().with(lines).with(Targets::new().with_target("hookwake", self.log_level)).init();
+    }
+}

@@ -1,0 +1,104 @@
+//! The command line. Results go to stdout; logs and errors go to stderr.
+
+mod automation;
+mod connector;
+mod gateway;
+mod logging;
+mod output;
+mod serve;
+mod starter;
+mod token;
+
+use std::io::{Read, stdin};
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context as _, Result};
+use clap::{Parser, Subcommand};
+
+use crate::agent::supervisor::Supervise;
+use crate::home::Home;
+use crate::settings::Settings;
+use crate::shutdown::Shutdown;
+use crate::worker::{self, Results};
+
+const VARIABLES: &str = "\
+Variables:
+  HOOKWAKE_HOME       The folder of hookwake.toml and the data
+  HOOKWAKE_URL        The gateway's address; by default, the `serve` that runs in that folder
+  HOOKWAKE_TOKEN      The token for it; for `serve`, the admin token
+  HOOKWAKE_VAULT_KEY  For `serve`: the key that seals stored secrets";
+
+/// Turns webhooks into agent runs.
+#[derive(Parser)]
+#[command(name = "hookwake", version, after_help = VARIABLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    logging: logging::Options,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the gateway on this machine, and a runner for it
+    Serve(serve::Serve),
+    /// Run agents for a gateway elsewhere. It opens no port
+    Work,
+    /// Manage the URLs that senders call
+    #[command(subcommand)]
+    Connector(connector::Command),
+    /// Manage the prompt templates that connectors start
+    #[command(subcommand)]
+    Automation(automation::Command),
+    /// Manage tokens for runners and admins
+    #[command(subcommand)]
+    Token(token::Command),
+    #[command(hide = true)]
+    Supervise(Supervise),
+}
+
+pub fn main() -> ExitCode {
+    let Cli { command, logging } = Cli::parse();
+    if let Command::Supervise(supervise) = command {
+        return supervise.main();
+    }
+    logging.start();
+    let runtime = tokio::runtime::Runtime::new().context("cannot start");
+    match runtime.and_then(|runtime| runtime.block_on(command.run())) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+impl Command {
+    async fn run(self) -> Result<()> {
+        let home = Home::locate()?;
+        match self {
+            Self::Serve(serve) => serve.run(&home).await,
+            Self::Work => work(&home).await,
+            Self::Connector(command) => command.run(&gateway::find(&home)?).await,
+            Self::Automation(command) => command.run(&gateway::find(&home)?).await,
+            Self::Token(command) => command.run(&gateway::find(&home)?).await,
+            Self::Supervise(_) => Ok(()),
+        }
+    }
+}
+
+async fn work(home: &Home) -> Result<()> {
+    let settings = Settings::load(home)?;
+    let client = gateway::find(home)?;
+    let results = Results::of(home, client.address())?;
+    worker::work(client, settings, results, Shutdown::on_signals()?).await
+}
+
+/// The bytes of a file, or of stdin for `-`.
+fn read_input(path: &Path) -> Result<Vec<u8>> {
+    let mut piped = Vec::new();
+    let read =
+        if path == Path::new("-") { stdin().read_to_end(&mut piped).map(|_| piped) } else { std::fs::read(path) };
+    read.with_context(|| format!("cannot read {}", path.display()))
+}

@@ -1,0 +1,35 @@
+//! The connector that a new home starts with, so that there is something to try at once.
+
+use anyhow::Result;
+use hookwake_core::Secret;
+use serde_json::{Value, json};
+
+use crate::client::Client;
+use crate::home::Home;
+
+const RECORD: &str = "/admin/connectors/hello";
+/// Holds the secret as a header for curl to read, which keeps it out of logs and `ps`. It also
+/// marks that the connector was made, so that one which was removed stays removed.
+const HEADER_FILE: &str = "starter.header";
+
+/// What to paste, for as long as the starter connector is there.
+pub(super) async fn invitation(home: &Home, client: &Client) -> Result<Option<String>> {
+    let exists = client.get::<Value>(RECORD).await.is_ok();
+    match (exists, home.read(HEADER_FILE)?.is_some()) {
+        (true, true) => {}
+        (false, false) => make(home, client).await?,
+        _ => return Ok(None),
+    }
+    let header = format!("@{}", home.join(HEADER_FILE).display());
+    let url = format!("{}/hooks/hello", client.address());
+    let body = r#"{"thread":"first","text":"Say hello in five words."}"#;
+    let (header, url) = (shlex::try_quote(&header)?, shlex::try_quote(&url)?);
+    Ok(Some(format!("\nAsk the agent something, from another terminal:\n\n  curl {url} -H {header} -d '{body}'\n")))
+}
+
+async fn make(home: &Home, client: &Client) -> Result<()> {
+    let secret = Secret::generate("");
+    let config = json!({ "secret": secret, "bot": "bot://default", "reply": "sync", "syncTimeoutSeconds": 120 });
+    client.put::<Value>(RECORD, json!({ "title": "Starter", "config": config }).to_string().into()).await?;
+    home.write(HEADER_FILE, &format!("Authorization: Bearer {}\n", secret.expose()))
+}

@@ -1,0 +1,36 @@
+//! The `Blobs` port on a folder, one file for each.
+
+use std::io;
+use std::path::PathBuf;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use hookwake_core::ports::{Blobs, StoreError};
+
+use crate::files::{if_present, write_durably};
+
+pub(super) struct Files(pub(super) PathBuf);
+
+#[async_trait]
+impl Blobs for Files {
+    async fn put(&self, key: &str, value: Bytes) -> Result<(), StoreError> {
+        let path = self.0.join(key);
+        let written = tokio::task::spawn_blocking(move || write_durably(&path, &value)).await;
+        written.map_err(StoreError::failed)?.map_err(classify)
+    }
+
+    async fn get(&self, key: &str) -> Result<Option<Bytes>, StoreError> {
+        Ok(if_present(tokio::fs::read(self.0.join(key)).await).map_err(classify)?.map(Bytes::from))
+    }
+
+    async fn delete(&self, key: &str) -> Result<(), StoreError> {
+        if_present(tokio::fs::remove_file(self.0.join(key)).await).map(drop).map_err(classify)
+    }
+}
+
+fn classify(error: io::Error) -> StoreError {
+    match error.kind() {
+        io::ErrorKind::StorageFull => StoreError::Quota("the gateway's disk space".to_owned()),
+        _ => StoreError::failed(error),
+    }
+}

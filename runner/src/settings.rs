@@ -1,0 +1,133 @@
+//! `hookwake.toml`: the only place that says what an agent is and may do.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, bail};
+use hookwake_core::ids::AgentName;
+use hookwake_core::text;
+use hookwake_runs::protocol::LeaseSeconds;
+use serde::Deserialize;
+
+use crate::agent::{Agent, Claude, Kind, Tool};
+use crate::home::Home;
+
+pub(crate) const FILE: &str = "hookwake.toml";
+
+const DEFAULT_TIMEOUT_SECONDS: u32 = 300;
+const DEFAULT_AGENT_CONCURRENCY: u32 = 4;
+const DEFAULT_RUNNER_CONCURRENCY: u32 = 8;
+/// Under the 30 seconds after which hosted Spin and many proxies end a request.
+const DEFAULT_POLL_SECONDS: u32 = 25;
+
+pub(crate) struct Settings {
+    pub(crate) name: String,
+    pub(crate) concurrency: u32,
+    pub(crate) lease: LeaseSeconds,
+    pub(crate) poll: Duration,
+    pub(crate) agents: BTreeMap<AgentName, Agent>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    #[serde(default)]
+    runner: RunnerTable,
+    #[serde(default)]
+    agents: BTreeMap<AgentName, AgentTable>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RunnerTable {
+    name: Option<String>,
+    concurrency: Option<NonZeroU32>,
+    #[serde(default)]
+    lease_seconds: LeaseSeconds,
+    poll_seconds: Option<NonZeroU32>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct AgentTable {
+    command: Option<Vec<String>>,
+    claude: Option<PathBuf>,
+    tools: Option<Vec<Tool>>,
+    system_prompt_file: Option<PathBuf>,
+    workspace: Option<PathBuf>,
+    timeout_seconds: Option<NonZeroU32>,
+    concurrency: Option<NonZeroU32>,
+    #[serde(default)]
+    env: BTreeMap<String, String>,
+}
+
+impl Settings {
+    pub(crate) fn load(home: &Home) -> Result<Self> {
+        let source = text::from_file(&home.read(FILE)?.unwrap_or_default());
+        Self::parse(&source, home.path()).with_context(|| home.join(FILE).display().to_string())
+    }
+
+    fn parse(source: &str, folder: &Path) -> Result<Self> {
+        // The parser's own message would quote the line, which may hold a key.
+        let File { runner, agents: mut tables } = toml::from_str(source).map_err(|error| {
+            let before = text::head(source, error.span().map_or(0, |span| span.start));
+            anyhow::anyhow!("line {}: {}", before.split('\n').count(), error.message())
+        })?;
+        tables.entry(AgentName::default_agent()).or_default();
+        let mut agents = BTreeMap::new();
+        for (name, table) in tables {
+            let agent = table.into_agent(folder).with_context(|| format!("[agents.{name}]"))?;
+            agents.insert(name, agent);
+        }
+        let busiest = agents.values().map(|agent| agent.concurrency).fold(DEFAULT_RUNNER_CONCURRENCY, u32::max);
+        Ok(Self {
+            name: runner.name.unwrap_or_else(|| rustix::system::uname().nodename().to_string_lossy().into_owned()),
+            concurrency: or(runner.concurrency, busiest),
+            lease: runner.lease_seconds,
+            poll: Duration::from_secs(or(runner.poll_seconds, DEFAULT_POLL_SECONDS).into()),
+            agents,
+        })
+    }
+}
+
+impl AgentTable {
+    fn into_agent(self, folder: &Path) -> Result<Agent> {
+        let is_claude = self.claude.is_some() || self.tools.is_some() || self.system_prompt_file.is_some();
+        let (program, kind) = match self.command.as_deref() {
+            Some(_) if is_claude => bail!("`claude`, `tools` and `system_prompt_file` do not go with `command`"),
+            Some([]) => bail!("`command` is empty: list the program, then its arguments"),
+            Some([program, arguments @ ..]) => (program.into(), Kind::Command(arguments.to_vec())),
+            None => {
+                let system_prompt_file = self.system_prompt_file.map(|path| resolve(&path, folder));
+                let claude = Claude { tools: self.tools.unwrap_or_default(), system_prompt_file };
+                (self.claude.unwrap_or_else(|| "claude".into()), Kind::Claude(claude))
+            }
+        };
+        if let Some(name) = self.env.keys().find(|name| name.is_empty() || name.contains(['=', '\0'])) {
+            bail!("{name:?} in `env` is not a variable's name");
+        }
+        let workspace = self.workspace.map(|path| resolve(&path, folder));
+        let is_bare_name = program.components().count() == 1;
+        Ok(Agent {
+            program: if is_bare_name { program } else { resolve(&program, workspace.as_deref().unwrap_or(folder)) },
+            kind,
+            workspace,
+            env: self.env,
+            timeout: Duration::from_secs(or(self.timeout_seconds, DEFAULT_TIMEOUT_SECONDS).into()),
+            concurrency: or(self.concurrency, DEFAULT_AGENT_CONCURRENCY),
+        })
+    }
+}
+
+fn or(number: Option<NonZeroU32>, default: u32) -> u32 {
+    number.map_or(default, NonZeroU32::get)
+}
+
+fn resolve(path: &Path, folder: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(user_home)) => user_home.join(rest),
+        _ => folder.join(path),
+    }
+}

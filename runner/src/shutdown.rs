@@ -1,0 +1,34 @@
+//! Stopping on SIGINT or SIGTERM, in two steps.
+
+use std::io;
+use std::time::Duration;
+
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+/// Short enough for launchd and Docker, which kill after 10 to 20 seconds.
+const GRACE: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Default)]
+pub(crate) struct Shutdown {
+    /// Take no more work.
+    pub(crate) draining: CancellationToken,
+    /// Stop the agents. It follows after [`GRACE`], or at a second signal.
+    pub(crate) halting: CancellationToken,
+}
+
+impl Shutdown {
+    pub(crate) fn on_signals() -> io::Result<Self> {
+        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let shutdown = Self::default();
+        let Self { draining, halting } = shutdown.clone();
+        tokio::spawn(async move {
+            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+            tracing::info!("stopping");
+            draining.cancel();
+            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {}, () = tokio::time::sleep(GRACE) => {} }
+            halting.cancel();
+        });
+        Ok(shutdown)
+    }
+}

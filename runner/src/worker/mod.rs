@@ -1,0 +1,224 @@
+//! The runner: it claims runs from a gateway, runs their agents, and hands in the results.
+//!
+//! It only ever calls out. It claims nothing while it holds a result that the gateway lacks.
+
+mod attempt;
+mod backoff;
+mod results;
+mod roster;
+mod wake;
+
+use std::collections::VecDeque;
+use std::mem::Discriminant;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use hookwake_core::ids::AgentName;
+use hookwake_runs::protocol::{Claim, Claimed};
+use tokio::task::JoinSet;
+
+use attempt::Attempted;
+use backoff::Backoff;
+use results::Held;
+pub(crate) use results::Results;
+use roster::Roster;
+use wake::Wake;
+
+use crate::agent::{Agent, Unavailable};
+use crate::client::{CallError, Client, PATIENCE};
+use crate::moment::Moment;
+use crate::settings::Settings;
+use crate::shutdown::Shutdown;
+
+/// What a stopping runner allows a call that is under way.
+const LAST_CALL: Duration = Duration::from_secs(2);
+
+/// What all of a runner's tasks share.
+struct Runner {
+    client: Client,
+    settings: Settings,
+    results: Results,
+    shutdown: Shutdown,
+}
+
+impl Runner {
+    fn agent(&self, name: &AgentName) -> Result<&Agent, Unavailable> {
+        self.settings.agents.get(name).ok_or_else(|| Unavailable::unknown(name))
+    }
+}
+
+/// What a task came back with.
+enum News {
+    Checked(AgentName, Result<(), Unavailable>),
+    Attempted(AgentName, Attempted),
+}
+
+struct Worker {
+    runner: Arc<Runner>,
+    roster: Roster,
+    wake: Wake,
+    tasks: JoinSet<News>,
+    unsent: VecDeque<Held>,
+    /// Sent again as it is until it is answered, since it may have leased runs.
+    unanswered: Option<Claim>,
+    link: Link,
+}
+
+/// Works until `shutdown`.
+pub(crate) async fn work(client: Client, settings: Settings, results: Results, shutdown: Shutdown) -> Result<()> {
+    let mut worker = Worker {
+        roster: Roster::new(&settings),
+        wake: Wake::new(client.clone(), settings.poll),
+        tasks: JoinSet::new(),
+        unsent: results.left_over()?.into(),
+        unanswered: None,
+        link: Link::default(),
+        runner: Arc::new(Runner { client, settings, results, shutdown }),
+    };
+    let draining = worker.runner.shutdown.draining.clone();
+    for name in worker.runner.settings.agents.keys().cloned().collect::<Vec<_>>() {
+        worker.check_after(Duration::ZERO, name);
+    }
+    while !draining.is_cancelled() {
+        if let Some(Err(error)) = last_call(&worker.runner.shutdown.clone(), worker.round()).await {
+            let pause = worker.link.failed(&error);
+            draining.run_until_cancelled(Moment::now().after(pause)).await;
+        }
+    }
+    worker.drain().await;
+    Ok(())
+}
+
+/// Lets `call` go on a little into a shutdown, and no longer.
+async fn last_call<T>(shutdown: &Shutdown, call: impl Future<Output = T>) -> Option<T> {
+    let overdue = async {
+        shutdown.draining.cancelled().await;
+        tokio::time::sleep(LAST_CALL).await;
+    };
+    tokio::select! {
+        output = call => Some(output),
+        () = overdue => None,
+    }
+}
+
+impl Worker {
+    /// Hands in, claims, and waits for a reason to do so again.
+    async fn round(&mut self) -> Result<(), CallError> {
+        while let Some(Ok(news)) = self.tasks.try_join_next() {
+            self.take(news);
+        }
+        self.hand_in().await?;
+        let may_be_more = self.claim().await?;
+        if !may_be_more {
+            let ignored = self.roster.unwanted();
+            tokio::select! {
+                Some(Ok(news)) = self.tasks.join_next() => self.take(news),
+                woken = self.wake.wait(ignored), if self.roster.room() > 0 => woken?,
+                () = self.runner.shutdown.draining.cancelled() => {}
+            }
+        }
+        self.link.backoff.reset();
+        Ok(())
+    }
+
+    async fn hand_in(&mut self) -> Result<(), CallError> {
+        while let Some(held) = self.unsent.front() {
+            self.runner.results.hand_in(&self.runner.client, held).await?;
+            self.unsent.pop_front();
+        }
+        Ok(())
+    }
+
+    /// Returns whether there may be more to claim at once.
+    async fn claim(&mut self) -> Result<bool, CallError> {
+        let is_repeat = self.unanswered.is_some();
+        if !is_repeat && self.roster.room() == 0 {
+            return Ok(false);
+        }
+        let claim = self.unanswered.get_or_insert_with(|| self.roster.claim(&self.runner.settings));
+        let asked_at = Moment::now();
+        let claimed: Claimed = self.runner.client.post("/runner/v1/claim", claim, PATIENCE).await?;
+        let is_full = claimed.runs.len() >= claim.limit as usize;
+        self.unanswered = None;
+        self.link.works(&self.runner.client);
+        self.wake.follow(&claimed);
+        self.roster.note_strangers(claimed.other_agents);
+        for run in claimed.runs {
+            let (runner, name) = (self.runner.clone(), run.agent.clone());
+            self.roster.started(&name);
+            self.tasks.spawn(async move { News::Attempted(name, attempt::attempt(&runner, run, asked_at).await) });
+        }
+        Ok(is_full || is_repeat)
+    }
+
+    fn take(&mut self, news: News) {
+        let (name, recheck) = match news {
+            News::Checked(name, verdict) => (name.clone(), self.roster.checked(&name, verdict)),
+            News::Attempted(name, Attempted { unsent, unavailable }) => {
+                self.unsent.extend(unsent);
+                (name.clone(), self.roster.ended(&name, unavailable))
+            }
+        };
+        if let Some(pause) = recheck {
+            self.check_after(pause, name);
+        }
+    }
+
+    fn check_after(&mut self, pause: Duration, name: AgentName) {
+        let runner = self.runner.clone();
+        self.tasks.spawn(async move {
+            let check = async {
+                Moment::now().after(pause).await;
+                runner.agent(&name)?.check().await
+            };
+            let verdict = runner.shutdown.draining.run_until_cancelled(check).await;
+            News::Checked(name, verdict.unwrap_or(Ok(())))
+        });
+    }
+
+    async fn drain(&mut self) {
+        while let Some(news) = self.tasks.join_next().await {
+            if let Ok(News::Attempted(_, attempted)) = news {
+                self.unsent.extend(attempted.unsent);
+            }
+        }
+        let _ = tokio::time::timeout(LAST_CALL, self.hand_in()).await;
+        if !self.unsent.is_empty() {
+            tracing::warn!(results = self.unsent.len(), "results are kept on disk until this runner starts again");
+        }
+    }
+}
+
+/// The state of the connection, so that an outage is reported once and not at every try.
+struct Link {
+    is_up: bool,
+    reported: Option<Discriminant<CallError>>,
+    backoff: Backoff,
+}
+
+impl Default for Link {
+    fn default() -> Self {
+        let backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(30));
+        Self { is_up: false, reported: None, backoff }
+    }
+}
+
+impl Link {
+    fn works(&mut self, client: &Client) {
+        self.reported = None;
+        if !std::mem::replace(&mut self.is_up, true) {
+            tracing::info!(gateway = %client.address(), "runner connected");
+        }
+    }
+
+    /// Returns how long to pause.
+    fn failed(&mut self, error: &CallError) -> Duration {
+        self.is_up = false;
+        let kind = std::mem::discriminant(error);
+        if self.reported.replace(kind) != Some(kind) {
+            tracing::warn!("{error}. Work stays queued, and this runner keeps trying");
+        }
+        self.backoff.next()
+    }
+}

@@ -1,0 +1,105 @@
+//! Results on their way to the gateway. Each is on disk until the gateway has answered for it.
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use hookwake_core::ids::RunId;
+use hookwake_runs::protocol::{Outcome, Report};
+use http::StatusCode;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::client::{Address, CallError, Client};
+use crate::files;
+use crate::home::Home;
+
+/// For the longest answer on a slow line.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// One gateway's folder of results.
+pub(crate) struct Results(PathBuf);
+
+/// Also the format of its file, which later versions must read.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Held {
+    run: RunId,
+    report: Report,
+}
+
+impl Results {
+    /// For the gateway in the same home, on whichever port it listens next.
+    pub(crate) fn local(home: &Home) -> Result<Self> {
+        Self::open(home, "local")
+    }
+
+    pub(crate) fn of(home: &Home, gateway: &Address) -> Result<Self> {
+        Self::open(home, &hex::encode(Sha256::digest(gateway.to_string()).split_at(8).0))
+    }
+
+    fn open(home: &Home, name: &str) -> Result<Self> {
+        let folder = home.join("results").join(name);
+        files::make_private_dir(&folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
+        Ok(Self(folder))
+    }
+
+    /// What an earlier runner could not hand in.
+    pub(super) fn left_over(&self) -> Result<Vec<Held>> {
+        let mut held = Vec::new();
+        for entry in fs::read_dir(&self.0)? {
+            let path = entry?.path();
+            // Another runner in this home may be writing or removing one.
+            if path.extension().is_some_and(|extension| extension == "json")
+                && let Some(bytes) = files::if_present(fs::read(&path))?
+            {
+                match serde_json::from_slice(&bytes) {
+                    Ok(result) => held.push(result),
+                    Err(error) => tracing::warn!(file = %path.display(), %error, "a kept result cannot be read"),
+                }
+            }
+        }
+        Ok(held)
+    }
+
+    /// A result that the disk will not take is still worth handing in.
+    pub(super) async fn keep(&self, run: RunId, report: Report) -> Held {
+        let held = Held { run, report };
+        let (path, json) = (self.path(&held), serde_json::to_vec(&held));
+        let write =
+            async { anyhow::Ok(tokio::task::spawn_blocking(move || files::write_durably(&path, &json?)).await??) };
+        if let Err(error) = write.await {
+            tracing::warn!(run = %held.run, %error, "the result could not be kept on disk");
+        }
+        held
+    }
+
+    /// An error means that the result is still held, and is to be handed in again.
+    pub(super) async fn hand_in(&self, client: &Client, held: &Held) -> Result<(), CallError> {
+        let Held { run, report } = held;
+        let path = format!("/runner/v1/runs/{run}/finish");
+        let mut sent = client.post::<IgnoredAny>(&path, report, PATIENCE).await;
+        // No later try would do better, and this one holds up all other work.
+        if let Err(CallError::Refused { status: StatusCode::PAYLOAD_TOO_LARGE | StatusCode::BAD_REQUEST, message }) =
+            &sent
+        {
+            let outcome = Outcome::Error { error: format!("the agent's result could not be handed in: {message}") };
+            sent = client.post(&path, &Report { outcome, ..*report }, PATIENCE).await;
+        }
+        match sent {
+            Ok(_) => {}
+            Err(error) if error.status() == Some(StatusCode::CONFLICT) => {
+                tracing::warn!(%run, reason = %error, "result refused as stale");
+            }
+            Err(error) => return Err(error),
+        }
+        // One that stays is handed in again, which changes nothing.
+        let _ = fs::remove_file(self.path(held));
+        Ok(())
+    }
+
+    fn path(&self, held: &Held) -> PathBuf {
+        self.0.join(format!("{}.{}.json", held.run, held.report.attempt))
+    }
+}

@@ -1,0 +1,119 @@
+//! Which of a runner's agents can take a run now. What keeps one from it is reported once.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use hookwake_core::Secret;
+use hookwake_core::ids::AgentName;
+use hookwake_runs::protocol::{Claim, MOST_RUNS_A_CLAIM};
+
+use super::backoff::Backoff;
+use crate::agent::Unavailable;
+use crate::settings::Settings;
+
+pub(super) struct Roster {
+    concurrency: u32,
+    seats: BTreeMap<AgentName, Seat>,
+    /// Agents that have work and that this runner lacks.
+    strangers: BTreeSet<AgentName>,
+}
+
+struct Seat {
+    concurrency: u32,
+    running: u32,
+    is_being_checked: bool,
+    /// The last problem, until a run shows that it is gone.
+    problem: Option<Unavailable>,
+    rechecks: Backoff,
+}
+
+impl Seat {
+    fn room(&self) -> u32 {
+        match self.problem {
+            _ if self.is_being_checked => 0,
+            // One run finds out, while the others stay untouched.
+            Some(_) => 1_u32.saturating_sub(self.running),
+            None => self.concurrency.saturating_sub(self.running),
+        }
+    }
+
+    /// Returns when to check again, unless a check is on its way.
+    fn set_aside(&mut self, name: &AgentName, problem: Unavailable) -> Option<Duration> {
+        if self.problem.as_ref() != Some(&problem) {
+            report(name, &problem);
+        }
+        self.problem = Some(problem);
+        (!std::mem::replace(&mut self.is_being_checked, true)).then(|| self.rechecks.next())
+    }
+}
+
+impl Roster {
+    /// Every agent starts out waiting for its first check.
+    pub(super) fn new(settings: &Settings) -> Self {
+        let seats = settings.agents.iter().map(|(name, agent)| {
+            let rechecks = Backoff::new(Duration::from_secs(1), Duration::from_secs(60));
+            let seat =
+                Seat { concurrency: agent.concurrency, running: 0, is_being_checked: true, problem: None, rechecks };
+            (name.clone(), seat)
+        });
+        Self { concurrency: settings.concurrency, seats: seats.collect(), strangers: BTreeSet::new() }
+    }
+
+    /// How many more runs the runner as a whole may have.
+    pub(super) fn room(&self) -> u32 {
+        self.concurrency.saturating_sub(self.seats.values().map(|seat| seat.running).sum())
+    }
+
+    pub(super) fn claim(&self, settings: &Settings) -> Claim {
+        Claim {
+            claim_id: Secret::generate("").expose().to_owned(),
+            runner: settings.name.clone(),
+            agents: self.seats.iter().map(|(name, seat)| (name.clone(), seat.room())).collect(),
+            limit: self.room().min(MOST_RUNS_A_CLAIM),
+            lease_seconds: settings.lease,
+        }
+    }
+
+    /// Agents whose work is no reason to claim.
+    pub(super) fn unwanted(&self) -> Vec<AgentName> {
+        let full = self.seats.iter().filter(|(_, seat)| seat.room() == 0).map(|(name, _)| name);
+        full.chain(&self.strangers).cloned().collect()
+    }
+
+    pub(super) fn note_strangers(&mut self, names: Vec<AgentName>) {
+        for name in names.into_iter().filter(|name| self.strangers.insert(name.clone())) {
+            report(&name, &Unavailable::unknown(&name));
+        }
+    }
+
+    pub(super) fn started(&mut self, name: &AgentName) {
+        if let Some(seat) = self.seats.get_mut(name) {
+            seat.running += 1;
+        }
+    }
+
+    /// Returns when to check the agent, if it needs that.
+    pub(super) fn ended(&mut self, name: &AgentName, problem: Option<Unavailable>) -> Option<Duration> {
+        let seat = self.seats.get_mut(name)?;
+        seat.running -= 1;
+        if let Some(problem) = problem {
+            return seat.set_aside(name, problem);
+        }
+        if !seat.is_being_checked && seat.problem.take().is_some() {
+            tracing::info!(agent = %name, "agent works again");
+            seat.rechecks.reset();
+        }
+        None
+    }
+
+    /// Returns when to check the agent again, if it needs that.
+    pub(super) fn checked(&mut self, name: &AgentName, verdict: Result<(), Unavailable>) -> Option<Duration> {
+        let seat = self.seats.get_mut(name)?;
+        seat.is_being_checked = false;
+        seat.set_aside(name, verdict.err()?)
+    }
+}
+
+fn report(name: &AgentName, problem: &Unavailable) {
+    tracing::warn!("agent {name} cannot run, so its work stays queued: {problem}");
+}

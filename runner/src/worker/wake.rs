@@ -1,0 +1,113 @@
+//! Waiting until a claim is worth making: on the gateway's WebSocket if it has one, else by long poll.
+
+use std::time::Duration;
+
+use anyhow::{Context as _, ensure};
+use futures_util::{FutureExt, SinkExt, StreamExt};
+use hookwake_core::ids::AgentName;
+use hookwake_runs::protocol::{Claimed, Wait, Waited};
+use http::header::{CONNECTION, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_VERSION, UPGRADE};
+use http::{Method, StatusCode};
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::Message;
+use tokio_tungstenite::tungstenite::handshake::client::generate_key;
+use tokio_tungstenite::tungstenite::protocol::Role;
+
+use super::backoff::Backoff;
+use crate::client::{CallError, Client};
+use crate::moment::{Moment, within};
+
+/// A ring can be lost, so a runner on the socket claims this often anyway.
+const LONGEST_SILENCE: Duration = Duration::from_secs(120);
+/// How late an answer may be before its connection counts as dead, at most.
+const LONGEST_DELAY: Duration = Duration::from_secs(10);
+
+pub(super) struct Wake {
+    client: Client,
+    poll: Duration,
+    has_socket: bool,
+    socket: Option<Socket>,
+    /// When a socket was last asked for, and how long to do without one from then.
+    last_try: Option<(Moment, Duration)>,
+    tries: Backoff,
+}
+
+struct Socket {
+    stream: WebSocketStream<reqwest::Upgraded>,
+    opened: Moment,
+}
+
+impl Wake {
+    pub(super) fn new(client: Client, poll: Duration) -> Self {
+        let tries = Backoff::new(Duration::from_secs(1), Duration::from_secs(300));
+        Self { client, poll, has_socket: false, socket: None, last_try: None, tries }
+    }
+
+    /// Takes on what the gateway said about how to wait.
+    pub(super) fn follow(&mut self, claimed: &Claimed) {
+        self.has_socket = claimed.bell_socket;
+    }
+
+    /// It may be dropped at any point, and may return for nothing.
+    pub(super) async fn wait(&mut self, ignored_agents: Vec<AgentName>) -> Result<(), CallError> {
+        let delay = self.poll.min(LONGEST_DELAY);
+        if let Some(socket) = &mut self.socket {
+            match socket.next_ring(self.poll, delay).await {
+                Some(()) => self.tries.reset(),
+                None => self.socket = None,
+            }
+            return Ok(());
+        }
+        let wait = Wait { ignored_agents, seconds: self.poll.as_secs().try_into().unwrap_or(u32::MAX) };
+        loop {
+            if self.has_socket && self.last_try.is_none_or(|(at, pause)| at.elapsed() >= pause) {
+                let socket = within(LONGEST_DELAY, Socket::open(&self.client)).await.context("no answer").flatten();
+                self.last_try = Some((Moment::now(), self.tries.next()));
+                self.socket = socket.inspect_err(|error| tracing::debug!(%error, "no socket; polling")).ok();
+                // Rings from before it opened were missed.
+                return Ok(());
+            }
+            let Waited { ready } = self.client.post("/runner/v1/wait", &wait, self.poll + delay).await?;
+            if ready {
+                return Ok(());
+            }
+        }
+    }
+}
+
+impl Socket {
+    /// Through the HTTP client, for its proxy and certificate settings.
+    async fn open(client: &Client) -> anyhow::Result<Self> {
+        let upgrade = |request: reqwest::RequestBuilder| {
+            let request = request.header(CONNECTION, "upgrade").header(UPGRADE, "websocket");
+            request.header(SEC_WEBSOCKET_VERSION, "13").header(SEC_WEBSOCKET_KEY, generate_key())
+        };
+        let response = client.send(Method::GET, "/runner/v1/bell", upgrade).await?;
+        ensure!(response.status() == StatusCode::SWITCHING_PROTOCOLS, "the answer was {}", response.status());
+        let stream = WebSocketStream::from_raw_socket(response.upgrade().await?, Role::Client, None).await;
+        Ok(Self { stream, opened: Moment::now() })
+    }
+
+    /// `None` if the socket is dead. Cloudflare answers pings by itself, at no charge.
+    async fn next_ring(&mut self, ping_every: Duration, delay: Duration) -> Option<()> {
+        let began = Moment::now();
+        while began.elapsed() < LONGEST_SILENCE {
+            let message = match within(ping_every.min(LONGEST_SILENCE), self.stream.next()).await {
+                _ if self.opened.has_slept_since() => return None,
+                Some(message) => message,
+                None => {
+                    self.stream.send(Message::Ping(bytes::Bytes::new())).await.ok()?;
+                    within(delay, self.stream.next()).await?
+                }
+            };
+            if message?.ok().filter(|message| !message.is_close())?.is_text() {
+                // One claim answers all the rings that have piled up.
+                while let Some(piled) = self.stream.next().now_or_never() {
+                    piled?.ok()?;
+                }
+                break;
+            }
+        }
+        Some(())
+    }
+}
