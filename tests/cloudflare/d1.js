@@ -1,0 +1,60 @@
+// Local D1 has none of the real one's limits, so this wrapper adds them. It also counts what
+// would be billed, and fails on request.
+
+const MOST_PARAMETERS = 100;
+const LARGEST_ROW = 2_000_000;
+const LONGEST_SQL = 100_000;
+// Each statement of a batch is counted, which is the strictest reading.
+const MOST_QUERIES = 50;
+
+export const meter = { requests: 0, rowsRead: 0, rowsWritten: 0, mostQueries: 0 };
+
+/** Each is `{ sql, message, times, afterCommit }`, and hits batches that contain `sql`. */
+export const faults = [];
+
+const encoder = new TextEncoder();
+const sizeOf = (values) =>
+  values.reduce((sum, value) => sum + (typeof value === "string" ? encoder.encode(value).length : 8), 0);
+
+function enforce(what, amount, limit) {
+  if (amount <= limit) return;
+  // The suite looks for this line after every test file.
+  console.error(`D1 LIMIT PASSED: ${amount} ${what}`);
+  throw new Error(`D1_ERROR: too many ${what}`);
+}
+
+/** One invocation's database. The `worker` crate knows a binding by the name of its class. */
+export class D1Database {
+  queries = 0;
+
+  constructor(real) {
+    this.real = real;
+  }
+
+  prepare(sql) {
+    return { bind: (...values) => ({ sql, values }) };
+  }
+
+  async batch(statements) {
+    this.queries += statements.length;
+    meter.mostQueries = Math.max(meter.mostQueries, this.queries);
+    enforce("queries in one invocation", this.queries, MOST_QUERIES);
+    for (const { sql, values } of statements) {
+      enforce("bytes of SQL", sql.length, LONGEST_SQL);
+      enforce("parameters", values.length, MOST_PARAMETERS);
+      enforce("bytes in a row", sizeOf(values), LARGEST_ROW);
+    }
+    const fault = faults.find(({ sql, times }) => times > 0 && statements.some((one) => one.sql.includes(sql)));
+    if (fault) fault.times -= 1;
+    if (fault && !fault.afterCommit) throw new Error(`D1_ERROR: ${fault.message}`);
+
+    const results = await this.real.batch(statements.map(({ sql, values }) => this.real.prepare(sql).bind(...values)));
+    for (const { meta, results: rows } of results) {
+      meter.rowsRead += meta.rows_read;
+      meter.rowsWritten += meta.rows_written;
+      for (const row of rows) enforce("bytes in a row", sizeOf(Object.values(row)), LARGEST_ROW);
+    }
+    if (fault) throw new Error(`D1_ERROR: ${fault.message}`);
+    return results;
+  }
+}

@@ -1,0 +1,30 @@
+// Runs the built Worker in workerd, with the bindings that wrangler.toml declares.
+import path from "node:path";
+import { Miniflare, convertV4MiniflareOptions } from "miniflare";
+import { unstable_getMiniflareWorkerOptions as readOptions } from "wrangler";
+
+const [address, state] = process.argv.slice(2);
+const { hostname, port } = new URL(`http://${address}`);
+const root = path.resolve(import.meta.dirname, "../..");
+const { workerOptions, main } = readOptions(path.join(root, "wrangler.toml"));
+const passed = ["HOOKWAKE_TOKEN", "HOOKWAKE_VAULT_KEY", "HOOKWAKE_TEST_CONTROLS"].filter((name) => process.env[name]);
+
+const miniflare = new Miniflare(
+  convertV4MiniflareOptions({
+    ...workerOptions,
+    host: hostname,
+    port: Number(port),
+    cf: false,
+    telemetry: { enabled: false },
+    resourcePersistencePath: state,
+    bindings: { ...workerOptions.bindings, ...Object.fromEntries(passed.map((name) => [name, process.env[name]])) },
+    modulesRoot: root,
+    modules: [
+      { type: "ESModule", path: path.join(import.meta.dirname, "worker.js") },
+      { type: "ESModule", path: path.join(import.meta.dirname, "d1.js") },
+      { type: "ESModule", path: main },
+      { type: "CompiledWasm", path: path.join(path.dirname(main), "index_bg.wasm") },
+    ],
+  }),
+);
+console.log(`Hookwake listens in workerd on ${(await miniflare.ready).origin}`);

@@ -1,0 +1,56 @@
+// The built Worker, on a D1 that keeps the real limits. With HOOKWAKE_TEST_CONTROLS, tests can
+// also read the meter, plant faults and fire the cron under /test-controls.
+import Gateway, { Belfry as BuiltBelfry } from "../../functions/hosts/cloudflare/build/index.js";
+import { D1Database, faults, meter } from "./d1.js";
+
+let bellIsBroken = false;
+
+const limited = (env) => ({ ...env, DB: new D1Database(env.DB) });
+
+async function control(request, env, ctx) {
+  const { faults: planted, breakBell, cron } = await request.json();
+  if (planted) faults.splice(0, faults.length, ...planted);
+  bellIsBroken = breakBell ?? bellIsBroken;
+  if (cron) await new Gateway(ctx, limited(env)).scheduled({ cron, scheduledTime: Date.now() });
+  return Response.json({ ...meter, faults });
+}
+
+export default {
+  fetch(request, env, ctx) {
+    if (env.HOOKWAKE_TEST_CONTROLS && request.url.endsWith("/test-controls")) return control(request, env, ctx);
+    meter.requests += 1;
+    return new Gateway(ctx, limited(env)).fetch(request);
+  },
+};
+
+export class Belfry {
+  constructor(state, env) {
+    this.env = limited(env);
+    this.built = new BuiltBelfry(state, this.env);
+  }
+
+  fetch(request) {
+    if (bellIsBroken) throw new Error("the bell is broken");
+    meter.requests += 1;
+    return this.built.fetch(request);
+  }
+
+  alarm() {
+    meter.requests += 1;
+    this.env.DB.queries = 0;
+    return this.built.alarm();
+  }
+
+  webSocketMessage(...event) {
+    meter.requests += 1;
+    return this.built.webSocketMessage(...event);
+  }
+
+  webSocketClose(...event) {
+    return this.built.webSocketClose(...event);
+  }
+
+  webSocketError(...event) {
+    return this.built.webSocketError(...event);
+  }
+}

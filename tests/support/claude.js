@@ -1,0 +1,76 @@
+// The pinned Claude Code, and a scripted stand-in for the API that it calls.
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import http from "node:http";
+import path from "node:path";
+import { json } from "node:stream/consumers";
+import { root } from "./system.js";
+
+export const claude = path.join(
+  root,
+  `tests/node_modules/@anthropic-ai/claude-code-${process.platform}-${process.arch}/claude`,
+);
+
+function events(turn, model) {
+  const [block, delta] = turn.tool
+    ? [
+        { type: "tool_use", id: `toolu_${randomUUID()}`, name: turn.tool, input: {} },
+        { type: "input_json_delta", partial_json: JSON.stringify(turn.input) },
+      ]
+    : [
+        { type: "text", text: "" },
+        { type: "text_delta", text: turn.text },
+      ];
+  const usage = { input_tokens: 1200, output_tokens: 1 };
+  return Object.entries({
+    message_start: {
+      message: { id: `msg_${randomUUID()}`, type: "message", role: "assistant", model, content: [], usage },
+    },
+    content_block_start: { index: 0, content_block: block },
+    content_block_delta: { index: 0, delta },
+    content_block_stop: { index: 0 },
+    message_delta: { delta: { stop_reason: turn.tool ? "tool_use" : "end_turn" }, usage: { output_tokens: 34 } },
+    message_stop: {},
+  });
+}
+
+/** `turns` are played in order: `{ text }`, `{ tool, input }` or `{ status }`. Then `otherwise` is. */
+export async function startApi(t, turns = []) {
+  const api = { turns, otherwise: { text: "The scripted answer." }, requests: [] };
+  const server = http.createServer(async (request, response) => {
+    if (!/^\/v1\/messages(\?|$)/.test(request.url)) return response.writeHead(404).end();
+    const body = await json(request);
+    api.requests.push({ ...body, headers: request.headers });
+    const turn = api.turns.shift() ?? api.otherwise;
+    if (turn.status) {
+      response.writeHead(turn.status, { "content-type": "application/json", "x-should-retry": "false" });
+      return response.end(JSON.stringify({ type: "error", error: { type: "api_error", message: "scripted refusal" } }));
+    }
+    response.writeHead(200, { "content-type": "text/event-stream" });
+    for (const [type, data] of events(turn, body.model)) {
+      response.write(`event: ${type}\ndata: ${JSON.stringify({ type, ...data })}\n\n`);
+    }
+    response.end();
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  t.after(() => server.close().closeAllConnections());
+
+  const offline = {
+    ANTHROPIC_BASE_URL: `http://127.0.0.1:${server.address().port}`,
+    CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
+  };
+  const blocks = (request) =>
+    request.messages.flatMap(({ content }) => (typeof content === "string" ? [{ text: content }] : content));
+  return Object.assign(api, {
+    offline,
+    env: { ...offline, ANTHROPIC_API_KEY: "dummy-key" },
+    everything: () => JSON.stringify(api.requests),
+    /** The text of the last request's messages. */
+    prompt: () =>
+      blocks(api.requests.at(-1))
+        .map((block) => block.text ?? "")
+        .join("\n"),
+    toolResults: () => blocks(api.requests.at(-1)).filter((block) => block.type === "tool_result"),
+    toolsOffered: () => (api.requests.at(-1).tools ?? []).map((tool) => tool.name).sort(),
+  });
+}

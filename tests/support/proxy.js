@@ -1,0 +1,37 @@
+// A network between a runner and its gateway that can go wrong.
+import { once } from "node:events";
+import net from "node:net";
+
+export async function startProxy(t, gateway) {
+  const links = new Set();
+  const proxy = {
+    /** While set, new connections are accepted and never answered. */
+    isDown: false,
+    /** The next request that holds this text reaches the gateway, and its answer is lost. */
+    loseAnswerTo: undefined,
+    /** Everything that runners have sent. */
+    sent: "",
+    /** The open connections go silent without closing, as after a laptop's sleep. */
+    freeze: () => links.forEach((link) => (link.isFrozen = true)),
+  };
+  const server = net.createServer((near) => {
+    const far = net.connect(gateway.port, "127.0.0.1");
+    const link = { isFrozen: proxy.isDown, close: () => [near, far].forEach((socket) => socket.destroy()) };
+    links.add(link);
+    near.on("data", (bytes) => {
+      if (link.isFrozen) return;
+      proxy.sent += bytes;
+      if (proxy.loseAnswerTo && bytes.includes(proxy.loseAnswerTo)) [link.losesAnswer, proxy.loseAnswerTo] = [true];
+      far.write(bytes);
+    });
+    far.on("data", (bytes) => (link.losesAnswer ? link.close() : link.isFrozen || near.write(bytes)));
+    near.on("error", () => {}).on("close", link.close);
+    far.on("error", () => {}).on("close", () => link.isFrozen || near.end());
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  t.after(() => {
+    server.close();
+    links.forEach((link) => link.close());
+  });
+  return Object.assign(proxy, { url: `http://127.0.0.1:${server.address().port}` });
+}

@@ -1,0 +1,34 @@
+// `hookwake work`, with a runner's token and nothing of this process's environment.
+import { Program, bareEnvironment, binary, folder } from "./system.js";
+
+function inline(value) {
+  if (value?.constructor !== Object) return JSON.stringify(value);
+  return `{ ${pairs(value).join(", ")} }`;
+}
+
+const pairs = (table) => Object.entries(table).map(([key, value]) => `${key} = ${inline(value)}`);
+
+export function settings({ runner = {}, agents = {} }) {
+  const tables = [["runner", runner], ...Object.entries(agents).map(([name, agent]) => [`agents.${name}`, agent])];
+  return tables.flatMap(([name, table]) => [`[${name}]`, ...pairs(table), ""]).join("\n");
+}
+
+/** An agent that is a shell script. */
+export const shell = (script, options) => ({ command: ["sh", "-c", script], ...options });
+
+export async function startRunner(t, gateway, { runner, agents, env, url = gateway.url, home }) {
+  home ??= folder({ "hookwake.toml": settings({ runner, agents }) });
+  const { token } = await gateway.newToken("runner");
+  const variables = { ...bareEnvironment(), HOOKWAKE_HOME: home, HOOKWAKE_URL: url, HOOKWAKE_TOKEN: token, ...env };
+  const program = new Program(binary, ["work"], { env: variables });
+  t.after(() => program.stop("SIGKILL"));
+  return Object.assign(program, { home, token, variables });
+}
+
+/** A bot connector with a runner for it. `ask` returns the finished run. */
+export async function startAgent(t, gateway, agent, { config, ...options } = {}) {
+  const bot = await gateway.bot(config);
+  const runner = await startRunner(t, gateway, { agents: { [bot.agent]: agent }, ...options });
+  const ask = async (text, thread) => gateway.finished(await bot.say(text, thread));
+  return { ...bot, runner, ask };
+}
