@@ -7,9 +7,9 @@ const LONGEST_SQL = 100_000;
 // Each statement of a batch is counted, which is the strictest reading.
 const MOST_QUERIES = 50;
 
-export const meter = { requests: 0, rowsRead: 0, rowsWritten: 0, mostQueries: 0 };
+export const meter = { requests: 0, sockets: 0, rowsWritten: 0 };
 
-/** Each is `{ sql, message, times, afterCommit }`, and hits batches that contain `sql`. */
+/** Each is `{ sql, message, times, afterCommit }`, and hits batches that contain `sql`. With no message it only counts. */
 export const faults = [];
 
 const encoder = new TextEncoder();
@@ -37,7 +37,6 @@ export class D1Database {
 
   async batch(statements) {
     this.queries += statements.length;
-    meter.mostQueries = Math.max(meter.mostQueries, this.queries);
     enforce("queries in one invocation", this.queries, MOST_QUERIES);
     for (const { sql, values } of statements) {
       enforce("bytes of SQL", sql.length, LONGEST_SQL);
@@ -46,15 +45,14 @@ export class D1Database {
     }
     const fault = faults.find(({ sql, times }) => times > 0 && statements.some((one) => one.sql.includes(sql)));
     if (fault) fault.times -= 1;
-    if (fault && !fault.afterCommit) throw new Error(`D1_ERROR: ${fault.message}`);
+    if (fault?.message && !fault.afterCommit) throw new Error(`D1_ERROR: ${fault.message}`);
 
     const results = await this.real.batch(statements.map(({ sql, values }) => this.real.prepare(sql).bind(...values)));
     for (const { meta, results: rows } of results) {
-      meter.rowsRead += meta.rows_read;
       meter.rowsWritten += meta.rows_written;
       for (const row of rows) enforce("bytes in a row", sizeOf(Object.values(row)), LARGEST_ROW);
     }
-    if (fault) throw new Error(`D1_ERROR: ${fault.message}`);
+    if (fault?.message) throw new Error(`D1_ERROR: ${fault.message}`);
     return results;
   }
 }

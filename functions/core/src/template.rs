@@ -5,7 +5,6 @@ use std::str::FromStr;
 
 use crate::Timestamp;
 use crate::event::{Event, EventPath, Found, PathError};
-use crate::limits::PROMPT_BYTES;
 use crate::prompt::{Part, Prompt};
 use crate::text::quoted;
 
@@ -18,6 +17,8 @@ pub struct Template(Vec<Piece>);
 enum Piece {
     Literal(String),
     Field(EventPath),
+    /// A path with a `*`.
+    List(EventPath),
     ReceivedAt,
 }
 
@@ -62,65 +63,58 @@ fn placeholder(name: &str) -> Result<Piece, TemplateError> {
     Ok(match name.trim() {
         "at" => Piece::ReceivedAt,
         _ => match name.trim().strip_prefix("event.") {
-            Some(path) => Piece::Field(path.parse()?),
+            Some(path) => {
+                let path: EventPath = path.parse()?;
+                if path.has_wildcard() { Piece::List(path) } else { Piece::Field(path) }
+            }
             None => return Err(TemplateError::Unknown(format!("{{{{{name}}}}}"))),
         },
     })
 }
 
-/// What a call holds at one placeholder.
-enum Filling<'a> {
-    Missing,
-    One(Found<'a>),
-    /// The values under a `*`, joined with commas.
-    Many(String),
-}
-
 impl Template {
     /// A field that the call does not hold is left empty.
     pub fn render(&self, event: &Event, received_at: Timestamp) -> Prompt {
-        let mut fillings = self.fillings(event).into_iter();
+        let mut values = self.single_values(event).into_iter();
         let mut prompt = Prompt::default();
         for piece in &self.0 {
             match piece {
                 _ if prompt.is_cut() => break,
                 Piece::Literal(text) => prompt.push(Part::Operator, text),
                 Piece::ReceivedAt => prompt.push(Part::Operator, &received_at.to_string()),
-                Piece::Field(_) => match fillings.next() {
-                    Some(Filling::One(value)) => {
+                Piece::List(path) => prompt.push(Part::Caller, &list(event, path, prompt.room())),
+                Piece::Field(_) => {
+                    if let Some(value) = values.next().flatten() {
                         let part = if value.holds_text() { Part::Caller } else { Part::Operator };
                         prompt.push(part, &value.render(prompt.room()));
                     }
-                    Some(Filling::Many(list)) => prompt.push(Part::Caller, &list),
-                    Some(Filling::Missing) | None => {}
-                },
+                }
             }
         }
         prompt
     }
 
-    fn fillings<'a>(&self, event: &'a Event) -> Vec<Filling<'a>> {
+    /// The value of each [`Piece::Field`], found in one pass.
+    fn single_values<'a>(&self, event: &'a Event) -> Vec<Option<Found<'a>>> {
         let fields = self.0.iter().filter_map(|piece| if let Piece::Field(path) = piece { Some(path) } else { None });
         let paths: Vec<&EventPath> = fields.collect();
-        let mut fillings: Vec<Filling<'a>> = paths.iter().map(|_| Filling::Missing).collect();
-        // Once the lists together fill a prompt, it will be cut whatever else they would hold.
-        let mut listed = 0;
+        let mut values = vec![None; paths.len()];
         event.select(&paths, &mut |index, value| {
-            let (Some(filling), Some(path)) = (fillings.get_mut(index), paths.get(index)) else { return };
-            if !path.has_wildcard() {
-                *filling = Filling::One(value);
-            } else if listed <= PROMPT_BYTES {
-                let item = value.render(PROMPT_BYTES);
-                listed += item.len();
-                match filling {
-                    Filling::Many(list) => {
-                        list.extend([", ", &item]);
-                        listed += 2;
-                    }
-                    _ => *filling = Filling::Many(item.into_owned()),
-                }
+            if let Some(slot) = values.get_mut(index) {
+                *slot = Some(value);
             }
         });
-        fillings
+        values
     }
+}
+
+/// The values under a `*`, joined with commas. It stops once it has passed `room`.
+fn list(event: &Event, path: &EventPath, room: usize) -> String {
+    let (mut list, mut separator) = (String::new(), "");
+    event.select(&[path], &mut |_, value| {
+        if list.len() <= room {
+            list.extend([std::mem::replace(&mut separator, ", "), &value.render(room)]);
+        }
+    });
+    list
 }

@@ -85,7 +85,7 @@ impl Launch {
                         let _ = stdin.write_all(input).await;
                     }
                 };
-                let listen = read_all(stdout, |output| drop(heard.send_replace(on_output(output))));
+                let listen = read_all(stdout, |output| _ = heard.send_replace(on_output(output)));
                 let keep_tail = read_all(stderr, |output| {
                     tail.extend_from_slice(output);
                     tail.drain(..tail.len().saturating_sub(STDERR_TAIL_BYTES));
@@ -127,7 +127,7 @@ impl Launch {
     async fn see_out(&self, child: &mut Child, mut heard: watch::Receiver<Heard>, stop: &Stop) -> io::Result<Ending> {
         let dismissal = async {
             let _ = heard.wait_for(|heard| *heard >= Heard::All).await;
-            let _ = tokio::time::timeout(EXIT_GRACE, heard.wait_for(|heard| *heard == Heard::Danger)).await.is_ok();
+            let _ = tokio::time::timeout(EXIT_GRACE, heard.wait_for(|heard| *heard == Heard::Danger)).await;
         };
         let (ending, signal) = tokio::select! {
             biased;

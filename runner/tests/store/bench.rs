@@ -1,0 +1,87 @@
+//! A gateway in a temporary folder, called without a network.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use axum::body::Body;
+use hookwake::host::Host;
+use hookwake_core::ports::Clock;
+use hookwake_core::{Keys, Secret, Timestamp};
+use http::Request;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+const TOKEN: &str = "admin-token";
+pub(crate) const SECRET: &str = "It's a Secret to Everybody";
+
+pub(crate) struct FakeClock(AtomicI64);
+
+impl FakeClock {
+    pub(crate) fn advance(&self, by: Duration) {
+        self.0.store((self.now() + by).millis(), Ordering::SeqCst);
+    }
+}
+
+#[async_trait]
+impl Clock for FakeClock {
+    fn now(&self) -> Timestamp {
+        Timestamp::from_millis(self.0.load(Ordering::SeqCst))
+    }
+
+    async fn sleep(&self, duration: Duration) {
+        self.advance(duration);
+    }
+}
+
+pub(crate) struct Bench {
+    pub(crate) folder: TempDir,
+    pub(crate) clock: Arc<FakeClock>,
+    pub(crate) host: Host,
+}
+
+pub(crate) async fn open(folder: &TempDir, clock: Arc<FakeClock>) -> anyhow::Result<Host> {
+    Host::open(folder.path(), Keys::new(Some(TOKEN), Some("a-vault-key-for-tests"))?, clock).await
+}
+
+#[cfg(test)]
+impl Bench {
+    /// With the connector `hook`, which talks to the default agent.
+    pub(crate) async fn with_bot(auth: &str) -> Self {
+        let (folder, clock) = (TempDir::new().unwrap(), Arc::new(FakeClock(1_800_000_000_000.into())));
+        let bench = Self { host: open(&folder, clock.clone()).await.unwrap(), folder, clock };
+        let config = json!({ "auth": auth, "secret": SECRET, "bot": "bot://default" });
+        assert_eq!(bench.call("PUT", "/admin/connectors/hook", json!({ "config": config })).await.0, 200);
+        bench
+    }
+
+    pub(crate) async fn send(&self, request: http::request::Builder, body: String) -> (u16, Value) {
+        let request = request.body(Body::from(body)).unwrap();
+        let response = hookwake_gateway::handle(self.host.context().clone(), request).await;
+        let status = response.status().as_u16();
+        let body = axum::body::to_bytes(response.into_body(), usize::MAX).await.unwrap();
+        (status, serde_json::from_slice(&body).unwrap())
+    }
+
+    pub(crate) async fn call(&self, method: &str, path: &str, body: Value) -> (u16, Value) {
+        let request = Request::builder().method(method).uri(path).header("authorization", format!("Bearer {TOKEN}"));
+        self.send(request, body.to_string()).await
+    }
+
+    /// Returns the message's id.
+    pub(crate) async fn say(&self, text: String) -> String {
+        let request = Request::post("/hooks/hook?thread=t").header("authorization", format!("Bearer {SECRET}"));
+        self.send(request, text).await.1["queuedMessageId"].as_str().unwrap().to_owned()
+    }
+
+    pub(crate) async fn claim(&self) -> Option<Value> {
+        let claim =
+            json!({ "claimId": Secret::generate(""), "runner": "test", "agents": { "default": 1 }, "limit": 1 });
+        self.call("POST", "/runner/v1/claim", claim).await.1["runs"].as_array().unwrap().first().cloned()
+    }
+
+    pub(crate) async fn run_of(&self, message: &str) -> Value {
+        self.call("GET", &format!("/admin/messages/{message}"), Value::Null).await.1["runs"][0].take()
+    }
+}

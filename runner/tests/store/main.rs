@@ -1,0 +1,5 @@
+//! The functions on the native store, with a clock that the tests move.
+
+mod bench;
+mod format;
+mod schedules;

@@ -1,0 +1,130 @@
+// What only Cloudflare has: D1's errors and quotas, the bell, its alarm and the cron.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { Gateway, expect, request } from "../support/gateway.js";
+import { startAgent } from "../support/runner.js";
+import { until } from "../support/system.js";
+import { wallClock } from "../support/wall-clock.js";
+
+const gateway = await Gateway.start();
+const control = async (orders = {}, of = gateway) =>
+  expect(200, await request(`${of.url}/test-controls`, { body: orders }));
+const LOST = "Network connection lost.";
+
+async function withFault(fault, work) {
+  await control({ faults: [{ times: 1, ...fault }] });
+  const result = await work();
+  assert.equal((await control()).faults[0].times, 0, "the fault was not hit");
+  return result;
+}
+
+test("a transient error is retried, and a batch that had already run is not counted twice", async () => {
+  for (const afterCommit of [false, true]) {
+    const bot = await gateway.bot();
+    const fault = (sql) => ({ sql, message: LOST, afterCommit });
+    const message = await withFault(fault("INSERT INTO messages"), () => bot.say("x"));
+    const runs = await withFault(fault("attempt = attempt + 1"), () => gateway.claim(bot.agent));
+    const outcome = { status: "complete", text: "done", usage: { costUsd: 1 } };
+    expect(200, await withFault(fault("reported_attempt ="), () => gateway.finish(runs[0], outcome)));
+
+    const run = await gateway.run(message);
+    assert.deepEqual([(await gateway.messages(bot)).length, run.attempt, run.costUsd], [1, 1, 1]);
+  }
+});
+
+test("an error that lasts is a 503 with Retry-After, and a used-up quota is named", async () => {
+  const bot = await gateway.bot();
+  const quota = "Your account has exceeded D1's free tier daily row write limit. Upgrade to a paid plan or wait.";
+  for (const [message, times, cause] of [
+    [LOST, 3, /store is unavailable/],
+    [quota, 1, /free daily quota of rows written/],
+    ["Exceeded maximum DB size", 1, /storage quota/],
+  ]) {
+    const fault = { sql: "INSERT INTO messages", message, times };
+    const answer = await withFault(fault, () => bot.post({ thread: "t", text: "x" }));
+    assert.match(expect(503, answer).message, cause);
+    assert.ok(Number(answer.headers.get("retry-after")) > 0);
+  }
+  assert.deepEqual(await gateway.messages(bot), []);
+});
+
+test("the largest text, answer and head together fit D1's rows", async (t) => {
+  const bot = await startAgent(t, gateway, { command: ["cat"] });
+  const headers = { "x-quotes": '"'.repeat(12_000) };
+  const { queuedMessageId } = expect(202, await bot.post({ thread: "t", text: "😀".repeat(1_000_000) }, { headers }));
+  assert.equal(Buffer.byteLength((await gateway.finished(queuedMessageId)).answer), 1.5 * 1024 * 1024);
+});
+
+test("a waiting sync call is woken by the bell, and polls at most 20 times", async () => {
+  const bot = await gateway.bot({ reply: "sync", syncTimeoutSeconds: 600 });
+  const POLL = { sql: "cost_usd, input_tokens, output_tokens, error, answer FROM runs", times: 1000 };
+  const polls = async () => POLL.times - (await control()).faults[0].times;
+  await control({ faults: [POLL] });
+  const answer = bot.post({ thread: "t", text: "x" });
+  await until("its first poll", async () => (await polls()) === 1);
+  // The next timed poll is over half a minute away.
+  await gateway.finish((await gateway.claim(bot.agent))[0]);
+  await until("the bell", async () => (await polls()) === 2, 20);
+  expect(200, await answer);
+
+  const unanswered = await gateway.bot({ reply: "sync", syncTimeoutSeconds: 12 });
+  await control({ faults: [POLL] });
+  expect(202, await unanswered.post({ thread: "t", text: "x" }));
+  assert.ok((await polls()) <= 20);
+});
+
+test("the alarm takes back a lease that has ended", async () => {
+  const bot = await gateway.bot();
+  const message = await bot.say("x");
+  await gateway.claim(bot.agent, { leaseSeconds: 1 });
+  await gateway.runWhen(message, (run) => run.state === "ready");
+});
+
+test("with the bell broken, runs and sync answers still come, and the cron takes back leases", async (t) => {
+  await control({ breakBell: true });
+  t.after(() => control({ breakBell: false }));
+  const config = { reply: "sync", syncTimeoutSeconds: 30 };
+  const bot = await startAgent(t, gateway, { command: ["cat"] }, { config });
+  await bot.runner.said(/runner connected/);
+  assert.equal(expect(200, await bot.post({ thread: "t", text: "heard" })).text, "heard");
+  await bot.runner.stop();
+
+  const lone = await gateway.bot();
+  const message = await lone.say("x");
+  await gateway.claim(lone.agent, { leaseSeconds: 1 });
+  await until("the cron", async () => {
+    await control({ cron: "*/15 * * * *" });
+    return (await gateway.run(message)).state === "ready";
+  });
+});
+
+test("an idle runner writes nothing and makes at most one request a minute, yet the bell wakes it", async (t) => {
+  const quiet = await Gateway.start({ t });
+  const MINUTES = 10;
+  const SPEED = 40;
+  const clock = wallClock({ speed: SPEED });
+  const bot = await startAgent(t, quiet, { command: ["cat"] }, { env: clock.env });
+  await bot.runner.said(/runner connected/);
+  await until("the runner's socket", async () => (await control({}, quiet)).sockets === 1);
+  const [before, began] = [await control({}, quiet), performance.now()];
+
+  await until("ten of its minutes", () => (performance.now() - began) * SPEED > MINUTES * 60_000);
+
+  const after = await control({}, quiet);
+  assert.equal(after.rowsWritten, before.rowsWritten);
+  const requests = after.requests - before.requests;
+  assert.ok(requests >= 3 && requests <= MINUTES, `${requests} requests`);
+  await bot.runner.stop();
+
+  // At the true speed its next claim is two minutes away, which is longer than this test waits.
+  const woken = await startAgent(t, quiet, { command: ["cat"] });
+  await woken.ask("first");
+  assert.equal((await woken.ask("second")).answer, "second");
+});
+
+test("without its keys the Worker serves nothing, and says why", async () => {
+  await gateway.restart({ HOOKWAKE_VAULT_KEY: "" });
+  assert.match(expect(503, await gateway.call("GET", "/healthz")).error.message, /HOOKWAKE_VAULT_KEY is not set/);
+  await gateway.restart({ HOOKWAKE_TOKEN: "" });
+  assert.match(expect(503, await gateway.call("GET", "/admin/tokens")).error.message, /HOOKWAKE_TOKEN is not set/);
+});
