@@ -67,7 +67,9 @@ impl fmt::Display for Address {
 pub(crate) enum CallError {
     #[error("cannot reach the gateway at {address}: {cause}")]
     Unreachable { address: String, cause: String },
-    #[error("the gateway refused the token ({0}): make one with `hookwake token create` and set HOOKWAKE_TOKEN to it")]
+    #[error(
+        "the gateway refused the token ({0}): make one with `hookwake token create` and give it to `hookwake login` or HOOKWAKE_TOKEN"
+    )]
     Token(String),
     #[error("{message}")]
     Refused { status: StatusCode, message: String },

@@ -4,6 +4,7 @@ mod automation;
 mod connector;
 mod gateway;
 mod logging;
+mod login;
 mod output;
 mod serve;
 mod starter;
@@ -25,7 +26,7 @@ use crate::worker::{self, Results};
 const VARIABLES: &str = "\
 Variables:
   HOOKWAKE_HOME       The folder of hookwake.toml and the data
-  HOOKWAKE_URL        The gateway's address; by default, the `serve` that runs in that folder
+  HOOKWAKE_URL        The gateway's address; by default the login's, else that of the `serve` in that folder
   HOOKWAKE_TOKEN      The token for it; for `serve`, the admin token
   HOOKWAKE_VAULT_KEY  For `serve`: the key that seals stored secrets";
 
@@ -45,6 +46,13 @@ enum Command {
     Serve(serve::Serve),
     /// Run agents for a gateway elsewhere. It opens no port
     Work,
+    /// Remember a gateway and its token, which is read from HOOKWAKE_TOKEN or stdin
+    Login {
+        /// The gateway's address
+        url: String,
+    },
+    /// Forget that gateway and its token
+    Logout,
     /// Manage the URLs that senders call
     #[command(subcommand)]
     Connector(connector::Command),
@@ -80,6 +88,8 @@ impl Command {
         match self {
             Self::Serve(serve) => serve.run(&home).await,
             Self::Work => work(&home).await,
+            Self::Login { url } => login::login(&home, url.parse()?).await,
+            Self::Logout => login::logout(&home),
             Self::Connector(command) => command.run(&gateway::find(&home)?).await,
             Self::Automation(command) => command.run(&gateway::find(&home)?).await,
             Self::Token(command) => command.run(&gateway::find(&home)?).await,

@@ -11,9 +11,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use axum::ServiceExt;
-use axum::extract::Request;
-use axum::handler::HandlerWithoutStateExt;
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::response::Response;
 use axum::serve::ListenerExt;
 use hookwake_core::ports::{Clock, Ports};
 use hookwake_core::{Context, HostTraits, Keys, limits};
@@ -60,11 +60,9 @@ impl Host {
 
     /// Answers requests and runs the tick, until `stop`.
     pub(crate) async fn serve(self, listener: TcpListener, stop: CancellationToken) -> io::Result<()> {
-        let cx = self.cx.clone();
-        let service = (async move |request: Request| hookwake_gateway::handle(cx, request).await).into_service();
+        let service = Router::new().fallback(answer).with_state(self.cx.clone());
         let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-        let server = axum::serve(listener, ServiceExt::<Request>::into_make_service(service))
-            .with_graceful_shutdown(stop.clone().cancelled_owned());
+        let server = axum::serve(listener, service).with_graceful_shutdown(stop.clone().cancelled_owned());
         let overdue = async {
             stop.run_until_cancelled(self.keep_ticking()).await;
             self.bell.silence();
@@ -88,4 +86,8 @@ impl Host {
             self.bell.tick_falls_due(self.cx.clock(), self.cx.now() + pause).await;
         }
     }
+}
+
+async fn answer(State(cx): State<Context>, request: Request) -> Response {
+    hookwake_gateway::handle(cx, request).await
 }
