@@ -7,7 +7,7 @@ const LONGEST_SQL = 100_000;
 // Each statement of a batch is counted, which is the strictest reading.
 const MOST_QUERIES = 50;
 
-export const meter = { requests: 0, sockets: 0, rowsWritten: 0 };
+export const meter = { requests: 0, rowsWritten: 0 };
 
 /** Each is `{ sql, message, times, afterCommit }`, and hits batches that contain `sql`. With no message it only counts. */
 export const faults = [];

@@ -1,7 +1,9 @@
 // What only Cloudflare has: D1's errors and quotas, the bell, its alarm and the cron.
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { setTimeout as pause } from "node:timers/promises";
 import { Gateway, expect, request } from "../support/gateway.js";
+import { startProxy } from "../support/proxy.js";
 import { startAgent } from "../support/runner.js";
 import { until } from "../support/system.js";
 import { wallClock } from "../support/wall-clock.js";
@@ -100,26 +102,29 @@ test("with the bell broken, runs and sync answers still come, and the cron takes
 
 test("an idle runner writes nothing and makes at most one request a minute, yet the bell wakes it", async (t) => {
   const quiet = await Gateway.start({ t });
-  const MINUTES = 10;
-  const SPEED = 40;
-  const clock = wallClock({ speed: SPEED });
-  const bot = await startAgent(t, quiet, { command: ["cat"] }, { env: clock.env });
-  await bot.runner.said(/runner connected/);
-  await until("the runner's socket", async () => (await control({}, quiet)).sockets === 1);
-  const [before, began] = [await control({}, quiet), performance.now()];
+  const [clock, proxy] = [wallClock({ awake: true }), await startProxy(t, quiet)];
+  const bot = await startAgent(t, quiet, { command: ["cat"] }, { url: proxy.url, env: clock.env });
+  await until("the socket, and the claim after it", () => /bell[^]*claim/.test(proxy.sent));
+  const before = await control({}, quiet);
 
-  await until("ten of its minutes", () => (performance.now() - began) * SPEED > MINUTES * 60_000);
+  // Ten minutes, in steps too short for an answer to count as late. Each lets the runner catch up.
+  for (let seconds = 5; seconds <= 600; seconds += 5) {
+    const [sent, answers] = [proxy.sent.length, proxy.answers];
+    clock.jump(`+${seconds}`);
+    await control({}, quiet);
+    await pause(60);
+    await until("the answer", () => proxy.sent.length === sent || proxy.answers > answers);
+  }
 
   const after = await control({}, quiet);
   assert.equal(after.rowsWritten, before.rowsWritten);
   const requests = after.requests - before.requests;
-  assert.ok(requests >= 3 && requests <= MINUTES, `${requests} requests`);
-  await bot.runner.stop();
+  assert.ok(requests >= 1 && requests <= 10, `${requests} requests: ${proxy.sent.match(/runner\/v1\/\w+/g)}`);
+  t.diagnostic(`${requests} requests in ten minutes`);
 
-  // At the true speed its next claim is two minutes away, which is longer than this test waits.
-  const woken = await startAgent(t, quiet, { command: ["cat"] });
-  await woken.ask("first");
-  assert.equal((await woken.ask("second")).answer, "second");
+  // Its next claim is now two minutes away, which is longer than this waits.
+  await bot.ask("first");
+  assert.equal((await bot.ask("second", "another")).answer, "second");
 });
 
 test("without its keys the Worker serves nothing, and says why", async () => {

@@ -32,7 +32,6 @@ export class Belfry {
   fetch(request) {
     if (bellIsBroken) throw new Error("the bell is broken");
     meter.requests += 1;
-    if (request.headers.has("upgrade")) meter.sockets += 1;
     return this.built.fetch(request);
   }
 

@@ -11,6 +11,8 @@ export async function startProxy(t, gateway) {
     loseAnswerTo: undefined,
     /** Everything that runners have sent. */
     sent: "",
+    /** How often the gateway has sent something. */
+    answers: 0,
     /** The open connections go silent without closing, as after a laptop's sleep. */
     freeze: () => links.forEach((link) => (link.isFrozen = true)),
   };
@@ -24,6 +26,7 @@ export async function startProxy(t, gateway) {
       if (proxy.loseAnswerTo && bytes.includes(proxy.loseAnswerTo)) [link.losesAnswer, proxy.loseAnswerTo] = [true];
       far.write(bytes);
     });
+    far.on("data", () => (proxy.answers += 1));
     far.on("data", (bytes) => (link.losesAnswer ? link.close() : link.isFrozen || near.write(bytes)));
     near.on("error", () => {}).on("close", link.close);
     far.on("error", () => {}).on("close", () => link.isFrozen || near.end());

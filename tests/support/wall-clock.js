@@ -4,19 +4,19 @@ import fs from "node:fs";
 import path from "node:path";
 import { folder } from "./system.js";
 
-/** With `speed`, all its clocks and timers run that many times as fast. */
-export function wallClock({ speed } = {}) {
+/** With `awake`, the monotonic clock moves too. */
+export function wallClock({ awake } = {}) {
   const [library] = fs.globSync(
     "/{usr,usr/local,opt/homebrew}/{lib,lib64,lib/*-gnu}/faketime/libfaketime{MT.so.1,.1.dylib}",
   );
   assert.ok(library, "libfaketime is not installed");
-  const file = path.join(folder({ offset: speed ? `+0 x${speed}` : "+0" }), "offset");
+  const file = path.join(folder({ offset: "+0" }), "offset");
   return {
     env: {
       [process.platform === "darwin" ? "DYLD_INSERT_LIBRARIES" : "LD_PRELOAD"]: library,
       FAKETIME_TIMESTAMP_FILE: file,
       FAKETIME_NO_CACHE: "1",
-      FAKETIME_DONT_FAKE_MONOTONIC: speed ? "0" : "1",
+      FAKETIME_DONT_FAKE_MONOTONIC: awake ? "0" : "1",
       FAKETIME_DISABLE_SHM: "1",
     },
     jump(offset) {

@@ -107,7 +107,7 @@ fn run(connection: &Connection, batch: &[Statement]) -> rusqlite::Result<Vec<Row
     let query = |statement: &Statement| {
         let mut prepared = connection.prepare_cached(&statement.sql)?;
         let rows = prepared.query_map(rusqlite::params_from_iter(statement.params.iter().map(to_sql)), |row| {
-            let columns = row.as_ref().column_names().into_iter().enumerate();
+            let columns = row.as_ref().column_names().enumerate();
             columns.map(|(index, name)| Ok((name.to_owned(), to_json(row.get_ref(index)?)))).collect()
         })?;
         rows.collect::<Result<_, _>>().map(Rows)

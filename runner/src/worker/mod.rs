@@ -165,12 +165,19 @@ impl Worker {
         }
     }
 
-    fn check_after(&mut self, pause: Duration, name: AgentName) {
-        let runner = self.runner.clone();
+    /// A verdict that is already known is no news: news makes the runner claim.
+    fn check_after(&mut self, mut pause: Duration, name: AgentName) {
+        let (runner, known) = (self.runner.clone(), self.roster.problem(&name).cloned());
         self.tasks.spawn(async move {
             let check = async {
-                Moment::now().after(pause).await;
-                runner.agent(&name)?.check().await
+                let mut pauses = roster::recheck_pauses();
+                loop {
+                    Moment::now().after(pause).await;
+                    match runner.agent(&name)?.check().await {
+                        Err(problem) if Some(&problem) == known.as_ref() => pause = pauses.next(),
+                        verdict => return verdict,
+                    }
+                }
             };
             let verdict = runner.shutdown.draining.run_until_cancelled(check).await;
             News::Checked(name, verdict.unwrap_or(Ok(())))

@@ -51,7 +51,7 @@ impl Roster {
     /// Every agent starts out waiting for its first check.
     pub(super) fn new(settings: &Settings) -> Self {
         let seats = settings.agents.iter().map(|(name, agent)| {
-            let rechecks = Backoff::new(Duration::from_secs(1), Duration::from_secs(60));
+            let rechecks = recheck_pauses();
             let seat =
                 Seat { concurrency: agent.concurrency, running: 0, is_being_checked: true, problem: None, rechecks };
             (name.clone(), seat)
@@ -86,6 +86,10 @@ impl Roster {
         }
     }
 
+    pub(super) fn problem(&self, name: &AgentName) -> Option<&Unavailable> {
+        self.seats.get(name)?.problem.as_ref()
+    }
+
     pub(super) fn started(&mut self, name: &AgentName) {
         if let Some(seat) = self.seats.get_mut(name) {
             seat.running += 1;
@@ -112,6 +116,10 @@ impl Roster {
         seat.is_being_checked = false;
         seat.set_aside(name, verdict.err()?)
     }
+}
+
+pub(super) fn recheck_pauses() -> Backoff {
+    Backoff::new(Duration::from_secs(1), Duration::from_secs(60))
 }
 
 fn report(name: &AgentName, problem: &Unavailable) {
