@@ -189,13 +189,22 @@ impl Client {
             message: String,
         }
         match (serde_json::from_slice::<Envelope>(body), status) {
-            (Ok(Envelope { error }), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
-                CallError::Token(error.message)
+            (Ok(Envelope { error }), StatusCode::UNAUTHORIZED) => CallError::Token(error.message),
+            (Ok(Envelope { error }), StatusCode::FORBIDDEN) if error.message.ends_with("token") => {
+                let remedy = "set HOOKWAKE_TOKEN to one, or end a runner's login with `hookwake logout`";
+                CallError::Refused { status, message: format!("{}: {remedy}", error.message) }
             }
             (Ok(Envelope { error }), _) => CallError::Refused { status, message: error.message },
-            (Err(_), StatusCode::PAYLOAD_TOO_LARGE) => {
-                CallError::Refused { status, message: "a proxy refused the request as too large".to_owned() }
-            }
+            (
+                Err(_),
+                StatusCode::BAD_REQUEST
+                | StatusCode::FORBIDDEN
+                | StatusCode::NOT_ACCEPTABLE
+                | StatusCode::PAYLOAD_TOO_LARGE,
+            ) => CallError::Refused {
+                status,
+                message: format!("a proxy or a firewall before {} answered {status}", self.address),
+            },
             (Err(_), _) => self.garbled(format!("{status}, {}", quoted(&String::from_utf8_lossy(body)))),
         }
     }

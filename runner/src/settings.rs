@@ -70,10 +70,15 @@ impl Settings {
     }
 
     fn parse(source: &str, folder: &Path) -> Result<Self> {
-        // The parser's own message would quote the line, which may hold a key.
+        // The parser's own message would quote the line or the value, which may hold a key.
         let File { runner, agents: mut tables } = toml::from_str(source).map_err(|error| {
             let before = text::head(source, error.span().map_or(0, |span| span.start));
-            anyhow::anyhow!("line {}: {}", before.split('\n').count(), error.message())
+            let message = error.message();
+            let cause = match message.rsplit_once(", expected ") {
+                Some((_, wanted)) if message.starts_with("invalid type") => format!("wrong type, expected {wanted}"),
+                _ => message.to_owned(),
+            };
+            anyhow::anyhow!("line {}: {cause}", before.split('\n').count())
         })?;
         tables.entry(AgentName::default_agent()).or_default();
         let mut agents = BTreeMap::new();
@@ -109,6 +114,14 @@ impl AgentTable {
             bail!("{name:?} in `env` is not a variable's name");
         }
         let workspace = self.workspace.map(|path| resolve(&path, folder));
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        if matches!(&kind, Kind::Claude(claude) if !claude.tools.is_empty())
+            && workspace.as_deref().is_some_and(|workspace| real(folder).starts_with(real(workspace)))
+        {
+            bail!(
+                "its `workspace` holds Hookwake's home, so its tools could read the tokens there: name a narrower one"
+            );
+        }
         let is_bare_name = program.components().count() == 1;
         Ok(Agent {
             program: if is_bare_name { program } else { resolve(&program, workspace.as_deref().unwrap_or(folder)) },

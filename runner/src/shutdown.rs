@@ -3,6 +3,7 @@
 use std::io;
 use std::time::Duration;
 
+use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -20,6 +21,12 @@ pub(crate) struct Shutdown {
 impl Shutdown {
     pub(crate) fn on_signals() -> io::Result<Self> {
         let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let mut suspend = signal(SignalKind::from_raw(Signal::TSTP.as_raw()))?;
+        tokio::spawn(async move {
+            while suspend.recv().await.is_some() {
+                tracing::warn!("not suspended, since agents would run on past their leases: stop it with Ctrl-C");
+            }
+        });
         let shutdown = Self::default();
         let Self { draining, halting } = shutdown.clone();
         tokio::spawn(async move {

@@ -107,6 +107,8 @@ test("bad settings are refused with the place and the cause, and no value is quo
     ['[agents.a]\ntools = ["Read(//etc/**)"]', /list "Read" alone/],
     ["[agents.a]\nconcurrency = 0", /line 2: .*nonzero/],
     ["[runner]\nlease_seconds = 0", /1 to 3600 seconds/],
+    ['[agents.a]\nenv = "KEY=hidden"', /line 2: wrong type, expected a map/],
+    ['[agents.a]\nworkspace = "."\ntools = ["Read"]', /holds Hookwake's home/],
     ['[agents.a]\nenv = { KEY = "hidden }', /line 2/],
   ]) {
     const program = await hookwake(["serve", "--listen", "127.0.0.1:0"], {

@@ -174,3 +174,18 @@ test("an agent's and a runner's caps on parallel runs both hold", async (t) => {
   fs.writeFileSync(`${workspace}/go`, "");
   for (const message of messages) assert.equal((await gateway.finished(message)).state, "complete");
 });
+
+test("output that is still passing through a filter when the agent exits is part of the answer", async (t) => {
+  const env = { HOOKWAKE_LOG_LEVEL: "the agent's own" };
+  const bot = await startAgent(t, gateway, shell("(sleep 0.2; echo late) & echo early", { env }));
+  assert.equal((await bot.ask("x")).answer, "early\nlate\n");
+});
+
+test("a Claude whose interpreter is not on the runner's PATH takes no work", async (t) => {
+  const claude = path.join(folder({ claude: "#!/usr/bin/env missing-interpreter\n" }), "claude");
+  const bot = await startAgent(t, gateway, { claude });
+  const message = await bot.say("x");
+  await bot.runner.said(/does not start.*missing-interpreter.*PATH/);
+  await bot.runner.stop();
+  assert.equal((await gateway.run(message)).attempt, 0);
+});

@@ -41,6 +41,8 @@ test("a sync call returns Claude's answer", async (t) => {
   );
   const answer = expect(200, await bot.post({ thread: "sums", text: "Two and two?" }));
   assert.deepEqual([answer.thread, answer.status, answer.text], ["sums", "complete", "Four."]);
+  await bot.runner.stop();
+  assert.deepEqual(fs.readdirSync(bot.runner.variables.TMPDIR), []);
 });
 
 test("file mentions and slash commands reach the model as text", async (t) => {

@@ -200,3 +200,48 @@ test("on SIGINT a runner ends a long run and puts it back at once", async (t) =>
   const run = await gateway.run(message);
   assert.deepEqual([run.state, run.error], ["ready", "its runner was stopped"]);
 });
+
+test("a shutdown that signals every process puts the run back, whatever the agent makes of it", async (t) => {
+  const workspace = folder();
+  const script = "trap 'exit 0' TERM; echo half; echo $PPID $$ > pids; while :; do sleep 0.05; done";
+  const bot = await startAgent(t, gateway, shell(script, { workspace }));
+  const message = await bot.say("x");
+  const pids = await until("the agent", () => lines(path.join(workspace, "pids"))[0]);
+  for (const pid of [bot.runner.child.pid, ...pids.split(" ")]) process.kill(pid, "SIGTERM");
+  assert.equal(await bot.runner.exited, 0);
+  const run = await gateway.run(message);
+  assert.deepEqual([run.state, run.answer], ["ready", null]);
+});
+
+test("an agent whose supervisor is killed is ended, and its run starts again", async (t) => {
+  const workspace = folder();
+  const script = "[ -e pid ] && exit; echo $$ > pid; kill -KILL $PPID; while :; do sleep 0.05; done";
+  const run = await (await startAgent(t, gateway, shell(script, { workspace }))).ask("x");
+  assert.deepEqual([run.state, run.attempt], ["complete", 2]);
+  assert.deepEqual(lines(path.join(workspace, "pid")).map(isAlive), [false]);
+});
+
+test("a hand-in that hangs past the lease is repeated, and its runner does not redo the run", async (t) => {
+  const [gate, proxy] = [gated(), await startProxy(t, gateway)];
+  const bot = await startAgent(t, gateway, gate.agent, { url: proxy.url, runner: { lease_seconds: 4 } });
+  gate.release();
+  proxy.intercept = (bytes) => bytes.includes("/finish") && ((proxy.intercept = undefined), "");
+  assert.equal((await bot.ask("x")).answer, "released\n");
+  assert.deepEqual([proxy.intercept, gate.pids().length], [undefined, 1]);
+});
+
+test("an answer that a firewall always refuses fails its run, and holds up no other", async (t) => {
+  const proxy = await startProxy(t, gateway);
+  proxy.intercept = (bytes) => bytes.includes("DROP TABLE") && "HTTP/1.1 403 Forbidden\r\ncontent-length: 0\r\n\r\n";
+  const bot = await startAgent(t, gateway, { command: ["cat"] }, { url: proxy.url });
+  assert.match((await bot.ask("DROP TABLE")).error, /could not be handed in.*403/);
+  assert.equal((await bot.ask("fine")).answer, "fine");
+});
+
+test("Ctrl-Z does not suspend a runner", async (t) => {
+  const bot = await startAgent(t, gateway, { command: ["cat"] });
+  await bot.runner.said(/runner connected/);
+  bot.runner.signalGroup("SIGTSTP");
+  await bot.runner.said(/not suspended/);
+  assert.equal((await bot.ask("awake")).answer, "awake");
+});

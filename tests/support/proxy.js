@@ -9,6 +9,8 @@ export async function startProxy(t, gateway) {
     isDown: false,
     /** The next request that holds this text reaches the gateway, and its answer is lost. */
     loseAnswerTo: undefined,
+    /** If it returns a text for some bytes of a request, they go no further, and that is the answer. */
+    intercept: undefined,
     /** Everything that runners have sent. */
     sent: "",
     /** How often the gateway has sent something. */
@@ -23,6 +25,8 @@ export async function startProxy(t, gateway) {
     near.on("data", (bytes) => {
       if (link.isFrozen) return;
       proxy.sent += bytes;
+      const answer = proxy.intercept?.(bytes);
+      if (typeof answer === "string") return near.write(answer);
       if (proxy.loseAnswerTo && bytes.includes(proxy.loseAnswerTo)) [link.losesAnswer, proxy.loseAnswerTo] = [true];
       far.write(bytes);
     });

@@ -1,9 +1,9 @@
 //! One agent process under its supervisor. All three pipes move at once, so none can deadlock.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::PathBuf;
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -12,20 +12,22 @@ use tokio::process::{Child, Command};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::environment::Variables;
+use super::environment::{RUN_TOKEN, Variables};
 use super::{Unavailable, supervisor};
+use crate::shutdown::Shutdown;
 
 /// How long an agent that has given its result may take to exit.
 const EXIT_GRACE: Duration = Duration::from_secs(3);
 /// How long the pipes may stay open after the supervisor has gone.
 const DRAIN: Duration = Duration::from_secs(1);
+const RUNNER_STOPPED: &str = "its runner was stopped";
 const STDERR_TAIL_BYTES: usize = 2048;
 
 /// The reasons from outside for which an agent is stopped.
 #[derive(Default)]
 pub(crate) struct Stop {
-    /// It gets a moment to tidy up.
-    pub(crate) runner_halting: CancellationToken,
+    /// When the runner halts, it gets a moment to tidy up.
+    pub(crate) runner: Shutdown,
     /// It is killed at once: another runner may have the run.
     pub(crate) lease_lost: CancellationToken,
 }
@@ -131,9 +133,9 @@ impl Launch {
         };
         let (ending, signal) = tokio::select! {
             biased;
-            status = child.wait() => return Ok(Ending::Exited(supervisor::shell_status(status?))),
+            status = child.wait() => return Ok(self.ending_of(status?, stop)),
             () = stop.lease_lost.cancelled() => (Ending::Stopped("its runner could not renew the lease"), supervisor::KILL),
-            () = stop.runner_halting.cancelled() => (Ending::Stopped("its runner was stopped"), Signal::TERM),
+            () = stop.runner.halting.cancelled() => (Ending::Stopped(RUNNER_STOPPED), Signal::TERM),
             () = dismissal => (Ending::Dismissed, supervisor::KILL),
             () = tokio::time::sleep(self.timeout) => (Ending::TimedOut(self.timeout), Signal::TERM),
         };
@@ -142,6 +144,22 @@ impl Launch {
         }
         child.wait().await?;
         Ok(ending)
+    }
+
+    fn ending_of(&self, supervisor: ExitStatus, stop: &Stop) -> Ending {
+        const BY_INT_KILL_OR_TERM: [i32; 3] = [130, 137, 143];
+        match supervisor.code() {
+            Some(code) if BY_INT_KILL_OR_TERM.contains(&code) && stop.runner.draining.is_cancelled() => {
+                Ending::Stopped(RUNNER_STOPPED)
+            }
+            Some(code) => Ending::Exited(code),
+            None => {
+                if let Some(token) = self.env.get(OsStr::new(RUN_TOKEN)) {
+                    supervisor::kill_strays(token);
+                }
+                Ending::Stopped("its agent was stopped from outside")
+            }
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::io::{IsTerminal, stderr};
 
 use tracing::Level;
+use tracing::metadata::ParseLevelError;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
@@ -12,13 +13,14 @@ pub(super) struct Options {
     #[arg(long, global = true, env = "HOOKWAKE_LOG_FORMAT", value_enum, default_value_t, ignore_case = true)]
     log_format: Format,
     /// The least that is logged: error, warn, info or debug
-    #[arg(long, global = true, env = "HOOKWAKE_LOG_LEVEL", default_value = "info")]
+    #[arg(long, global = true, env = "HOOKWAKE_LOG_LEVEL", default_value = "info", value_parser = level)]
     log_level: Level,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 enum Format {
     #[default]
+    #[value(alias = "")]
     Text,
     Json,
 }
@@ -34,4 +36,9 @@ impl Options {
         // Libraries are left out: at the finer levels they print headers.
         tracing_subscriber::registry().with(lines).with(Targets::new().with_target("hookwake", self.log_level)).init();
     }
+}
+
+/// An empty variable is one that is not set.
+fn level(name: &str) -> Result<Level, ParseLevelError> {
+    if name.is_empty() { Ok(Level::INFO) } else { name.parse() }
 }

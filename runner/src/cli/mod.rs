@@ -62,15 +62,13 @@ enum Command {
     /// Manage tokens for runners and admins
     #[command(subcommand)]
     Token(token::Command),
-    #[command(hide = true)]
-    Supervise(Supervise),
 }
 
 pub fn main() -> ExitCode {
-    let Cli { command, logging } = Cli::parse();
-    if let Command::Supervise(supervise) = command {
-        return supervise.main();
+    if std::env::args_os().nth(1).is_some_and(|command| command == "supervise") {
+        return Supervise::parse_from(std::env::args_os().skip(1)).main();
     }
+    let Cli { command, logging } = Cli::parse();
     logging.start();
     let runtime = tokio::runtime::Runtime::new().context("cannot start");
     match runtime.and_then(|runtime| runtime.block_on(command.run())) {
@@ -93,7 +91,6 @@ impl Command {
             Self::Connector(command) => command.run(&gateway::find(&home)?).await,
             Self::Automation(command) => command.run(&gateway::find(&home)?).await,
             Self::Token(command) => command.run(&gateway::find(&home)?).await,
-            Self::Supervise(_) => Ok(()),
         }
     }
 }

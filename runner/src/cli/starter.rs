@@ -8,16 +8,16 @@ use crate::client::Client;
 use crate::home::Home;
 
 const RECORD: &str = "/admin/connectors/hello";
+const TITLE: &str = "Starter";
 /// Holds the secret as a header for curl to read, which keeps it out of logs and `ps`. It also
 /// marks that the connector was made, so that one which was removed stays removed.
 const HEADER_FILE: &str = "starter.header";
 
-/// What to paste, for as long as the starter connector is there.
+/// What to paste, for as long as the starter connector is there and has not been replaced.
 pub(super) async fn invitation(home: &Home, client: &Client) -> Result<Option<String>> {
-    let exists = client.get::<Value>(RECORD).await.is_ok();
-    match (exists, home.read(HEADER_FILE)?.is_some()) {
-        (true, true) => {}
-        (false, false) => make(home, client).await?,
+    match (client.get::<Value>(RECORD).await.ok(), home.read(HEADER_FILE)?.is_some()) {
+        (Some(record), true) if record.get("title").is_some_and(|title| title == TITLE) => {}
+        (None, false) => make(home, client).await?,
         _ => return Ok(None),
     }
     let header = format!("@{}", home.join(HEADER_FILE).display());
@@ -30,6 +30,6 @@ pub(super) async fn invitation(home: &Home, client: &Client) -> Result<Option<St
 async fn make(home: &Home, client: &Client) -> Result<()> {
     let secret = Secret::generate("");
     let config = json!({ "secret": secret, "bot": "bot://default", "reply": "sync", "syncTimeoutSeconds": 120 });
-    client.put::<Value>(RECORD, json!({ "title": "Starter", "config": config }).to_string().into()).await?;
+    client.put::<Value>(RECORD, json!({ "title": TITLE, "config": config }).to_string().into()).await?;
     home.write(HEADER_FILE, &format!("Authorization: Bearer {}\n", secret.expose()))
 }

@@ -1,4 +1,4 @@
-//! One attempt at a run: the agent works while the lease is kept, and its result is handed in.
+//! One attempt at a run: the agent works while the lease is kept, and its result is put on disk.
 
 use std::time::Duration;
 
@@ -6,9 +6,9 @@ use hookwake_runs::protocol::{Assignment, Input, Outcome, Renewal, Report, Usage
 use http::{Method, StatusCode};
 use serde::de::IgnoredAny;
 
+use super::Runner;
 use super::backoff::Backoff;
 use super::results::Held;
-use super::{Runner, last_call};
 use crate::agent::{RunVariables, Stop, Unavailable};
 use crate::client::{CallError, PATIENCE};
 use crate::moment::Moment;
@@ -27,7 +27,7 @@ pub(super) struct Attempted {
 
 /// `leased_at` is when the claim was sent, which is before the gateway began to count.
 pub(super) async fn attempt(runner: &Runner, mut run: Assignment, leased_at: Moment) -> Attempted {
-    let stop = Stop { runner_halting: runner.shutdown.halting.clone(), ..Stop::default() };
+    let stop = Stop { runner: runner.shutdown.clone(), ..Stop::default() };
     let input = run.input.take();
     let renewing = async {
         keep_lease(runner, &run, leased_at).await;
@@ -46,8 +46,7 @@ pub(super) async fn attempt(runner: &Runner, mut run: Assignment, leased_at: Mom
     };
     log(&run, &outcome, &usage);
     let held = runner.results.keep(run.id, Report { attempt: run.attempt, outcome, usage }).await;
-    let handed_in = last_call(&runner.shutdown, runner.results.hand_in(&runner.client, &held)).await;
-    Attempted { unsent: (!matches!(handed_in, Some(Ok(())))).then_some(held), unavailable }
+    Attempted { unsent: Some(held), unavailable }
 }
 
 /// `None` if the gateway has taken the run back.

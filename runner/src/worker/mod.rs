@@ -8,12 +8,12 @@ mod results;
 mod roster;
 mod wake;
 
-use std::collections::VecDeque;
 use std::mem::Discriminant;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use futures_util::future::join_all;
 use hookwake_core::ids::AgentName;
 use hookwake_runs::protocol::{Claim, Claimed};
 use tokio::task::JoinSet;
@@ -59,7 +59,7 @@ struct Worker {
     roster: Roster,
     wake: Wake,
     tasks: JoinSet<News>,
-    unsent: VecDeque<Held>,
+    unsent: Vec<Held>,
     /// Sent again as it is until it is answered, since it may have leased runs.
     unanswered: Option<Claim>,
     link: Link,
@@ -71,7 +71,7 @@ pub(crate) async fn work(client: Client, settings: Settings, results: Results, s
         roster: Roster::new(&settings),
         wake: Wake::new(client.clone(), settings.poll),
         tasks: JoinSet::new(),
-        unsent: results.left_over()?.into(),
+        unsent: results.left_over()?,
         unanswered: None,
         link: Link::default(),
         runner: Arc::new(Runner { client, settings, results, shutdown }),
@@ -123,11 +123,11 @@ impl Worker {
     }
 
     async fn hand_in(&mut self) -> Result<(), CallError> {
-        while let Some(held) = self.unsent.front() {
-            self.runner.results.hand_in(&self.runner.client, held).await?;
-            self.unsent.pop_front();
-        }
-        Ok(())
+        let Runner { results, client, .. } = &*self.runner;
+        let mut verdicts = join_all(self.unsent.iter().map(|held| results.hand_in(client, held))).await.into_iter();
+        let mut failure = None;
+        self.unsent.retain(|_| verdicts.next().and_then(Result::err).map(|error| failure = Some(error)).is_some());
+        failure.map_or(Ok(()), Err)
     }
 
     /// Returns whether there may be more to claim at once.
@@ -185,12 +185,15 @@ impl Worker {
     }
 
     async fn drain(&mut self) {
-        while let Some(news) = self.tasks.join_next().await {
-            if let Ok(News::Attempted(_, attempted)) = news {
-                self.unsent.extend(attempted.unsent);
+        let mut is_reachable = true;
+        loop {
+            is_reachable = is_reachable && tokio::time::timeout(LAST_CALL, self.hand_in()).await.is_ok();
+            match self.tasks.join_next().await {
+                Some(Ok(News::Attempted(_, attempted))) => self.unsent.extend(attempted.unsent),
+                Some(_) => {}
+                None => break,
             }
         }
-        let _ = tokio::time::timeout(LAST_CALL, self.hand_in()).await;
         if !self.unsent.is_empty() {
             tracing::warn!(results = self.unsent.len(), "results are kept on disk until this runner starts again");
         }

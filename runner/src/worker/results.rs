@@ -16,8 +16,10 @@ use crate::client::{Address, CallError, Client};
 use crate::files;
 use crate::home::Home;
 
-/// For the longest answer on a slow line.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// A hand-in that hangs must be given up while the lease has time left for another.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// More is allowed for a long answer, by the speed of a slow line.
+const BYTES_A_SECOND: usize = 32 * 1024;
 
 /// One gateway's folder of results.
 pub(crate) struct Results(PathBuf);
@@ -79,11 +81,14 @@ impl Results {
     pub(super) async fn hand_in(&self, client: &Client, held: &Held) -> Result<(), CallError> {
         let Held { run, report } = held;
         let path = format!("/runner/v1/runs/{run}/finish");
-        let mut sent = client.post::<IgnoredAny>(&path, report, PATIENCE).await;
+        let length = if let Outcome::Complete { text } = &report.outcome { text.len() } else { 0 };
+        let patience = PATIENCE + Duration::from_secs((length / BYTES_A_SECOND) as u64);
+        let mut sent = client.post::<IgnoredAny>(&path, report, patience).await;
         // No later try would do better, and this one holds up all other work.
-        if let Err(CallError::Refused { status: StatusCode::PAYLOAD_TOO_LARGE | StatusCode::BAD_REQUEST, message }) =
-            &sent
+        if let Err(CallError::Refused { status, message }) = &sent
+            && matches!(status.as_u16(), 400 | 403 | 406 | 413)
         {
+            tracing::warn!(%run, reason = message, "result refused");
             let outcome = Outcome::Error { error: format!("the agent's result could not be handed in: {message}") };
             sent = client.post(&path, &Report { outcome, ..*report }, PATIENCE).await;
         }

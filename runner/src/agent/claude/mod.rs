@@ -17,7 +17,7 @@ use semver::Version;
 pub(crate) use tools::Tool;
 use transcript::Transcript;
 
-use super::process::{Ended, Heard, Launch, Stop};
+use super::process::{Ended, Ending, Heard, Launch, Stop};
 use super::{Job, Unavailable};
 
 /// The first to honour `client_composed`.
@@ -72,7 +72,12 @@ impl Claude {
             Heard::More
         };
         let launch = Launch { arguments: vec!["--version".into()], timeout: VERSION_PATIENCE, ..launch };
-        launch.run(b"", keep, &Stop::default()).await?;
+        // These are a shell's and `env`'s statuses for a program that is not there or will not run.
+        if let Ended { ending: Ending::Exited(126 | 127), stderr } = launch.run(b"", keep, &Stop::default()).await? {
+            return Err(Unavailable(format!(
+                "Claude Code does not start ({stderr:?}): give the runner the PATH that it needs"
+            )));
+        }
         match String::from_utf8_lossy(&start).split_whitespace().next().map(Version::parse) {
             Some(Ok(version)) if version < OLDEST => Err(too_old(&format!("it is version {version}"))),
             _ => Ok(()),
@@ -88,6 +93,8 @@ impl Claude {
         if let Some(folder) = job.event_file.parent().filter(|_| job.prompt.is_cut()) {
             launch.arguments.extend(["--add-dir".into(), folder.into()]);
         }
+        // It leaves files there.
+        launch.env.insert("TMPDIR".into(), job.scratch.folder("tmp")?.into());
         for (name, value) in DEFAULTS {
             launch.env.entry(name.into()).or_insert_with(|| value.into());
         }
