@@ -41,12 +41,22 @@ impl Keys {
 /// The ways in which hosts differ, where a function must allow for it.
 #[derive(Clone, Copy, Debug)]
 pub struct HostTraits {
-    /// Runners can hold a WebSocket to the bell, in place of a long poll.
-    pub bell_socket: bool,
+    pub bell: BellKind,
     /// The longest that a request may wait for something to happen.
     pub longest_wait: Duration,
     /// The largest body that a connector may be set to take.
     pub largest_body: usize,
+}
+
+/// What a host's bell can do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BellKind {
+    /// It wakes waiting requests and times the tick.
+    Internal,
+    /// Besides that, runners can hold a WebSocket to it, in place of a long poll.
+    Socket,
+    /// Nothing outlives a request, so a wait polls the store and runners drive the tick.
+    Absent,
 }
 
 /// What a host keeps between requests, if it can. It is only ever a shortcut.

@@ -23,7 +23,7 @@ mod time;
 mod vault;
 mod wait;
 
-pub use context::{Context, HostTraits, Keys, KeysError, Memory};
+pub use context::{BellKind, Context, HostTraits, Keys, KeysError, Memory};
 pub use error::{ApiError, with_top_level_message};
 pub use secret::{Secret, random_bytes};
 pub use store::Store;

@@ -2,14 +2,16 @@
 
 use std::time::Duration;
 
-use crate::Context;
 use crate::ports::{StoreError, Topic};
+use crate::{BellKind, Context};
 
 /// D1 allows an invocation 50 queries, and the request has other things to ask.
 const MOST_POLLS: u32 = 20;
 /// Polls made in case the bell is broken. The rest are left for rings that were for others.
 const TIMED_POLLS: u32 = 16;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
+/// Where no ring can come, this is how late a wait may end.
+const BRISK_PAUSE: Duration = Duration::from_millis(150);
 
 impl Context {
     /// Calls `poll` now and whenever `topic` rings, until what it finds `is_enough` or `limit`
@@ -26,10 +28,13 @@ impl Context {
     {
         let limit = limit.min(self.host().longest_wait);
         let deadline = self.now() + limit;
-        let pause = (limit / TIMED_POLLS).max(SHORTEST_PAUSE);
+        let (pause, most_polls) = match self.host().bell {
+            BellKind::Internal | BellKind::Socket => ((limit / TIMED_POLLS).max(SHORTEST_PAUSE), MOST_POLLS),
+            BellKind::Absent => (BRISK_PAUSE, u32::MAX),
+        };
         // Listening starts before the first poll, or a ring between the two would be lost.
         let mut listener = self.bell().listen(topic).await;
-        for _ in 1..MOST_POLLS {
+        for _ in 1..most_polls {
             let found = poll().await?;
             let left = self.now().until(deadline);
             if is_enough(&found) || left.is_zero() || listener.wait(pause.min(left)).await.is_break() {

@@ -9,6 +9,7 @@ use axum::{Json, Router};
 use hookwake_core::access::Runner;
 use hookwake_core::ports::StoreError;
 use hookwake_core::{ApiError, Context, Timestamp};
+use hookwake_runs::protocol::Ticked;
 use serde_json::{Value, json};
 use tower_service::Service;
 
@@ -50,9 +51,9 @@ pub async fn tick(cx: &Context) -> Result<Option<Timestamp>, StoreError> {
     Ok(next)
 }
 
-async fn tick_now(_: Runner, cx: Context) -> Result<Json<Value>, ApiError> {
-    let next = tick(&cx).await?;
-    Ok(Json(json!({ "nextDueInMs": next.map(|at| cx.now().until(at).as_millis()) })))
+async fn tick_now(_: Runner, cx: Context) -> Result<Json<Ticked>, ApiError> {
+    let next = tick(&cx).await?.map(|at| cx.now().until(at));
+    Ok(Json(Ticked { next_due_in_ms: next.map(|wait| wait.as_millis().try_into().unwrap_or(u64::MAX)) }))
 }
 
 async fn health(cx: Context) -> Result<Json<Value>, ApiError> {

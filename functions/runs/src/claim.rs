@@ -5,7 +5,7 @@ use hookwake_core::ids::{AgentName, ChannelId, RunId};
 use hookwake_core::message::StoredCall;
 use hookwake_core::ports::StoreError;
 use hookwake_core::text::head;
-use hookwake_core::{ApiError, Context, params};
+use hookwake_core::{ApiError, BellKind, Context, params};
 use serde::Deserialize;
 
 use crate::input::Source;
@@ -92,7 +92,12 @@ pub(crate) async fn claim(cx: &Context, claim: &Claim) -> Result<Claimed, ApiErr
     if !runs.is_empty() {
         cx.bell().tick_at(lease_until);
     }
-    Ok(Claimed { runs, other_agents: others.column()?, bell_socket: cx.host().bell_socket })
+    Ok(Claimed {
+        runs,
+        other_agents: others.column()?,
+        bell_socket: cx.host().bell == BellKind::Socket,
+        needs_ticks: cx.host().bell == BellKind::Absent,
+    })
 }
 
 /// Whether a claim by the waiting runner would find or change anything.

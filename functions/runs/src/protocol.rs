@@ -61,6 +61,16 @@ pub struct Claimed {
     pub other_agents: Vec<AgentName>,
     /// Whether to wait on the WebSocket at `/runner/v1/bell`, in place of `/runner/v1/wait`.
     pub bell_socket: bool,
+    /// Whether the gateway has no timer, and counts on its runners to call `POST /tick`.
+    #[serde(default)]
+    pub needs_ticks: bool,
+}
+
+/// The answer to `POST /tick`.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Ticked {
+    pub next_due_in_ms: Option<u64>,
 }
 
 /// One leased run. It names an agent, and never says what that agent may do.

@@ -16,7 +16,7 @@ use axum::extract::{Request, State};
 use axum::response::Response;
 use axum::serve::ListenerExt;
 use hookwake_core::ports::{Clock, Ports};
-use hookwake_core::{Context, HostTraits, Keys, limits};
+use hookwake_core::{BellKind, Context, HostTraits, Keys, limits};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -26,7 +26,7 @@ pub use clock::SystemClock;
 use crate::files;
 
 const TRAITS: HostTraits =
-    HostTraits { bell_socket: false, longest_wait: Duration::from_secs(600), largest_body: 100 * limits::MIB };
+    HostTraits { bell: BellKind::Internal, longest_wait: Duration::from_secs(600), largest_body: 100 * limits::MIB };
 /// How often the tick runs when nothing has asked for it.
 const IDLE_TICK: Duration = Duration::from_secs(60);
 const FAILED_TICK_PAUSE: Duration = Duration::from_secs(5);

@@ -6,6 +6,7 @@ mod attempt;
 mod backoff;
 mod results;
 mod roster;
+mod ticker;
 mod wake;
 
 use std::mem::Discriminant;
@@ -23,6 +24,7 @@ use backoff::Backoff;
 use results::Held;
 pub(crate) use results::Results;
 use roster::Roster;
+use ticker::Ticker;
 use wake::Wake;
 
 use crate::agent::{Agent, Unavailable};
@@ -58,6 +60,7 @@ struct Worker {
     runner: Arc<Runner>,
     roster: Roster,
     wake: Wake,
+    ticker: Ticker,
     tasks: JoinSet<News>,
     unsent: Vec<Held>,
     /// Sent again as it is until it is answered, since it may have leased runs.
@@ -70,6 +73,7 @@ pub(crate) async fn work(client: Client, settings: Settings, results: Results, s
     let mut worker = Worker {
         roster: Roster::new(&settings),
         wake: Wake::new(client.clone(), settings.poll),
+        ticker: Ticker::new(client.clone()),
         tasks: JoinSet::new(),
         unsent: results.left_over()?,
         unanswered: None,
@@ -143,6 +147,7 @@ impl Worker {
         self.unanswered = None;
         self.link.works(&self.runner.client);
         self.wake.follow(&claimed);
+        self.ticker.follow(&claimed);
         self.roster.note_strangers(claimed.other_agents);
         for run in claimed.runs {
             let (runner, name) = (self.runner.clone(), run.agent.clone());

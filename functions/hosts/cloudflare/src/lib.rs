@@ -15,13 +15,13 @@ use axum::extract::FromRequestParts;
 use axum::response::{IntoResponse, Response};
 use hookwake_core::access::Runner;
 use hookwake_core::ports::{Ports, Topic};
-use hookwake_core::{ApiError, Context, HostTraits, Keys, Memory, limits};
+use hookwake_core::{ApiError, BellKind, Context, HostTraits, Keys, Memory, limits};
 use worker::{Env, HttpRequest, ScheduleContext, ScheduledEvent, event};
 
 use bell::{Bell, Errands};
 
 const TRAITS: HostTraits = HostTraits {
-    bell_socket: true,
+    bell: BellKind::Socket,
     longest_wait: Duration::from_secs(600),
     // KV's largest value.
     largest_body: 25 * limits::MIB,
