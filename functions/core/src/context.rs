@@ -7,7 +7,7 @@ use std::time::Duration;
 use axum::extract::FromRequestParts;
 use http::request::Parts;
 
-use crate::ports::{Bell, Blobs, Clock, Ports};
+use crate::ports::{Bell, Blobs, Clock, Http, Ports};
 use crate::{ApiError, Secret, Store, Timestamp, Vault};
 
 const SHORTEST_VAULT_KEY: usize = 16;
@@ -87,6 +87,10 @@ impl Context {
 
     pub fn blobs(&self) -> &dyn Blobs {
         &*self.0.ports.blobs
+    }
+
+    pub fn http(&self) -> &dyn Http {
+        &*self.0.ports.http
     }
 
     pub fn bell(&self) -> &dyn Bell {

@@ -5,6 +5,7 @@
 pub mod access;
 pub mod body;
 mod context;
+pub mod destination;
 mod error;
 pub mod event;
 pub mod extract;

@@ -7,8 +7,11 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use futures_util::{Stream, StreamExt};
+use http::{HeaderMap, Method, StatusCode};
 
 use crate::Timestamp;
+use crate::destination::Destination;
 use crate::ids::MessageId;
 use crate::sql::{Rows, Statement};
 
@@ -17,6 +20,7 @@ use crate::sql::{Rows, Statement};
 pub struct Ports {
     pub sql: Arc<dyn Sql>,
     pub blobs: Arc<dyn Blobs>,
+    pub http: Arc<dyn Http>,
     pub clock: Arc<dyn Clock>,
     pub bell: Arc<dyn Bell>,
 }
@@ -61,6 +65,74 @@ pub trait Blobs: Send + Sync {
     async fn get(&self, key: &str) -> Result<Option<Bytes>, StoreError>;
 
     async fn delete(&self, key: &str) -> Result<(), StoreError>;
+}
+
+/// Calls to the outside.
+#[async_trait]
+pub trait Http: Send + Sync {
+    /// Makes one request. A redirect is an answer like any other, and is not followed.
+    async fn send(&self, call: HttpCall) -> Result<HttpAnswer, HttpError>;
+}
+
+/// It has no `Debug`, since its URL and headers may hold credentials.
+pub struct HttpCall {
+    pub method: Method,
+    pub to: Destination,
+    /// Without those that belong to the connection, such as `host` and `content-length`.
+    pub headers: HeaderMap,
+    pub body: Bytes,
+    /// For everything from looking up the name to the last byte that is read.
+    pub patience: Duration,
+    /// An answer's body is read up to this many bytes.
+    pub longest_answer: usize,
+}
+
+#[derive(Debug)]
+pub struct HttpAnswer {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+    /// The body went on. That is no error, since the status may be all that the caller needs.
+    pub is_cut: bool,
+}
+
+impl HttpAnswer {
+    /// For adapters: reads `chunks` no further than it takes to know that they pass `longest`.
+    pub async fn read(
+        status: StatusCode,
+        headers: HeaderMap,
+        chunks: impl Stream<Item = Result<impl AsRef<[u8]>, HttpError>>,
+        longest: usize,
+    ) -> Result<Self, HttpError> {
+        let mut chunks = std::pin::pin!(chunks);
+        let mut body = Vec::new();
+        while body.len() <= longest
+            && let Some(chunk) = chunks.next().await
+        {
+            body.extend_from_slice(chunk?.as_ref());
+        }
+        let is_cut = body.len() > longest;
+        body.truncate(longest);
+        Ok(Self { status, headers, body: body.into(), is_cut })
+    }
+}
+
+/// Why a call has no answer.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum HttpError {
+    /// Nothing was sent.
+    #[error("the host's name leads to an address that is not public")]
+    NotPublic,
+    #[error("the answer did not come in time")]
+    TimedOut,
+    #[error("the call failed: {0}")]
+    Failed(String),
+}
+
+impl HttpError {
+    pub fn failed(cause: impl fmt::Display) -> Self {
+        Self::Failed(cause.to_string())
+    }
 }
 
 #[async_trait]

@@ -3,6 +3,7 @@
 mod bell;
 mod blobs;
 mod clock;
+mod outbound;
 mod sqlite;
 
 use std::io;
@@ -46,7 +47,8 @@ impl Host {
             files::make_private_dir(&blobs)?;
             let bell = Arc::new(Bell::default());
             let sql = Arc::new(sqlite::Sqlite::open(&folder.join("hookwake.db"))?);
-            let ports = Ports { sql, blobs: Arc::new(blobs::Files(blobs)), clock, bell: bell.clone() };
+            let http = Arc::new(outbound::Outbound::default());
+            let ports = Ports { sql, blobs: Arc::new(blobs::Files(blobs)), http, clock, bell: bell.clone() };
             let cx = Context::new(ports, keys, TRAITS, Arc::default());
             cx.store().migrate().await?;
             anyhow::Ok(Self { cx, bell })

@@ -4,6 +4,7 @@ mod belfry;
 mod bell;
 mod clock;
 mod d1;
+mod fetch;
 mod kv;
 mod log;
 
@@ -67,6 +68,7 @@ fn context(env: &Env, bell: Arc<Bell>) -> Result<Context, ApiError> {
     let ports = Ports {
         sql: Arc::new(d1::D1(env.d1("DB").map_err(unbound)?)),
         blobs: Arc::new(kv::Kv(env.kv("BLOBS").map_err(unbound)?)),
+        http: Arc::new(fetch::Fetch),
         clock: Arc::new(clock::Clock),
         bell,
     };
