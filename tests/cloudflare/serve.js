@@ -1,4 +1,5 @@
 // Runs the built Worker in workerd, with the bindings that wrangler.toml declares.
+import fs from "node:fs";
 import path from "node:path";
 import { Miniflare, convertV4MiniflareOptions } from "miniflare";
 import { unstable_getMiniflareWorkerOptions as readOptions } from "wrangler";
@@ -8,6 +9,13 @@ const { hostname, port } = new URL(`http://${address}`);
 const root = path.resolve(import.meta.dirname, "../..");
 const { workerOptions, main } = readOptions(path.join(root, "wrangler.toml"));
 const passed = ["HOOKWAKE_TOKEN", "HOOKWAKE_VAULT_KEY", "HOOKWAKE_TEST_CONTROLS"].filter((name) => process.env[name]);
+
+/** A file of the build, under the name that worker.js imports whichever build it is from. */
+function built(type, name) {
+  const folder = path.dirname(main);
+  const source = path.join(process.env.HOOKWAKE_CONTRACT ? `${folder}-contract` : folder, name);
+  return { type, path: path.join(folder, name), contents: fs.readFileSync(source) };
+}
 
 const miniflare = new Miniflare(
   convertV4MiniflareOptions({
@@ -22,8 +30,8 @@ const miniflare = new Miniflare(
     modules: [
       { type: "ESModule", path: path.join(import.meta.dirname, "worker.js") },
       { type: "ESModule", path: path.join(import.meta.dirname, "d1.js") },
-      { type: "ESModule", path: main },
-      { type: "CompiledWasm", path: path.join(path.dirname(main), "index_bg.wasm") },
+      built("ESModule", path.basename(main)),
+      built("CompiledWasm", "index_bg.wasm"),
     ],
   }),
 );

@@ -49,7 +49,7 @@ export class Gateway {
     await gateway.launch(env);
     (t ? t.after.bind(t) : after)(async () => {
       await gateway.kill();
-      assert.doesNotMatch(gateway.log, /D1 LIMIT PASSED|panicked/);
+      assert.doesNotMatch(gateway.log, /D1 LIMIT PASSED|panicked|trapped/);
       assert.ok(!gateway.log.includes(gateway.token), "the admin token is in the log");
     });
     return gateway;

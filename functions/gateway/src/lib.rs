@@ -14,7 +14,10 @@ use serde_json::{Value, json};
 use tower_service::Service;
 
 static ROUTER: LazyLock<Router> = LazyLock::new(|| {
-    Router::new()
+    let router = Router::new();
+    #[cfg(feature = "contract")]
+    let router = router.merge(hookwake_contract::router());
+    router
         .route("/healthz", get(health))
         .route("/tick", post(tick_now))
         .merge(hookwake_runs::router())

@@ -1,0 +1,139 @@
+//! The `Sql` port, through the store that functions use.
+
+use anyhow::{Result, ensure};
+use futures_util::future::try_join_all;
+use hookwake_core::ports::StoreError;
+use hookwake_core::sql::{Rows, Statement};
+use hookwake_core::{limits, params};
+use serde_json::{Value, json};
+
+use crate::{Bench, same};
+
+const ALL_IDS: &str = "SELECT id FROM contract ORDER BY id";
+
+pub(crate) async fn a_batch_runs_in_order_and_returns_each_statements_rows(bench: &Bench) -> Result<()> {
+    empty_table(bench).await?;
+    let batch = vec![ALL_IDS.into(), insert(2), insert(1), ALL_IDS.into()];
+    let results: [Rows; 4] = bench.cx.store().write(batch).await?;
+    same(results.map(as_json), [json!([]), json!([]), json!([]), json!([{ "id": 1 }, { "id": 2 }])])?;
+
+    let results =
+        bench.cx.store().read_together(["SELECT max(id) AS most FROM contract".into(), ALL_IDS.into()]).await?;
+    same(results.map(as_json), [json!([{ "most": 2 }]), json!([{ "id": 1 }, { "id": 2 }])])
+}
+
+pub(crate) async fn a_failing_statement_undoes_its_whole_batch(bench: &Bench) -> Result<()> {
+    empty_table(bench).await?;
+    for faulty in [insert(1), "INSERT INTO nowhere VALUES (1)".into()] {
+        let outcome = bench.cx.store().write::<0>(vec![insert(1), faulty, insert(2)]).await;
+        ensure!(matches!(outcome, Err(StoreError::Failed(_))), "the batch gave {outcome:?}");
+    }
+    let [] = bench.cx.store().write(vec![insert(3)]).await?;
+    same(bench.cx.store().read(ALL_IDS).await?.column::<i64>()?, [3])
+}
+
+pub(crate) async fn a_broken_query_is_a_failure_that_harms_nothing(bench: &Bench) -> Result<()> {
+    let store = bench.cx.store();
+    let outcome = store.read_together(["SELECT 1".into(), "SELECT nothing_at_all".into()]).await;
+    ensure!(matches!(outcome, Err(StoreError::Failed(_))), "the query gave {outcome:?}");
+    let results = store.read_together(["SELECT 1 AS n".into(), "SELECT 2 AS n".into()]).await?;
+    same(results.map(as_json), [json!([{ "n": 1 }]), json!([{ "n": 2 }])])
+}
+
+pub(crate) async fn returning_names_only_the_rows_that_changed(bench: &Bench) -> Result<()> {
+    empty_table(bench).await?;
+    let claim = "INSERT INTO contract (id) VALUES (1) ON CONFLICT DO NOTHING RETURNING id";
+    let batch = [
+        claim,
+        claim,
+        "UPDATE contract SET whole = 7 WHERE id = 2 RETURNING id",
+        "UPDATE contract SET whole = 7 WHERE id = 1 RETURNING whole",
+        "DELETE FROM contract RETURNING id, whole",
+    ];
+    let results: [Rows; 5] = bench.cx.store().write(batch.map(Statement::from).into()).await?;
+    same(json!(results.map(as_json)), json!([[{ "id": 1 }], [], [], [{ "whole": 7 }], [{ "id": 1, "whole": 7 }]]))
+}
+
+pub(crate) async fn values_keep_their_types(bench: &Bench) -> Result<()> {
+    for row in [
+        json!({ "whole": -5, "fraction": 0.1, "words": "007" }),
+        json!({ "whole": 0, "fraction": -1.5e-300, "words": "" }),
+        json!({ "whole": null, "fraction": null, "words": null }),
+    ] {
+        same(stored(bench, &row).await?, row)?;
+    }
+    Ok(())
+}
+
+pub(crate) async fn integers_are_exact_within_53_bits(bench: &Bench) -> Result<()> {
+    for whole in [1_i64 << 31, (1 << 32) + 1, (1 << 53) - 1, 1 - (1 << 53)] {
+        let row = json!({ "whole": whole, "fraction": null, "words": null });
+        same(stored(bench, &row).await?, row)?;
+        let find = params!(whole = whole).bind("SELECT typeof(whole) FROM contract WHERE whole = :whole");
+        same(bench.cx.store().read(find).await?.column::<String>()?, ["integer"])?;
+    }
+    Ok(())
+}
+
+pub(crate) async fn text_is_kept_exactly(bench: &Bench) -> Result<()> {
+    let texts =
+        ["é and e\u{301}, 日本語, עברית, 👩‍👩‍👧 \u{10ffff}", "\u{feff} a\r\nb\t\u{2028} ", r#"'; -- ?1 :id "\u0041""#];
+    for words in texts {
+        let row = json!({ "whole": null, "fraction": null, "words": words });
+        same(stored(bench, &row).await?, row)?;
+        let lengths = "SELECT length(words) AS characters, length(CAST(words AS BLOB)) AS bytes FROM contract";
+        let lengths = as_json(bench.cx.store().read(lengths).await?);
+        same(lengths, json!([{ "characters": words.chars().count(), "bytes": words.len() }]))?;
+    }
+    Ok(())
+}
+
+pub(crate) async fn the_longest_answer_fits_a_row(bench: &Bench) -> Result<()> {
+    let row = json!({ "whole": null, "fraction": null, "words": "€".repeat(limits::ANSWER_BYTES / 3) });
+    ensure!(stored(bench, &row).await? == row, "the text changed");
+    Ok(())
+}
+
+pub(crate) async fn a_list_is_one_parameter(bench: &Bench) -> Result<()> {
+    let ids: Vec<i64> = (1..=500).collect();
+    let list = params!(ids = ids).bind("SELECT value FROM json_each(:ids) ORDER BY key");
+    same(bench.cx.store().read(list).await?.column::<i64>()?, ids)
+}
+
+pub(crate) async fn batches_sent_at_once_do_not_mix(bench: &Bench) -> Result<()> {
+    empty_table(bench).await?;
+    let append = async |_| {
+        let batch = ["INSERT INTO contract (words) VALUES ('')", "SELECT count(*) FROM contract"];
+        let [count] = bench.cx.store().write(batch.map(Statement::from).into()).await?;
+        count.column::<i64>()
+    };
+    let mut counts = try_join_all((0..10).map(append)).await?.concat();
+    counts.sort_unstable();
+    same(counts, Vec::from_iter(1..=10))
+}
+
+async fn empty_table(bench: &Bench) -> Result<()> {
+    let batch = [
+        "CREATE TABLE IF NOT EXISTS contract (id INTEGER PRIMARY KEY, whole INTEGER, fraction REAL, words TEXT)",
+        "DELETE FROM contract",
+    ];
+    let [] = bench.cx.store().write(batch.map(Statement::from).into()).await?;
+    Ok(())
+}
+
+/// `row` as it comes back, once it is the table's only one.
+async fn stored(bench: &Bench, row: &Value) -> Result<Value> {
+    empty_table(bench).await?;
+    let insert = params!(whole = row.get("whole"), fraction = row.get("fraction"), words = row.get("words"))
+        .bind("INSERT INTO contract (whole, fraction, words) VALUES (:whole, :fraction, :words)");
+    let [] = bench.cx.store().write(vec![insert]).await?;
+    Ok(bench.cx.store().read("SELECT whole, fraction, words FROM contract").await?.first()?.unwrap_or_default())
+}
+
+fn insert(id: i64) -> Statement {
+    params!(id = id).bind("INSERT INTO contract (id) VALUES (:id)")
+}
+
+fn as_json(rows: Rows) -> Value {
+    rows.0.into()
+}
