@@ -24,7 +24,11 @@ const push = async (to, fields) => expect(202, await deliver(to, "push", JSON.st
 async function finished(call) {
   const before = runner.count(/run complete/);
   await call();
-  await until(() => `a run in:\n${runner.output}`, () => runner.count(/run complete/) > before, 120);
+  await until(
+    () => `a run in:\n${runner.output}`,
+    () => runner.count(/run complete/) > before,
+    120,
+  );
 }
 
 async function measure(what, times, call) {

@@ -41,7 +41,10 @@ test("a first run makes the stores and keys, waits for its address, and a second
   const first = await machine.deploy(0);
 
   const worker = structuredClone(account.workers.hookwake);
-  assert.deepEqual([worker.DB.database_id, worker.BLOBS.namespace_id], [account.databases[0].uuid, account.namespaces[0].id]);
+  assert.deepEqual(
+    [worker.DB.database_id, worker.BLOBS.namespace_id],
+    [account.databases[0].uuid, account.namespaces[0].id],
+  );
   assert.deepEqual(keysOf(worker), machine.keys());
   assert.match(machine.keys().join(" "), /^([0-9a-f]{64}) (?!\1)[0-9a-f]{64}$/);
   const mode = (file) => fs.statSync(machine.keyFile(file)).mode & 0o777;

@@ -68,9 +68,10 @@ impl Supervise {
                 biased;
                 _ = terminate.recv() => break Some(GRACE),
                 _ = kill.recv() => break Some(Duration::ZERO),
-                _ = child_ended.recv() => _ = family.reap(),
+                _ = child_ended.recv() => {}
                 () = sleep(RUNNER_GLANCE) => {}
             }
+            family.reap();
             if family.status.is_some() {
                 break None;
             }
