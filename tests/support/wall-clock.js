@@ -4,13 +4,13 @@ import fs from "node:fs";
 import path from "node:path";
 import { folder } from "./system.js";
 
-/** With `awake`, the monotonic clock moves too. */
-export function wallClock({ awake } = {}) {
+/** With `awake`, the monotonic clock moves too. With `speed`, it runs that many times as fast until a jump. */
+export function wallClock({ awake, speed = 1 } = {}) {
   const [library] = fs.globSync(
     "/{usr,usr/local,opt/homebrew}/{lib,lib64,lib/*-gnu}/faketime/libfaketime{MT.so.1,.1.dylib}",
   );
   assert.ok(library, "libfaketime is not installed");
-  const file = path.join(folder({ offset: "+0" }), "offset");
+  const file = path.join(folder({ offset: speed === 1 ? "+0" : `+0 x${speed}` }), "offset");
   return {
     env: {
       [process.platform === "darwin" ? "DYLD_INSERT_LIBRARIES" : "LD_PRELOAD"]: library,
