@@ -7,7 +7,7 @@ mod tokens;
 
 use axum::Router;
 use axum::middleware::{from_extractor, map_response};
-use axum::routing::{delete, get};
+use axum::routing::{delete, get, post};
 use hookwake_core::access::Admin;
 use hookwake_core::with_top_level_message;
 
@@ -15,6 +15,7 @@ pub fn router() -> Router {
     Router::new()
         .route("/admin/connectors", get(connectors::list))
         .route("/admin/connectors/{id}", get(connectors::get).put(connectors::put).delete(connectors::remove))
+        .route("/admin/connectors/{id}/pop", post(connectors::pop))
         .route("/admin/automations", get(automations::list))
         .route("/admin/automations/{id}", get(automations::get).put(automations::put).delete(automations::remove))
         .route("/admin/tokens", get(tokens::list).post(tokens::create))

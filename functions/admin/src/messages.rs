@@ -65,6 +65,7 @@ pub(crate) async fn get(cx: Context, PathId(id): PathId<MessageId>) -> Result<Js
 /// The bytes that were sent. They are a stranger's, so no browser may take them for a page.
 pub(crate) async fn body(cx: Context, PathId(id): PathId<MessageId>) -> Result<impl IntoResponse, ApiError> {
     let call = StoredCall::find(&cx, &id).await?.ok_or_else(|| not_found(&id))?;
+    let _room = cx.make_room(call.body_size).await?;
     let (_, body) = call.open(&cx).await?.ok_or_else(|| {
         ApiError::unavailable(
             "BODY_UNAVAILABLE",

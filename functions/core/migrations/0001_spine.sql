@@ -29,9 +29,17 @@ CREATE TABLE automations (
     agent      TEXT NOT NULL,
     enabled    INTEGER NOT NULL,
     updated_at INTEGER NOT NULL,
+    triggers   TEXT NOT NULL,  -- JSON
     template   TEXT NOT NULL,
-    source     TEXT NOT NULL  -- the file as it was saved
+    source     TEXT NOT NULL   -- the file as it was saved
 );
+
+-- Copied from automations.triggers, to find the automations that a connector fires.
+CREATE TABLE triggers (
+    connector  TEXT NOT NULL,
+    automation TEXT NOT NULL,
+    PRIMARY KEY (connector, automation)
+) WITHOUT ROWID;
 
 CREATE TABLE messages (
     seq          INTEGER PRIMARY KEY,  -- arrival order. Never delete the newest: it would be reused
@@ -44,6 +52,8 @@ CREATE TABLE messages (
     received_at  INTEGER NOT NULL,
     dedupe_key   TEXT,
     dedupe_until INTEGER,
+    rate_key     TEXT,                 -- whom it counts against, on a connector with a rate limit
+    sender       TEXT,                 -- who said it, where the call tells
     method       TEXT NOT NULL,
     body_size    INTEGER NOT NULL,
     body_storage TEXT NOT NULL,        -- text, base64, or blob (under the message's id)
@@ -55,6 +65,16 @@ CREATE TABLE messages (
 CREATE UNIQUE INDEX messages_by_id ON messages (id);
 CREATE UNIQUE INDEX messages_by_dedupe_key ON messages (connector, dedupe_key) WHERE dedupe_key IS NOT NULL;
 CREATE INDEX messages_by_channel ON messages (channel) WHERE disposition = 'accepted';
+CREATE INDEX messages_by_rate_key ON messages (connector, rate_key, received_at) WHERE rate_key IS NOT NULL;
+
+-- Messages that wait to be popped. A popped one stays a while, so that its pop can be repeated.
+CREATE TABLE backlog (
+    connector TEXT NOT NULL,
+    seq       INTEGER NOT NULL,
+    pop_id    TEXT,
+    popped_at INTEGER,
+    PRIMARY KEY (connector, seq)
+) WITHOUT ROWID;
 
 CREATE TABLE runs (
     key              INTEGER PRIMARY KEY,  -- its message's seq * 64 + its slot
@@ -62,6 +82,7 @@ CREATE TABLE runs (
     agent            TEXT NOT NULL,
     channel          TEXT NOT NULL,
     automation       TEXT,
+    trigger_title    TEXT,
     state            TEXT NOT NULL,  -- waiting (behind another), ready, running, complete, error
     ready_at         INTEGER,
     not_before       INTEGER,
@@ -78,7 +99,7 @@ CREATE TABLE runs (
     input_tokens     INTEGER,
     output_tokens    INTEGER,
     error            TEXT,
-    template         TEXT,  -- the automation as it was when the call came, or NULL for a bot call
+    template         TEXT,  -- as it was when the call came. With none, the prompt is the message's text
     answer           TEXT
 );
 CREATE INDEX runs_open ON runs (agent, channel) WHERE finished_at IS NULL;

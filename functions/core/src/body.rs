@@ -10,21 +10,29 @@ use crate::ApiError;
 
 /// Refuses a declared length over `limit` unread, and an undeclared one as soon as it passes.
 pub async fn read(headers: &HeaderMap, body: Body, limit: usize) -> Result<Bytes, ApiError> {
-    let too_large = || ApiError::too_large(format!("the body is larger than the limit of {limit} bytes"));
-    let declared = declared_length(headers);
+    let declared = declared_length(headers).unwrap_or(0);
     if declared > limit as u64 {
-        return Err(too_large());
+        return Err(too_large(limit));
     }
-    let mut bytes = Vec::with_capacity(declared as usize);
+    collect(body, declared as usize, limit).await
+}
+
+/// Reads to the end into one allocation, if the body is no longer than `expected`.
+pub async fn collect(body: Body, expected: usize, limit: usize) -> Result<Bytes, ApiError> {
+    let mut bytes = Vec::with_capacity(expected);
     let mut chunks = body.into_data_stream();
     while let Some(chunk) = chunks.next().await {
         let chunk = chunk.map_err(|_| ApiError::invalid("the body ended before it was complete"))?;
         if bytes.len() + chunk.len() > limit {
-            return Err(too_large());
+            return Err(too_large(limit));
         }
         bytes.extend_from_slice(&chunk);
     }
     Ok(bytes.into())
+}
+
+pub fn too_large(limit: usize) -> ApiError {
+    ApiError::too_large(format!("the body is larger than the limit of {limit} bytes"))
 }
 
 /// Drops a UTF-8 byte order mark.
@@ -32,6 +40,6 @@ pub fn without_bom(bytes: &Bytes) -> Bytes {
     bytes.slice_ref(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes))
 }
 
-fn declared_length(headers: &HeaderMap) -> u64 {
-    headers.get(CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse().ok()).unwrap_or(0)
+pub fn declared_length(headers: &HeaderMap) -> Option<u64> {
+    headers.get(CONTENT_LENGTH)?.to_str().ok()?.parse().ok()
 }

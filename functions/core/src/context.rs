@@ -1,5 +1,6 @@
 //! What a handler knows besides its request.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
@@ -7,6 +8,7 @@ use std::time::Duration;
 use axum::extract::FromRequestParts;
 use http::request::Parts;
 
+use crate::in_flight::InFlight;
 use crate::ports::{Bell, Blobs, Clock, Http, Ports};
 use crate::{ApiError, Secret, Store, Timestamp, Vault};
 
@@ -46,7 +48,17 @@ pub struct HostTraits {
     pub longest_wait: Duration,
     /// The largest body that a connector may be set to take.
     pub largest_body: usize,
+    /// One process sees every request, so it can count in memory what is too cheap to store.
+    pub is_one_process: bool,
 }
+
+/// A request's extension: its peer as the host knows it, which no header of the caller's can change.
+#[derive(Clone, Copy, Debug)]
+pub struct ClientAddress(pub IpAddr);
+
+/// A request's extension: where senders reach the connectors, if that is not where it came in.
+#[derive(Clone, Debug)]
+pub struct PublicOrigin(pub Arc<str>);
 
 /// What a host's bell can do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +75,7 @@ pub enum BellKind {
 #[derive(Default)]
 pub struct Memory {
     pub(crate) migrated: AtomicBool,
+    in_flight: InFlight,
 }
 
 /// A host's ports and settings. Handlers take it as an extractor.
@@ -111,6 +124,10 @@ impl Context {
 
     pub fn host(&self) -> &HostTraits {
         &self.0.host
+    }
+
+    pub(crate) fn in_flight(&self) -> &InFlight {
+        &self.0.memory.in_flight
     }
 
     pub(crate) fn admin_token(&self) -> &Secret {

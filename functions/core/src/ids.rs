@@ -147,9 +147,14 @@ impl RunId {
 }
 
 impl ChannelId {
-    /// The channel of one thread of a webhook connector.
-    pub fn of_thread(connector: &ConnectorId, thread: &str) -> Result<Self, InvalidId> {
-        format!("webhook:{connector}:{thread}").try_into()
+    /// The channel of one thread of a connector.
+    pub fn of_thread(adapter: &str, connector: &ConnectorId, thread: &str) -> Result<Self, InvalidId> {
+        format!("{adapter}:{connector}:{thread}").try_into()
+    }
+
+    /// The last part of a channel that [`Self::of_thread`] made.
+    pub fn thread(&self) -> &str {
+        self.0.splitn(3, ':').last().unwrap_or_default()
     }
 
     /// The channel of a call that belongs to no conversation.

@@ -10,6 +10,7 @@ mod error;
 pub mod event;
 pub mod extract;
 pub mod ids;
+mod in_flight;
 pub mod limits;
 pub mod message;
 mod migrations;
@@ -24,8 +25,9 @@ mod time;
 mod vault;
 mod wait;
 
-pub use context::{BellKind, Context, HostTraits, Keys, KeysError, Memory};
+pub use context::{BellKind, ClientAddress, Context, HostTraits, Keys, KeysError, Memory, PublicOrigin};
 pub use error::{ApiError, with_top_level_message};
+pub use in_flight::Room;
 pub use secret::{Secret, random_bytes};
 pub use store::Store;
 pub use time::Timestamp;

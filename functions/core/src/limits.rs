@@ -5,6 +5,8 @@
 pub const KIB: usize = 1024;
 pub const MIB: usize = 1024 * KIB;
 
+/// Unless a connector says otherwise. It holds GitHub's largest payload, 25 MB.
+pub const DEFAULT_BODY_BYTES: usize = 25 * MIB;
 /// A body up to this size is kept in its message's row; a larger one becomes a blob.
 pub const INLINE_BODY_BYTES: usize = 256 * KIB;
 /// A call's headers and query together.

@@ -42,6 +42,7 @@ pub struct StoredCall {
     pub message: MessageId,
     pub received_at: Timestamp,
     pub body_storage: BodyStorage,
+    pub body_size: usize,
     connector: ConnectorId,
     method: String,
     #[serde(deserialize_with = "json_column")]
@@ -54,7 +55,7 @@ pub struct StoredCall {
 impl StoredCall {
     /// What a query selects from `messages` to decode one.
     pub const COLUMNS: &str =
-        "messages.id AS message, received_at, body_storage, connector, method, headers, query, body";
+        "messages.id AS message, received_at, body_storage, body_size, connector, method, headers, query, body";
 
     pub async fn find(cx: &Context, id: &MessageId) -> Result<Option<Self>, StoreError> {
         let find = params!(id = id).bind(&format!("SELECT {} FROM messages WHERE id = :id", Self::COLUMNS));

@@ -52,6 +52,11 @@ impl Params {
         Self(named)
     }
 
+    pub fn and(mut self, more: Self) -> Self {
+        self.0.extend(more.0);
+        self
+    }
+
     /// Binds the names that `sql` uses. A name without a value stays, and the store refuses it.
     pub fn bind(&self, sql: &str) -> Statement {
         let mut statement = Statement { sql: String::with_capacity(sql.len()), params: Vec::new() };

@@ -20,6 +20,7 @@ enum Piece {
     /// A path with a `*`.
     List(EventPath),
     ReceivedAt,
+    TriggerTitle,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -62,6 +63,11 @@ impl FromStr for Template {
 fn placeholder(name: &str) -> Result<Piece, TemplateError> {
     Ok(match name.trim() {
         "at" => Piece::ReceivedAt,
+        "trigger" => Piece::TriggerTitle,
+        // ahpd's others, as they are for a run that one webhook call starts.
+        "event" => Piece::Literal("Webhook call".to_owned()),
+        "count" => Piece::Literal("1".to_owned()),
+        "session" | "sessionTitle" => Piece::Literal(String::new()),
         _ => match name.trim().strip_prefix("event.") {
             Some(path) => {
                 let path: EventPath = path.parse()?;
@@ -74,7 +80,7 @@ fn placeholder(name: &str) -> Result<Piece, TemplateError> {
 
 impl Template {
     /// A field that the call does not hold is left empty.
-    pub fn render(&self, event: &Event, received_at: Timestamp) -> Prompt {
+    pub fn render(&self, event: &Event, received_at: Timestamp, trigger_title: &str) -> Prompt {
         let mut values = self.single_values(event).into_iter();
         let mut prompt = Prompt::default();
         for piece in &self.0 {
@@ -82,6 +88,7 @@ impl Template {
                 _ if prompt.is_cut() => break,
                 Piece::Literal(text) => prompt.push(Part::Operator, text),
                 Piece::ReceivedAt => prompt.push(Part::Operator, &received_at.to_string()),
+                Piece::TriggerTitle => prompt.push(Part::Operator, trigger_title),
                 Piece::List(path) => prompt.push(Part::Caller, &list(event, path, prompt.room())),
                 Piece::Field(_) => {
                     if let Some(value) = values.next().flatten() {
@@ -92,6 +99,14 @@ impl Template {
             }
         }
         prompt
+    }
+
+    /// What it renders for a call that has none of its fields; `None` if it names no field.
+    pub fn with_empty_fields(&self) -> Option<String> {
+        let has_fields = self.0.iter().any(|piece| matches!(piece, Piece::Field(_) | Piece::List(_)));
+        let literals =
+            self.0.iter().filter_map(|piece| if let Piece::Literal(text) = piece { Some(&**text) } else { None });
+        has_fields.then(|| literals.collect())
     }
 
     /// The value of each [`Piece::Field`], found in one pass.

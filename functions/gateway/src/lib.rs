@@ -9,6 +9,7 @@ use axum::{Json, Router};
 use hookwake_core::access::Runner;
 use hookwake_core::ports::StoreError;
 use hookwake_core::{ApiError, Context, Timestamp};
+pub use hookwake_ingress::is_for_senders;
 use hookwake_runs::protocol::Ticked;
 use serde_json::{Value, json};
 use tower_service::Service;

@@ -4,36 +4,74 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use hookwake_core::event::Event;
-use hookwake_core::ids::{ChannelId, MessageId};
+use hookwake_core::ids::{ChannelId, ConnectorId, MessageId};
 use hookwake_core::message::{BodyStorage, stow_body};
 use hookwake_core::ports::{StoreError, Topic};
-use hookwake_core::{Context, Timestamp, params};
+use hookwake_core::sql::{Params, Statement, flag_column};
+use hookwake_core::text::head;
+use hookwake_core::{ApiError, Context, Timestamp, params};
 use hookwake_runs::NewRun;
+use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
+use crate::connector::Adapter;
+
+/// Senders retry for days.
+pub(crate) const DEDUPE_WINDOW: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+pub(crate) const LONGEST_THREAD: usize = 512;
 const LONGEST_PLAIN_DEDUPE_KEY: usize = 128;
+const SAME_DELIVERY: &str = "connector = :connector AND dedupe_key = :key";
 
 /// A proved call that is not stored yet.
 pub(crate) struct Arrival {
     pub(crate) id: MessageId,
     pub(crate) event: Event,
     body: Bytes,
-    received_at: Timestamp,
+    pub(crate) received_at: Timestamp,
     dedupe: Option<(String, Timestamp)>,
 }
 
 /// What an accepted call leads to.
 pub(crate) struct Plan {
     pub(crate) channel: ChannelId,
+    pub(crate) runs: Vec<NewRun>,
     /// What was said, when that is not simply the body.
     pub(crate) text: Option<String>,
-    pub(crate) runs: Vec<NewRun>,
+    pub(crate) sender: Option<String>,
+    pub(crate) gate: Option<Gate>,
+}
+
+/// A limit that holds within the batch that stores the call.
+pub(crate) struct Gate {
+    /// SQL that is true while the call may pass.
+    pub(crate) condition: String,
+    /// For that SQL, besides `:connector` and `:now`. `:rate_key` is stored with the message.
+    pub(crate) params: Params,
+    /// For the same batch. It must do nothing if the message was not stored.
+    pub(crate) then: Option<Statement>,
+}
+
+impl Plan {
+    pub(crate) fn new(channel: ChannelId, runs: Vec<NewRun>) -> Self {
+        Self { channel, runs, text: None, sender: None, gate: None }
+    }
 }
 
 pub(crate) enum Stored {
     New(MessageId),
-    /// Nothing was stored: this earlier message has the same delivery id.
-    Duplicate(#[expect(dead_code)] MessageId),
+    /// Nothing was stored: an earlier message has the same delivery id.
+    Duplicate(Holder),
+    /// Nothing was stored: the plan's gate is shut.
+    Barred,
+}
+
+/// The message that holds a delivery id.
+#[derive(Deserialize)]
+pub(crate) struct Holder {
+    pub(crate) id: MessageId,
+    /// It has this call's query and body. Of a body in a blob, only the size is compared.
+    #[serde(deserialize_with = "flag_column")]
+    pub(crate) is_same_call: bool,
 }
 
 impl Arrival {
@@ -44,10 +82,13 @@ impl Arrival {
 
     /// Makes later calls with this delivery id duplicates, for `window`.
     pub(crate) fn deduplicated(self, delivery: Option<String>, window: Duration) -> Self {
-        let key = delivery
-            .filter(|id| !id.is_empty() && !window.is_zero())
-            .map(|id| if id.len() > LONGEST_PLAIN_DEDUPE_KEY { hex::encode(Sha256::digest(id)) } else { id });
+        let key = delivery.filter(|id| !id.is_empty() && !window.is_zero()).map(dedupe_key);
         Self { dedupe: key.map(|key| (key, self.received_at + window)), ..self }
+    }
+
+    /// The channel of a call that belongs to no conversation.
+    pub(crate) fn lone_channel(&self) -> ChannelId {
+        ChannelId::of_lone_call(&self.event.head().connector, &self.id)
     }
 
     pub(crate) async fn accept(self, cx: &Context, plan: Plan) -> Result<Stored, StoreError> {
@@ -57,8 +98,8 @@ impl Arrival {
     /// Keeps the call with the reason that it started nothing. It claims no delivery id, so the
     /// sender can deliver it again once the reason is gone.
     pub(crate) async fn skip(self, cx: &Context, reason: String) -> Result<Stored, StoreError> {
-        let channel = ChannelId::of_lone_call(&self.event.head().connector, &self.id);
-        self.store(cx, Plan { channel, text: None, runs: Vec::new() }, Some(reason)).await
+        let plan = Plan::new(self.lone_channel(), Vec::new());
+        self.store(cx, plan, Some(reason)).await
     }
 
     async fn store(self, cx: &Context, plan: Plan, skipped: Option<String>) -> Result<Stored, StoreError> {
@@ -66,7 +107,9 @@ impl Arrival {
         let head = event.head();
         let (storage, inline_body) = stow_body(cx, &id, &body).await?;
         let (key, until) = dedupe.unzip();
-        let params = params!(
+        let no_gate = || Gate { condition: "1".to_owned(), params: params!(rate_key = ()), then: None };
+        let gate = plan.gate.unwrap_or_else(no_gate);
+        let params = gate.params.and(params!(
             id = id,
             connector = head.connector,
             channel = plan.channel,
@@ -76,6 +119,7 @@ impl Arrival {
             key = key,
             claimed_key = key.as_ref().filter(|_| skipped.is_none()),
             until = until,
+            sender = plan.sender,
             method = head.method,
             size = body.len(),
             storage = storage,
@@ -83,42 +127,73 @@ impl Arrival {
             query = head.query,
             text = plan.text,
             body = inline_body,
-        );
-        const SAME_DELIVERY: &str = "connector = :connector AND dedupe_key = :key";
+        ));
         let mut batch = vec![
             params.bind(&format!("UPDATE messages SET dedupe_key = NULL WHERE {SAME_DELIVERY} AND dedupe_until <= :now")),
             params.bind(&format!(
                 "INSERT INTO messages (id, connector, channel, disposition, reason, received_at, dedupe_key, dedupe_until,
-                                       method, body_size, body_storage, headers, query, text, body)
+                                       rate_key, sender, method, body_size, body_storage, headers, query, text, body)
                  SELECT :id, :connector, :channel, :disposition, :reason, :now, :claimed_key, :until,
-                        :method, :size, :storage, :headers, :query, :text, :body
-                 WHERE NOT EXISTS (SELECT 1 FROM messages WHERE {SAME_DELIVERY})
-                 ON CONFLICT DO NOTHING"
+                        :rate_key, :sender, :method, :size, :storage, :headers, :query, :text, :body
+                 WHERE NOT EXISTS (SELECT 1 FROM messages WHERE {SAME_DELIVERY}) AND {}
+                 ON CONFLICT DO NOTHING",
+                gate.condition
             )),
         ];
-        batch.extend(hookwake_runs::enqueue(&id, &plan.runs, received_at));
+        batch.extend(hookwake_runs::enqueue(&id, &plan.runs, received_at).chain(gate.then));
         batch.push(params.bind(&format!(
-            "SELECT coalesce((SELECT id FROM messages WHERE id = :id), (SELECT id FROM messages WHERE {SAME_DELIVERY})) AS id"
+            "SELECT id, 1 AS is_same_call FROM messages WHERE id = :id
+             UNION ALL
+             SELECT id, body_size = :size AND query = :query AND body IS :body FROM messages
+             WHERE {SAME_DELIVERY} AND id != :id"
         )));
         let [holder] = cx.store().write(batch).await?;
-        let holder: MessageId = holder.value()?.ok_or_else(|| StoreError::failed("the message was not stored"))?;
+        let holder: Option<Holder> = holder.first()?;
 
         let connector = &head.connector;
-        if holder != id {
-            tracing::info!(%connector, of = %holder, "call is a duplicate");
+        if holder.as_ref().is_none_or(|holder| holder.id != id) {
             if storage == BodyStorage::Blob {
                 // A blob that stays behind wastes space and nothing else.
                 let _ = cx.blobs().delete(id.as_str()).await;
             }
-            return Ok(Stored::Duplicate(holder));
+            let holder = holder.inspect(|holder| tracing::info!(%connector, of = %holder.id, "call is a duplicate"));
+            return Ok(holder.map_or(Stored::Barred, Stored::Duplicate));
         }
+        let (channel, bytes, runs) = (plan.channel, body.len(), plan.runs.len());
         match skipped {
             Some(reason) => tracing::info!(%connector, %id, %reason, "call skipped"),
-            None => tracing::info!(%connector, %id, channel = %plan.channel, bytes = body.len(), "call accepted"),
+            None => tracing::info!(%connector, %id, %channel, bytes, runs, "call accepted"),
         }
-        if !plan.runs.is_empty() {
+        if runs > 0 {
             cx.bell().ring(&Topic::Work);
         }
         Ok(Stored::New(id))
     }
+}
+
+pub(crate) async fn has_seen(cx: &Context, connector: &ConnectorId, delivery: String) -> Result<bool, StoreError> {
+    let seen = params!(connector = connector, key = dedupe_key(delivery), now = cx.now())
+        .bind(&format!("SELECT id FROM messages WHERE {SAME_DELIVERY} AND dedupe_until > :now"));
+    Ok(!cx.store().read(seen).await?.is_empty())
+}
+
+/// Lets go of a message's delivery id, so that the sender's next try is a new call.
+pub(crate) async fn forget_delivery(cx: &Context, message: &MessageId) -> Result<(), StoreError> {
+    let forget = "UPDATE messages SET dedupe_key = NULL WHERE id = :id AND dedupe_key IS NOT NULL";
+    cx.store().write(vec![params!(id = message).bind(forget)]).await.map(|[]| ())
+}
+
+/// The channel of a thread whose name was not chosen for us. A name that will not do is replaced
+/// by its start and a digest, so that no call is lost over it.
+pub(crate) fn channel_for(adapter: Adapter, connector: &ConnectorId, thread: &str) -> Result<ChannelId, ApiError> {
+    let channel = |thread: &str| ChannelId::of_thread(adapter.name(), connector, thread).map_err(ApiError::internal);
+    if thread.len() <= LONGEST_THREAD && !thread.contains(char::is_control) {
+        return channel(thread);
+    }
+    channel(&format!("{}#{}", head(thread, 64).replace(char::is_control, " "), hex::encode(Sha256::digest(thread))))
+}
+
+fn dedupe_key(delivery: String) -> String {
+    let is_plain = delivery.len() <= LONGEST_PLAIN_DEDUPE_KEY && !delivery.contains('\0');
+    if is_plain { delivery } else { hex::encode(Sha256::digest(delivery)) }
 }

@@ -71,7 +71,7 @@ pub(crate) async fn claim(cx: &Context, claim: &Claim) -> Result<Claimed, ApiErr
              )",
         ),
         params.bind(&format!(
-            "SELECT runs.id, attempt, agent, runs.channel, template, {},
+            "SELECT runs.id, attempt, agent, runs.channel, template, trigger_title, {},
                     CASE WHEN body_storage != 'blob' THEN text END AS text
              FROM runs JOIN messages ON seq = key / 64
              WHERE state = 'running' AND claim_id = :claim ORDER BY key",

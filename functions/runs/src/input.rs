@@ -14,7 +14,7 @@ use hookwake_core::message::{BodyStorage, StoredCall};
 use hookwake_core::ports::StoreError;
 use hookwake_core::prompt::Prompt;
 use hookwake_core::template::Template;
-use hookwake_core::{ApiError, Context, limits, params};
+use hookwake_core::{ApiError, Context, Room, limits, params};
 use serde::Deserialize;
 
 use crate::protocol::{Input, Outcome, Report, Usage};
@@ -28,6 +28,7 @@ const BLOB_RETRY: Duration = Duration::from_secs(10);
 #[derive(Deserialize)]
 pub(crate) struct Source {
     template: Option<String>,
+    trigger_title: Option<String>,
     text: Option<String>,
     #[serde(flatten)]
     call: StoredCall,
@@ -57,7 +58,7 @@ impl Source {
         let prompt = match (self.template, self.text) {
             (Some(template), _) => {
                 let template = template.parse::<Template>().map_err(|error| Unmade::Unreadable(error.to_string()))?;
-                template.render(&event, received_at)
+                template.render(&event, received_at, &self.trigger_title.unwrap_or_default())
             }
             (None, Some(text)) => Prompt::from_caller(&text),
             (None, None) => Prompt::from_caller(&event.source().render(limits::PROMPT_BYTES)),
@@ -70,15 +71,16 @@ impl Source {
 pub(crate) async fn stream(cx: &Context, run: &RunId, attempt: u32) -> Result<Response, ApiError> {
     let (message, slot) = run.parts();
     let leased = params!(message = message, slot = slot, attempt = attempt).bind(&format!(
-        "SELECT template, text, {} FROM runs JOIN messages ON seq = key / 64
+        "SELECT template, trigger_title, text, {} FROM runs JOIN messages ON seq = key / 64
          WHERE key = {RUN_KEY} AND state = 'running' AND attempt = :attempt",
         StoredCall::COLUMNS
     ));
     let source: Source = cx.store().read(leased).await?.first()?.ok_or_else(|| lease::lost(run, attempt))?;
     let is_patient = cx.now() < source.call.received_at + BLOB_PATIENCE;
+    let room = cx.make_room(source.call.body_size).await?;
 
     let (error, retry_at) = match source.make(cx).await {
-        Ok((prompt, event)) => return respond(&prompt, event),
+        Ok((prompt, event)) => return respond(&prompt, event, room),
         Err(Unmade::Store(error)) => return Err(error.into()),
         Err(Unmade::BlobMissing) if is_patient => {
             ("the call's body has not reached this location yet".to_owned(), Some(cx.now() + BLOB_RETRY))
@@ -94,9 +96,13 @@ pub(crate) async fn stream(cx: &Context, run: &RunId, attempt: u32) -> Result<Re
     Err(refusal)
 }
 
-fn respond(prompt: &Prompt, event: Event) -> Result<Response, ApiError> {
+fn respond(prompt: &Prompt, event: Event, room: Option<Room>) -> Result<Response, ApiError> {
     let opening = format!(r#"{{"prompt":{},"event":"#, serde_json::to_string(prompt).map_err(ApiError::internal)?);
     let pieces = std::iter::once(opening.into()).chain(event.into_json()).chain([Bytes::from_static(b"}")]);
-    let body = Body::from_stream(futures_util::stream::iter(pieces.map(Ok::<_, Infallible>)));
+    let pieces = pieces.map(move |piece| {
+        let _held_until_sent = &room;
+        Ok::<_, Infallible>(piece)
+    });
+    let body = Body::from_stream(futures_util::stream::iter(pieces));
     Ok(([(CONTENT_TYPE, "application/json")], body).into_response())
 }

@@ -26,7 +26,7 @@ use serde_json::{Value, json};
 
 pub use lease::tick;
 use protocol::{Claim, Claimed, InputQuery, Renewal, Report, Wait, Waited};
-pub use queue::{NewRun, enqueue};
+pub use queue::{NewRun, OPEN_RUNS, enqueue};
 pub use view::{Run, RunState, active_channels, of_message, wait_for_answer};
 
 /// JSON can spell one byte of an answer with six.

@@ -8,9 +8,23 @@ use hookwake_core::{Timestamp, params};
 #[derive(Debug)]
 pub struct NewRun {
     pub agent: AgentName,
-    /// The automation and its template as they are now. Without one the prompt is the message's text.
-    pub automation: Option<(AutomationId, String)>,
+    /// Without one the prompt is the message's text.
+    pub template: Option<String>,
+    pub automation: Option<AutomationId>,
+    pub trigger_title: Option<String>,
 }
+
+impl NewRun {
+    /// A run whose prompt is the message's text.
+    pub fn of(agent: &AgentName) -> Self {
+        Self { agent: agent.clone(), template: None, automation: None, trigger_title: None }
+    }
+}
+
+/// SQL that counts the unfinished runs of `:agent` in channels that start with `:channel_prefix`.
+pub const OPEN_RUNS: &str = "
+    SELECT count(*) FROM runs INDEXED BY runs_open
+    WHERE finished_at IS NULL AND agent = :agent AND channel >= :channel_prefix AND channel < :channel_prefix || char(1114111)";
 
 /// Statements for the batch that stores `message`. They do nothing if it was not stored.
 pub fn enqueue(message: &MessageId, runs: &[NewRun], now: Timestamp) -> impl Iterator<Item = Statement> {
@@ -20,13 +34,14 @@ pub fn enqueue(message: &MessageId, runs: &[NewRun], now: Timestamp) -> impl Ite
             slot = slot,
             id = RunId::new(message, slot),
             agent = run.agent,
-            automation = run.automation.as_ref().map(|(id, _)| id),
-            template = run.automation.as_ref().map(|(_, template)| template),
+            automation = run.automation,
+            trigger_title = run.trigger_title,
+            template = run.template,
             now = now,
         )
         .bind(
-            "INSERT INTO runs (key, id, agent, channel, automation, template, ready_at, state)
-             SELECT seq * 64 + :slot, :id, :agent, channel, :automation, :template, :now,
+            "INSERT INTO runs (key, id, agent, channel, automation, trigger_title, template, ready_at, state)
+             SELECT seq * 64 + :slot, :id, :agent, channel, :automation, :trigger_title, :template, :now,
                     CASE WHEN EXISTS (
                         SELECT 1 FROM runs AS earlier INDEXED BY runs_open
                         WHERE earlier.agent = :agent AND earlier.channel = messages.channel

@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use hookwake_core::access::RUN_KEY;
-use hookwake_core::ids::{AgentName, AutomationId, MessageId, RunId};
+use hookwake_core::ids::{AgentName, AutomationId, ChannelId, MessageId, RunId};
 use hookwake_core::ports::{StoreError, Topic};
 use hookwake_core::{Context, Timestamp, params};
 use serde::{Deserialize, Serialize};
 
-const COLUMNS: &str = "runs.id, agent, automation, state, attempt, interruptions, runner, started_at, finished_at,
+const COLUMNS: &str =
+    "runs.id, runs.channel, agent, automation, state, attempt, interruptions, runner, started_at, finished_at,
                        duration_ms, cost_usd, input_tokens, output_tokens, error, answer";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,6 +33,8 @@ impl RunState {
 #[serde(rename_all(serialize = "camelCase"))]
 pub struct Run {
     pub id: RunId,
+    #[serde(skip_serializing)]
+    pub channel: ChannelId,
     agent: AgentName,
     automation: Option<AutomationId>,
     pub state: RunState,

@@ -1,28 +1,86 @@
 //! Checking an HMAC in constant time.
 
+use std::borrow::Cow;
+
+use base64::prelude::*;
 use hmac::{Hmac, KeyInit, Mac};
-use sha2::Sha256;
+use hookwake_core::Secret;
+use serde::Deserialize;
+use sha1::Sha1;
+use sha2::{Sha256, Sha512};
+use subtle::ConstantTimeEq;
 
-use crate::Refusal;
+use crate::{Call, Refusal};
 
-/// Passes if any of `candidates` is the HMAC-SHA256 of `parts`, one after the other.
-pub(crate) fn verify_sha256(
-    key: &[u8],
-    parts: &[&[u8]],
-    candidates: impl IntoIterator<Item = Vec<u8>>,
-) -> Result<(), Refusal> {
-    let mut candidates = candidates.into_iter().peekable();
-    // Without a candidate the body is not worth hashing.
-    candidates.peek().ok_or(Refusal::WrongSignature)?;
-    let mac = Hmac::<Sha256>::new_from_slice(key).map_err(|_| Refusal::WrongSignature)?;
-    let mac = parts.iter().fold(mac, |mac, part| mac.chain_update(part));
-    candidates
-        .any(|candidate| mac.clone().verify_slice(&candidate).is_ok())
-        .then_some(())
-        .ok_or(Refusal::WrongSignature)
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Algorithm {
+    Sha1,
+    Sha256,
+    Sha512,
 }
 
-/// The bytes of a signature that is written as `prefix` and hex.
-pub(crate) fn from_hex(prefix: &str, signature: &str) -> Option<Vec<u8>> {
-    hex::decode(signature.trim().strip_prefix(prefix)?).ok()
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Encoding {
+    Hex,
+    Base64,
+}
+
+impl Algorithm {
+    /// The HMAC of `parts`, one after the other.
+    pub(crate) fn sign(self, key: &[u8], parts: &[&[u8]]) -> Result<Vec<u8>, Refusal> {
+        fn sign<M: Mac + KeyInit>(key: &[u8], parts: &[&[u8]]) -> Result<Vec<u8>, Refusal> {
+            let mac = M::new_from_slice(key).map_err(|_| Refusal::WrongSignature)?;
+            Ok(parts.iter().fold(mac, |mac, part| mac.chain_update(part)).finalize().into_bytes().to_vec())
+        }
+        match self {
+            Self::Sha1 => sign::<Hmac<Sha1>>(key, parts),
+            Self::Sha256 => sign::<Hmac<Sha256>>(key, parts),
+            Self::Sha512 => sign::<Hmac<Sha512>>(key, parts),
+        }
+    }
+
+    /// Passes if any of `candidates` is the HMAC of `parts`.
+    pub(crate) fn verify(
+        self,
+        key: &[u8],
+        parts: &[&[u8]],
+        candidates: impl IntoIterator<Item = Vec<u8>>,
+    ) -> Result<(), Refusal> {
+        let mut candidates = candidates.into_iter().peekable();
+        // Without a candidate the body is not worth hashing.
+        candidates.peek().ok_or(Refusal::WrongSignature)?;
+        let expected = self.sign(key, parts)?;
+        candidates.any(|candidate| candidate.ct_eq(&expected).into()).then_some(()).ok_or(Refusal::WrongSignature)
+    }
+}
+
+impl Encoding {
+    /// The bytes that are written after `prefix`.
+    pub(crate) fn decode(self, prefix: &str, written: &str) -> Option<Vec<u8>> {
+        let encoded = written.trim().strip_prefix(prefix)?;
+        match self {
+            Self::Hex => hex::decode(encoded).ok(),
+            Self::Base64 => BASE64_STANDARD_NO_PAD.decode(encoded.trim_end_matches('=')).ok(),
+        }
+    }
+}
+
+/// The commonest proof: an HMAC of the body alone, keyed with the secret's text.
+pub(crate) struct BodySignature {
+    pub(crate) algorithm: Algorithm,
+    pub(crate) encoding: Encoding,
+    pub(crate) prefix: Cow<'static, str>,
+}
+
+impl BodySignature {
+    pub(crate) const fn sha256(prefix: &'static str, encoding: Encoding) -> Self {
+        Self { algorithm: Algorithm::Sha256, encoding, prefix: Cow::Borrowed(prefix) }
+    }
+
+    pub(crate) fn verify(&self, call: &Call<'_>, header: &str, secret: &Secret) -> Result<(), Refusal> {
+        let candidate = self.encoding.decode(&self.prefix, call.header(header)?);
+        self.algorithm.verify(secret.expose().as_bytes(), &[&call.body], candidate)
+    }
 }

@@ -1,9 +1,11 @@
 //! A call before and after its proof. Only a proof makes a [`ProvedCall`].
 
+use std::time::Duration;
+
 use bytes::Bytes;
-use hookwake_core::event::{BodyError, CallHead, Event, Fields};
+use hookwake_core::event::{BodyError, CallHead, Fields};
 use hookwake_core::ids::ConnectorId;
-use hookwake_core::{ApiError, Secret};
+use hookwake_core::{ApiError, Secret, Timestamp};
 use http::HeaderMap;
 use http::request::Parts;
 
@@ -11,14 +13,18 @@ use crate::Sender;
 
 /// These hold credentials whatever the scheme is.
 const CREDENTIAL_HEADERS: [&str; 3] = ["authorization", "proxy-authorization", "cookie"];
-const CREDENTIAL_PARAMETER: &str = "token";
+pub(crate) const CREDENTIAL_PARAMETER: &str = "token";
+/// How far a signed time may be from ours, either way.
+pub(crate) const TOLERANCE: Duration = Duration::from_secs(300);
 
 /// A request to a connector, from anyone.
 pub struct Call<'a> {
-    method: &'a str,
+    connector: &'a ConnectorId,
+    pub(crate) method: &'a str,
     pub(crate) headers: &'a HeaderMap,
-    query: Fields,
+    pub(crate) query: Fields,
     pub(crate) body: Bytes,
+    now: Timestamp,
 }
 
 /// Why a call is not proved. None of these can reveal what was expected.
@@ -30,6 +36,12 @@ pub enum Refusal {
     WrongToken,
     #[error("the signature does not match this connector's secret and the body")]
     WrongSignature,
+    #[error("a change's clientState is not this connector's secret")]
+    WrongClientState,
+    #[error("the call's time is not within {} seconds of the gateway's", .0.as_secs())]
+    Stale(Duration),
+    #[error("this connector's secret is not base64, so it proves no call")]
+    UnusableSecret,
 }
 
 impl From<Refusal> for ApiError {
@@ -43,26 +55,63 @@ impl From<Refusal> for ApiError {
 }
 
 impl<'a> Call<'a> {
-    pub fn new(request: &'a Parts, body: Bytes) -> Result<Self, BodyError> {
+    pub fn new(connector: &'a ConnectorId, request: &'a Parts, body: Bytes, now: Timestamp) -> Result<Self, BodyError> {
         let query = Fields::from_form(request.uri.query().unwrap_or_default().as_bytes())?;
-        Ok(Self { method: request.method.as_str(), headers: &request.headers, query, body })
+        Ok(Self { connector, method: request.method.as_str(), headers: &request.headers, query, body, now })
     }
 
-    pub fn prove(self, connector: &ConnectorId, sender: &dyn Sender, secret: &Secret) -> Result<ProvedCall, Refusal> {
-        sender.verify(&self, secret)?;
+    /// `previous` is the secret that is being rotated out.
+    pub fn prove(self, sender: &dyn Sender, secret: &Secret, previous: Option<&Secret>) -> Result<ProvedCall, Refusal> {
+        if let Err(refusal) = sender.verify(&self, secret)
+            && previous.is_none_or(|previous| sender.verify(&self, previous).is_err())
+        {
+            tracing::info!(connector = %self.connector, "{refusal}");
+            return Err(refusal);
+        }
+        self.waive_proof(sender)
+    }
+
+    /// For a connector whose operator has chosen to have no secret.
+    pub fn waive_proof(self, sender: &dyn Sender) -> Result<ProvedCall, Refusal> {
         let (mut headers, mut query) = (Fields::from_headers(self.headers), self.query);
         for name in sender.proof_headers().into_iter().chain(CREDENTIAL_HEADERS) {
             headers.remove(name);
         }
         query.remove(CREDENTIAL_PARAMETER);
-        let head = CallHead { connector: connector.clone(), method: self.method.to_owned(), headers, query };
-        Ok(ProvedCall { head, body: self.body })
+        let head = CallHead { connector: self.connector.clone(), method: self.method.to_owned(), headers, query };
+        let body = sender.without_proof(self.body).ok_or_else(|| Refusal::Missing("readable body".to_owned()))?;
+        Ok(ProvedCall { head, body })
     }
 
     pub(crate) fn header(&self, name: &str) -> Result<&str, Refusal> {
         let value = self.headers.get(name).and_then(|value| str::from_utf8(value.as_bytes()).ok());
         value.map(str::trim).ok_or_else(|| Refusal::Missing(format!("{name} header")))
     }
+
+    /// Every item of a list in a header that may also be repeated.
+    pub(crate) fn list<'s>(
+        &'s self,
+        name: &str,
+        separator: char,
+    ) -> Result<impl Iterator<Item = &'s str> + use<'s>, Refusal> {
+        self.header(name)?;
+        let values = self.headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok());
+        Ok(values.flat_map(move |value| value.split(separator)).map(|item| item.trim_matches([' ', '\t', ','])))
+    }
+
+    pub(crate) fn check_seconds(&self, unix_seconds: &str) -> Result<(), Refusal> {
+        self.check_time(unix_seconds.parse().ok().and_then(|seconds: i64| seconds.checked_mul(1000)), TOLERANCE)
+    }
+
+    pub(crate) fn check_time(&self, unix_millis: Option<i64>, tolerance: Duration) -> Result<(), Refusal> {
+        let window = self.now - tolerance..=self.now + tolerance;
+        let is_fresh = unix_millis.is_some_and(|millis| window.contains(&Timestamp::from_millis(millis)));
+        is_fresh.then_some(()).ok_or(Refusal::Stale(tolerance))
+    }
+}
+
+pub(crate) fn check_token(token: &str, secret: &Secret) -> Result<(), Refusal> {
+    secret.matches(token.as_bytes()).then_some(()).ok_or(Refusal::WrongToken)
 }
 
 /// A call from someone who holds the secret, with the proof taken out.
@@ -72,8 +121,7 @@ pub struct ProvedCall {
 }
 
 impl ProvedCall {
-    /// The event data, and the exact bytes that it was read from.
-    pub fn parse(self) -> Result<(Event, Bytes), BodyError> {
-        Ok((Event::parse(self.head, &self.body)?, self.body))
+    pub fn into_parts(self) -> (CallHead, Bytes) {
+        (self.head, self.body)
     }
 }

@@ -62,6 +62,10 @@ impl Fields {
         self.0.remove(name);
     }
 
+    pub fn retain(&mut self, keep: impl Fn(&str) -> bool) {
+        self.0.retain(|name, _| keep(name));
+    }
+
     /// Takes the value out if `name`, given once, is the only field.
     pub(super) fn into_only(mut self, name: &str) -> Result<String, Self> {
         let is_alone = self.0.len() == 1;

@@ -65,6 +65,15 @@ impl Event {
         root.search(Found::Json(&self.head_json), found);
     }
 
+    /// As [`Self::select`], in a body that is not an event yet. One that is not JSON holds nothing.
+    pub fn select_in_json(body: &Bytes, paths: &[&EventPath], found: &mut dyn FnMut(usize, Found<'_>)) {
+        if let (Ok(payload), Some(branch)) =
+            (Payload::json(crate::body::without_bom(body)), select::Branch::of(paths).take("body"))
+        {
+            branch.search(payload.as_found(), &mut |index, value| found(index, value));
+        }
+    }
+
     /// The first value at each of `paths`.
     pub fn first<const N: usize>(&self, paths: [&EventPath; N]) -> [Option<Found<'_>>; N] {
         let mut firsts = [None; N];

@@ -50,7 +50,7 @@ impl Payload {
         if media == "application/x-www-form-urlencoded" { Self::form(body) } else { Ok(Self::Text(body.clone())) }
     }
 
-    fn json(bytes: Bytes) -> Result<Self, BodyError> {
+    pub(super) fn json(bytes: Bytes) -> Result<Self, BodyError> {
         let text = str::from_utf8(&bytes).map_err(BodyError::NotUtf8)?;
         serde_json::from_str::<IgnoredAny>(text).map_err(BodyError::NotJson)?;
         if is_too_deep(&bytes) {

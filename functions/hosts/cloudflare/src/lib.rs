@@ -16,7 +16,7 @@ use axum::extract::FromRequestParts;
 use axum::response::{IntoResponse, Response};
 use hookwake_core::access::Runner;
 use hookwake_core::ports::{Ports, Topic};
-use hookwake_core::{ApiError, BellKind, Context, HostTraits, Keys, Memory, limits};
+use hookwake_core::{ApiError, BellKind, ClientAddress, Context, HostTraits, Keys, Memory, limits};
 use worker::{Env, HttpRequest, ScheduleContext, ScheduledEvent, event};
 
 use bell::{Bell, Errands};
@@ -26,6 +26,7 @@ const TRAITS: HostTraits = HostTraits {
     longest_wait: Duration::from_secs(600),
     // KV's largest value.
     largest_body: 25 * limits::MIB,
+    is_one_process: false,
 };
 
 static MEMORY: LazyLock<Arc<Memory>> = LazyLock::new(Arc::default);
@@ -36,7 +37,11 @@ fn start() {
 }
 
 #[event(fetch)]
-async fn fetch(request: HttpRequest, env: Env, invocation: worker::Context) -> worker::Result<Response> {
+async fn fetch(mut request: HttpRequest, env: Env, invocation: worker::Context) -> worker::Result<Response> {
+    // Cloudflare sets this header itself, whatever the caller sent.
+    if let Some(peer) = request.headers().get("cf-connecting-ip").and_then(|value| value.to_str().ok()?.parse().ok()) {
+        request.extensions_mut().insert(ClientAddress(peer));
+    }
     let bell = Arc::new(Bell::new(env.clone(), Errands::AfterResponse(invocation)));
     Ok(match context(&env, bell.clone()) {
         Ok(cx) if request.uri().path() == "/runner/v1/bell" => connect_runner(cx, &bell, request).await.into_response(),

@@ -1,11 +1,13 @@
 //! Between WASI's requests and responses and axum's. Bodies stream both ways.
 
 use std::io;
+use std::net::SocketAddr;
 
 use axum::body::Body;
 use axum::extract::Request;
 use axum::response::Response;
 use futures_util::{SinkExt, StreamExt, TryStreamExt};
+use hookwake_core::ClientAddress;
 use http::header::HOST;
 use send_wrapper::SendWrapper;
 use spin_sdk::http::{Headers, IncomingRequest, OutgoingResponse, ResponseOutparam};
@@ -18,6 +20,12 @@ pub(crate) fn request(incoming: IncomingRequest) -> Result<Request, http::Error>
         request = request.header(HOST, authority);
     }
     for (name, value) in incoming.headers().entries() {
+        // Spin puts the true one after any that the caller sent, and the last one set counts.
+        if name == "spin-client-addr"
+            && let Ok(peer) = String::from_utf8_lossy(&value).parse::<SocketAddr>()
+        {
+            request = request.extension(ClientAddress(peer.ip()));
+        }
         if !name.starts_with("spin-") && name != HOST.as_str() {
             request = request.header(name, value);
         }

@@ -60,8 +60,12 @@ async fn answer(cx: &Context, request: IncomingRequest) -> Response {
 
 fn context(bell: Arc<Bell>) -> Result<Context, ApiError> {
     let keys = variables::keys()?;
-    let host =
-        HostTraits { bell: BellKind::Absent, longest_wait: variables::longest_wait()?, largest_body: LARGEST_BODY };
+    let host = HostTraits {
+        bell: BellKind::Absent,
+        longest_wait: variables::longest_wait()?,
+        largest_body: LARGEST_BODY,
+        is_one_process: false,
+    };
     let ports = Ports {
         sql: Arc::new(sqlite::Sqlite::default()),
         blobs: Arc::new(key_value::KeyValue),

@@ -8,6 +8,9 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::Automation;
+use super::trigger::Written;
+
+const MOST_TRIGGERS: usize = 64;
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -16,9 +19,20 @@ struct FrontMatter {
     enabled: Option<bool>,
     agent: Option<AgentName>,
     owner: Option<Owner>,
+    #[serde(default)]
+    triggers: Vec<Written>,
+    #[serde(default, rename = "_meta")]
+    meta: Meta,
     /// Only the runner's own file says where and how an agent runs.
     #[serde(rename = "session")]
     _session: Option<IgnoredAny>,
+}
+
+/// Of ahpd's own settings, only the owner has a meaning here.
+#[derive(Default, Deserialize)]
+struct Meta {
+    #[serde(rename = "ahpd.owner")]
+    owner: Option<Owner>,
 }
 
 pub(super) fn parse(id: AutomationId, source: &str) -> Result<Automation, ApiError> {
@@ -30,9 +44,14 @@ pub(super) fn parse(id: AutomationId, source: &str) -> Result<Automation, ApiErr
         return Err(ApiError::invalid_field("prompt", "the file has no text after its front matter"));
     }
     template.parse::<Template>().map_err(|error| ApiError::invalid_field("prompt", error))?;
+    if front.triggers.len() > MOST_TRIGGERS {
+        return Err(ApiError::invalid_field("triggers", format!("there may be {MOST_TRIGGERS}")));
+    }
+    let triggers = front.triggers.into_iter().map(Written::check).collect::<Result<_, _>>();
     Ok(Automation {
         id,
-        owner: front.owner.unwrap_or_else(Owner::host),
+        triggers: triggers.map_err(|problem| ApiError::invalid_field("triggers", problem))?,
+        owner: front.owner.or(front.meta.owner).unwrap_or_else(Owner::host),
         title: front.title,
         agent: front.agent.unwrap_or_else(AgentName::default_agent),
         enabled: front.enabled.unwrap_or(true),

@@ -2,15 +2,18 @@
 
 mod file;
 mod record;
+mod trigger;
 
+use hookwake_core::event::Event;
 use hookwake_core::ids::{AgentName, AutomationId, ConnectorId, Owner};
-use hookwake_core::sql::flag_column;
+use hookwake_core::sql::{flag_column, json_column};
 use hookwake_runs::NewRun;
 use serde::{Deserialize, Serialize};
 
 pub use record::{list, put, remove, source};
+use trigger::Trigger;
 
-pub(crate) const SELECT: &str = "SELECT id, owner, title, agent, enabled, template FROM automations";
+pub(crate) const SELECT: &str = "SELECT id, owner, title, agent, enabled, triggers, template FROM automations";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Automation {
@@ -21,6 +24,8 @@ pub struct Automation {
     agent: AgentName,
     #[serde(deserialize_with = "flag_column")]
     enabled: bool,
+    #[serde(deserialize_with = "json_column")]
+    triggers: Vec<Trigger>,
     #[serde(skip_serializing)]
     template: String,
 }
@@ -43,6 +48,18 @@ impl Automation {
         if !self.enabled {
             return Err(format!("the automation {} is not enabled", self.id));
         }
-        Ok(NewRun { agent: self.agent.clone(), automation: Some((self.id.clone(), self.template.clone())) })
+        Ok(NewRun {
+            automation: Some(self.id.clone()),
+            template: Some(self.template.clone()),
+            ..NewRun::of(&self.agent)
+        })
+    }
+
+    /// The one run that a call starts, however many of the triggers allow it.
+    pub(crate) fn fired_by(&self, connector: &ConnectorId, connector_owner: &Owner, event: &Event) -> Option<NewRun> {
+        let trigger = self.triggers.iter().find(|trigger| trigger.connector == *connector && trigger.allows(event))?;
+        let run = self.run_for(connector, connector_owner);
+        let run = run.inspect_err(|reason| tracing::info!(%connector, %reason, "trigger not fired")).ok()?;
+        Some(NewRun { trigger_title: trigger.title.clone(), ..run })
     }
 }

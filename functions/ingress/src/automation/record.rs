@@ -7,15 +7,35 @@ use serde::Deserialize;
 
 use super::{Automation, SELECT, file};
 
-const STARTERS: &str = "SELECT id, owner FROM connectors WHERE automation = :id";
-/// [`Owner::may_start`] in SQL, so that the rule holds in the batch that saves.
-const MAY_START: &str = "(connectors.owner IN ('host', :owner) OR connectors.owner LIKE 'root:%')";
+const STARTERS: &str = "SELECT id FROM connectors WHERE automation = :id";
+/// Each run is a statement in the batch that stores its call, and D1 allows 50 in all.
+const MOST_AUTOMATIONS_A_CONNECTOR: usize = 16;
 
-/// A connector that starts an automation.
+/// The connectors that stand in the way of saving, and how. It holds in the batch that saves, so
+/// it has [`Owner::may_start`] in SQL.
+const OBSTACLES: &str = "
+    SELECT * FROM (
+        SELECT linked.id, connectors.owner, CASE
+            WHEN connectors.id IS NULL THEN 'missing'
+            WHEN connectors.owner NOT IN ('host', :owner) AND connectors.owner NOT LIKE 'root:%' THEN 'owner'
+            WHEN NOT is_trigger THEN NULL
+            WHEN adapter != 'webhook' OR connectors.automation IS NOT NULL OR config ->> 'bot' IS NOT NULL THEN 'taken'
+            WHEN (SELECT count(*) FROM triggers WHERE connector = linked.id AND automation != :id) >= :most THEN 'full'
+        END AS obstacle
+        FROM (
+            SELECT value ->> 'connector' AS id, 1 AS is_trigger FROM json_each(:triggers)
+            UNION ALL
+            SELECT id, 0 FROM connectors WHERE automation = :id
+        ) AS linked LEFT JOIN connectors ON connectors.id = linked.id
+    ) WHERE obstacle IS NOT NULL";
+
 #[derive(Deserialize)]
-struct Starter {
-    id: ConnectorId,
-    owner: Owner,
+#[serde(tag = "obstacle", rename_all = "lowercase")]
+enum Obstacle {
+    Missing { id: ConnectorId },
+    Owner { id: ConnectorId, owner: Owner },
+    Taken { id: ConnectorId },
+    Full { id: ConnectorId },
 }
 
 /// A file that is refused leaves the previous one in place.
@@ -27,25 +47,41 @@ pub async fn put(cx: &Context, id: AutomationId, source: &str) -> Result<Automat
         title = automation.title,
         agent = automation.agent,
         enabled = automation.enabled,
+        triggers = automation.triggers,
         template = automation.template,
         source = source,
+        most = MOST_AUTOMATIONS_A_CONNECTOR,
         now = cx.now(),
     );
-    let barred = format!("{STARTERS} AND NOT {MAY_START}");
-    let [barred] = cx
+    let is_clear = format!("NOT EXISTS ({OBSTACLES})");
+    let [obstacles] = cx
         .store()
         .write(vec![
             params.bind(&format!(
-                "INSERT OR REPLACE INTO automations (id, owner, title, agent, enabled, updated_at, template, source)
-                 SELECT :id, :owner, :title, :agent, :enabled, :now, :template, :source WHERE NOT EXISTS ({barred})"
+                "INSERT OR REPLACE INTO automations (id, owner, title, agent, enabled, updated_at, triggers, template, source)
+                 SELECT :id, :owner, :title, :agent, :enabled, :now, :triggers, :template, :source WHERE {is_clear}"
             )),
-            params.bind(&barred),
+            params.bind(&format!("DELETE FROM triggers WHERE automation = :id AND {is_clear}")),
+            params.bind(&format!(
+                "INSERT OR IGNORE INTO triggers (connector, automation)
+                 SELECT value ->> 'connector', :id FROM json_each(:triggers) WHERE {is_clear}"
+            )),
+            params.bind(OBSTACLES),
         ])
         .await?;
-    for Starter { id, owner } in barred.all()? {
-        automation.check_owner(&id, &owner).map_err(|problem| ApiError::invalid_field("owner", problem))?;
-    }
-    Ok(automation)
+    let (field, problem) = match obstacles.first()? {
+        None => return Ok(automation),
+        Some(Obstacle::Owner { id, owner }) => ("owner", automation.check_owner(&id, &owner).err().unwrap_or_default()),
+        Some(Obstacle::Missing { id }) => ("triggers", format!("there is no connector {id}: save it first")),
+        Some(Obstacle::Taken { id }) => {
+            ("triggers", format!("the connector {id} fires none: only a webhook with no bot or automation does"))
+        }
+        Some(Obstacle::Full { id }) => (
+            "triggers",
+            format!("the connector {id} fires {MOST_AUTOMATIONS_A_CONNECTOR} automations, which is the limit"),
+        ),
+    };
+    Err(ApiError::invalid_field(field, problem))
 }
 
 /// The file, as it was saved.
@@ -63,9 +99,10 @@ pub async fn remove(cx: &Context, id: &AutomationId) -> Result<(), ApiError> {
     source(cx, id).await?;
     let params = params!(id = id);
     let remove = params.bind(&format!("DELETE FROM automations WHERE id = :id AND NOT EXISTS ({STARTERS})"));
-    let [starters] = cx.store().write(vec![remove, params.bind(STARTERS)]).await?;
-    match starters.first()? {
-        Some(Starter { id: connector, .. }) => Err(ApiError::conflict(
+    let untrigger = params.bind(&format!("DELETE FROM triggers WHERE automation = :id AND NOT EXISTS ({STARTERS})"));
+    let [starters] = cx.store().write(vec![remove, untrigger, params.bind(STARTERS)]).await?;
+    match starters.value::<ConnectorId>()? {
+        Some(connector) => Err(ApiError::conflict(
             "AUTOMATION_IN_USE",
             format!("the connector {connector} starts {id}: change or remove that connector first"),
         )),

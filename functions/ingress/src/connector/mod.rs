@@ -2,43 +2,107 @@
 //!
 //! A record is checked by opening it, in the same way when it is saved and when it is called.
 
-mod config;
 mod record;
+mod save;
 mod secrets;
-
-use std::time::Duration;
+mod view;
 
 use hookwake_core::ids::{AgentName, ConnectorId, Owner};
-use hookwake_core::{ApiError, Context, Secret};
-use hookwake_senders::Sender;
+use hookwake_core::text::quoted;
+use hookwake_core::{ApiError, Context};
+use serde::Deserialize;
+use serde_json::{Map, Value};
 
-pub use record::{Draft, View, get, list, put, remove};
+pub use save::{Draft, put, remove};
+pub(crate) use secrets::SecretPair;
+use secrets::Secrets;
+pub use view::{View, get, list};
 
+use crate::amc::Amc;
 use crate::automation::Automation;
-use crate::bot::Reply;
-use crate::filter::Filter;
+use crate::missy::Missy;
+use crate::webhook::Webhook;
 
-/// A connector that is ready for calls.
-pub(crate) struct Connector {
-    pub(crate) id: ConnectorId,
-    pub(crate) owner: Owner,
-    pub(crate) sender: Box<dyn Sender>,
-    pub(crate) secret: Secret,
-    pub(crate) filter: Filter,
-    pub(crate) target: Target,
-    pub(crate) dedupe_window: Duration,
-    pub(crate) max_body_bytes: usize,
+/// The wire contract that a connector speaks.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Adapter {
+    Webhook,
+    Missy,
+    Amc,
 }
 
-pub(crate) enum Target {
-    Bot { agent: AgentName, reply: Reply },
-    Automation(Automation),
+impl Adapter {
+    const ALL: [Self; 3] = [Self::Webhook, Self::Missy, Self::Amc];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Webhook => "webhook",
+            Self::Missy => "missy",
+            Self::Amc => "amc",
+        }
+    }
+
+    fn named(name: &str) -> Result<Self, ApiError> {
+        Self::ALL.into_iter().find(|adapter| adapter.name() == name).ok_or_else(|| {
+            let known = Self::ALL.map(Self::name).join(", ");
+            ApiError::invalid_field("adapter", format!("{} is not one of: {known}", quoted(name)))
+        })
+    }
+
+    fn open(self, cx: &Context, mut opening: Opening<'_>) -> Result<Door, ApiError> {
+        let door = match self {
+            Self::Webhook => Door::Webhook(Box::new(Webhook::open(cx, &mut opening)?)),
+            Self::Missy => Door::Missy(Missy::open(&mut opening)?),
+            Self::Amc => Door::Amc(Amc::open(&mut opening)?),
+        };
+        opening.secrets.check_all_taken().map(|()| door)
+    }
+}
+
+/// What an adapter makes its door from.
+pub(crate) struct Opening<'a> {
+    pub(crate) id: &'a ConnectorId,
+    pub(crate) owner: &'a Owner,
+    pub(crate) config: &'a Map<String, Value>,
+    pub(crate) secrets: Secrets,
+    /// The one that the record names, and those that have a trigger on it.
+    pub(crate) automations: Vec<Automation>,
+}
+
+/// A connector that is ready for calls.
+pub(crate) enum Door {
+    Webhook(Box<Webhook>),
+    Missy(Missy),
+    Amc(Amc),
+}
+
+impl Door {
+    fn warning(&self) -> Option<&'static str> {
+        if let Self::Missy(missy) = self { missy.warning() } else { None }
+    }
+}
+
+/// A config's `bot`.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Bot(pub(crate) AgentName);
+
+impl TryFrom<String> for Bot {
+    type Error = String;
+
+    fn try_from(uri: String) -> Result<Self, String> {
+        let name =
+            uri.strip_prefix("bot://").ok_or_else(|| format!("{} is not of the form bot://AGENT", quoted(&uri)))?;
+        name.parse().map(Self).map_err(|error| error.to_string())
+    }
 }
 
 /// To a caller, a connector that does not open is no different from one that does not exist.
-pub(crate) async fn open(cx: &Context, id: &ConnectorId) -> Result<Connector, ApiError> {
-    let (record, automation) = record::find(cx, id).await?.ok_or_else(not_found)?;
-    record.open(cx, automation).map_err(|problem| {
+pub(crate) async fn open(cx: &Context, id: &ConnectorId, only: Option<Adapter>) -> Result<Door, ApiError> {
+    let found = record::find(cx, id).await?;
+    let found = found.filter(|(record, _)| only.is_none_or(|adapter| adapter.name() == record.adapter));
+    let (record, automations) = found.ok_or_else(not_found)?;
+    record.open(cx, automations).map_err(|problem| {
         tracing::error!(connector = %id, reason = %problem.error, "the connector does not open");
         not_found()
     })

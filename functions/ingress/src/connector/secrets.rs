@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 
 use hookwake_core::ids::{ConnectorId, Owner};
 use hookwake_core::{ApiError, Sealed, Secret, Vault, VaultError};
+use hookwake_senders::{Call, ProvedCall, Refusal, Sender};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-const FIELDS: [&str; 1] = ["secret"];
-/// A connector cannot do without this one, so leaving it out also keeps the stored value.
+const FIELDS: [&str; 3] = [MAIN_FIELD, PREVIOUS_FIELD, "verifyToken"];
+/// Leaving this one out also keeps the stored value, so that no slip leaves a connector open.
 const MAIN_FIELD: &str = "secret";
+const PREVIOUS_FIELD: &str = "previousSecret";
 const LONGEST_SECRET: usize = 8192;
 
 /// Where a connector's secrets are kept in the vault. A secret does not open under another owner.
@@ -29,11 +31,17 @@ impl Scope<'_> {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct SealedSecrets(BTreeMap<String, Sealed>);
 
-pub(super) struct Secrets(BTreeMap<String, Secret>);
+pub(crate) struct Secrets(BTreeMap<String, Secret>);
+
+/// A connector's secret, and during a rotation the one before it.
+pub(crate) struct SecretPair {
+    current: Secret,
+    previous: Option<Secret>,
+}
 
 impl SealedSecrets {
     /// Moves the secrets out of `config`. One that is empty, or is the stand-in that a GET shows,
-    /// keeps its value in `stored`.
+    /// keeps its value in `stored`. `null` removes it.
     pub(super) fn take_from(
         config: &mut Map<String, Value>,
         stored: &Self,
@@ -44,7 +52,8 @@ impl SealedSecrets {
         for field in FIELDS {
             let invalid = |problem: &str| ApiError::invalid_field(&format!("config.{field}"), problem);
             let value = match config.remove(field) {
-                None | Some(Value::Null) if field != MAIN_FIELD => None,
+                Some(Value::Null) => None,
+                None if field != MAIN_FIELD => None,
                 Some(Value::String(text)) if text.len() > LONGEST_SECRET => {
                     return Err(invalid("it may have 8192 bytes"));
                 }
@@ -52,13 +61,24 @@ impl SealedSecrets {
                     let secret = Secret::parse(&text).ok_or_else(|| invalid("it holds nothing but white space"))?;
                     Some(vault.seal(&scope.name(field), &secret)?)
                 }
-                Some(Value::Object(stand_in)) if stand_in.contains_key("$secret") => stored.0.get(field).cloned(),
-                None | Some(Value::Null | Value::String(_)) => stored.0.get(field).cloned(),
+                Some(Value::Object(stand_in)) if stand_in.contains_key("$secret") => Some(
+                    stored
+                        .0
+                        .get(field)
+                        .cloned()
+                        .ok_or_else(|| invalid("none is stored here to keep: give its value"))?,
+                ),
+                None | Some(Value::String(_)) => stored.0.get(field).cloned(),
                 Some(_) => return Err(invalid("it must be a string")),
             };
             sealed.extend(value.map(|value| (field.to_owned(), value)));
         }
         Ok(Self(sealed))
+    }
+
+    /// Whether `config` relies on the main secret that is stored.
+    pub(super) fn is_kept_by(&self, config: &Map<String, Value>) -> bool {
+        self.0.contains_key(MAIN_FIELD) && config.get(MAIN_FIELD).is_none_or(|given| given == "")
     }
 
     pub(super) fn open(&self, vault: &Vault, scope: Scope<'_>) -> Result<Secrets, VaultError> {
@@ -73,12 +93,32 @@ impl SealedSecrets {
 }
 
 impl Secrets {
-    pub(super) fn required(&self, field: &str) -> Result<Secret, ApiError> {
-        self.0.get(field).cloned().ok_or_else(|| {
-            ApiError::invalid_field(
-                &format!("config.{field}"),
-                "it is required, and none is stored for this connector and owner",
-            )
-        })
+    pub(crate) fn take(&mut self, field: &str) -> Option<Secret> {
+        self.0.remove(field)
+    }
+
+    pub(crate) fn pair(&mut self) -> Option<SecretPair> {
+        Some(SecretPair { current: self.take(MAIN_FIELD)?, previous: self.take(PREVIOUS_FIELD) })
+    }
+
+    pub(crate) fn required_pair(&mut self) -> Result<SecretPair, ApiError> {
+        let missing =
+            || ApiError::invalid_field("config.secret", "it is required, and none is stored for this connector");
+        self.pair().ok_or_else(missing)
+    }
+
+    pub(super) fn check_all_taken(&self) -> Result<(), ApiError> {
+        let unused = |field| ApiError::invalid_field(&format!("config.{field}"), "this connector has no use for it");
+        self.0.keys().next().map(unused).map_or(Ok(()), Err)
+    }
+}
+
+impl SecretPair {
+    pub(crate) fn current(&self) -> &Secret {
+        &self.current
+    }
+
+    pub(crate) fn prove(&self, call: Call<'_>, sender: &dyn Sender) -> Result<ProvedCall, Refusal> {
+        call.prove(sender, &self.current, self.previous.as_ref())
     }
 }

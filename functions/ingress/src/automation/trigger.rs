@@ -1,0 +1,91 @@
+//! The `webhook` trigger: an automation that wakes on the calls of a connector.
+
+use std::collections::BTreeMap;
+
+use hookwake_core::event::{Event, EventPath, Found};
+use hookwake_core::ids::ConnectorId;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// As a file has it. Only one value of `kind`, of `type` and of an event's `id` exists.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+#[expect(dead_code, reason = "reading these fields is what checks them")]
+pub(super) struct Written {
+    id: Option<IgnoredAny>,
+    kind: Option<Kind>,
+    r#type: Type,
+    title: Option<String>,
+    description: Option<IgnoredAny>,
+    events: Option<Vec<Selected>>,
+    config: Config,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Kind {
+    Event,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Type {
+    Webhook,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "id", rename_all = "lowercase")]
+enum Selected {
+    Call {},
+}
+
+#[derive(Deserialize)]
+struct Config {
+    connector: ConnectorId,
+    #[serde(flatten)]
+    conditions: BTreeMap<String, Value>,
+}
+
+/// As it is stored.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Trigger {
+    pub(super) connector: ConnectorId,
+    pub(super) title: Option<String>,
+    /// By path. One that the call does not hold stops nothing.
+    conditions: BTreeMap<String, Value>,
+}
+
+impl Written {
+    pub(super) fn check(self) -> Result<Trigger, String> {
+        let Config { connector, conditions } = self.config;
+        for path in conditions.keys() {
+            path.parse::<EventPath>().map_err(|error| error.to_string())?;
+        }
+        Ok(Trigger { connector, title: self.title, conditions })
+    }
+}
+
+impl Trigger {
+    pub(super) fn allows(&self, event: &Event) -> bool {
+        let conditions = self.conditions.iter().filter_map(|(path, wanted)| Some((path.parse().ok()?, wanted)));
+        let (paths, wanted): (Vec<EventPath>, Vec<&Value>) = conditions.unzip();
+        let mut verdicts = vec![None; paths.len()];
+        event.select(&paths.iter().collect::<Vec<_>>(), &mut |index, found| {
+            if let (Some(verdict @ (None | Some(false))), Some(wanted)) = (verdicts.get_mut(index), wanted.get(index)) {
+                *verdict = Some(is_same_json(found, wanted));
+            }
+        });
+        !verdicts.contains(&Some(false))
+    }
+}
+
+fn is_same_json(found: Found<'_>, wanted: &Value) -> bool {
+    match (found.as_string(), wanted) {
+        (Some(text), _) => wanted.as_str() == Some(&text),
+        (None, Value::String(_)) => false,
+        // No spelling of the wanted value is longer than this, so no tree is built of a large one.
+        (None, _) => serde_json::from_str::<Value>(&found.render(6 * wanted.to_string().len() + 64))
+            .is_ok_and(|found| found == *wanted),
+    }
+}

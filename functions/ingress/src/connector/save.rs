@@ -1,0 +1,115 @@
+//! Saving and removing connectors.
+
+use hookwake_core::ids::{ConnectorId, Owner};
+use hookwake_core::{ApiError, Context, params};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Map, Value};
+
+use super::record::{Record, SELECT, automations_of};
+use super::secrets::{Scope, SealedSecrets};
+use super::{Adapter, View, not_found};
+use crate::automation::Automation;
+
+/// A record as an operator sends it.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Draft {
+    id: Option<ConnectorId>,
+    adapter: Option<String>,
+    owner: Option<Owner>,
+    title: Option<String>,
+    config: Map<String, Value>,
+    // What a GET adds is ignored, so that its answer can be edited and sent back.
+    #[serde(rename = "path")]
+    _path: Option<IgnoredAny>,
+    #[serde(rename = "url")]
+    _url: Option<IgnoredAny>,
+    #[serde(rename = "state")]
+    _state: Option<IgnoredAny>,
+    #[serde(rename = "problem", alias = "warning")]
+    _remark: Option<IgnoredAny>,
+}
+
+pub async fn put(cx: &Context, id: ConnectorId, draft: Draft) -> Result<View, ApiError> {
+    if draft.id.is_some_and(|named| named != id) {
+        return Err(ApiError::invalid_field("id", format!("it differs from {id}, the id in the address")));
+    }
+    let owner = draft.owner.unwrap_or_else(Owner::host);
+    let mut config = draft.config;
+    let automation = config.get("automation").and_then(Value::as_str).map(str::to_owned);
+    let lookup = params!(id = id, automation = automation);
+    let reads = [lookup.bind(&format!("{SELECT} WHERE id = :id")), lookup.bind(&automations_of(":automation"))];
+    let [stored, automations] = cx.store().read_together(reads).await?;
+    let automations: Vec<Automation> = automations.all()?;
+
+    // A secret is kept only under the same owner, and a change of owner must not open a door.
+    let stored = stored.first::<Record>()?;
+    if stored.as_ref().is_some_and(|stored| stored.owner != owner && stored.secrets.is_kept_by(&config)) {
+        return Err(ApiError::invalid_field("config.secret", "give it again: none is kept when the owner changes"));
+    }
+    let stored = stored.filter(|stored| stored.owner == owner).map(|stored| stored.secrets).unwrap_or_default();
+    let secrets = SealedSecrets::take_from(&mut config, &stored, cx.vault(), Scope { id: &id, owner: &owner })?;
+    let adapter = draft.adapter.unwrap_or_else(|| Adapter::Webhook.name().to_owned());
+    let record = Record { id, adapter, owner, title: draft.title, automation, secrets, config };
+    record.open(cx, automations.clone()).map_err(|problem| problem.error)?;
+
+    let is_named = |automation: &&Automation| Some(automation.id.as_str()) == record.automation.as_deref();
+    for automation in &automations {
+        let field = if is_named(&automation) { "config.automation" } else { "owner" };
+        automation.check_owner(&record.id, &record.owner).map_err(|problem| ApiError::invalid_field(field, problem))?;
+    }
+    save(cx, &record, &stored, automations.iter().find(is_named)).await?;
+    let view = View::of(cx, record, automations);
+    if let Some(warning) = view.warning {
+        tracing::warn!("a connector was saved with a risk: {warning}");
+    }
+    Ok(view)
+}
+
+/// Writes the record only if what it was checked against is still there: a kept secret must not
+/// undo a rotation, nor may the automation have gone or changed hands.
+async fn save(
+    cx: &Context,
+    record: &Record,
+    stored: &SealedSecrets,
+    automation: Option<&Automation>,
+) -> Result<(), ApiError> {
+    let save = params!(
+        id = record.id,
+        adapter = record.adapter,
+        owner = record.owner,
+        title = record.title,
+        automation = record.automation,
+        automation_owner = automation.map(|automation| &automation.owner),
+        secrets = record.secrets,
+        stored = stored,
+        config = record.config,
+        now = cx.now(),
+    )
+    .bind(
+        "INSERT OR REPLACE INTO connectors (id, adapter, owner, title, automation, updated_at, secrets, config)
+         SELECT :id, :adapter, :owner, :title, :automation, :now, :secrets, :config
+         WHERE (SELECT owner FROM automations WHERE id = :automation) IS :automation_owner
+           AND NOT EXISTS (SELECT 1 FROM connectors WHERE id = :id AND owner = :owner AND secrets NOT IN (:stored, :secrets))
+         RETURNING id",
+    );
+    let [saved] = cx.store().write(vec![save]).await?;
+    if saved.is_empty() {
+        return Err(ApiError::conflict(
+            "CHANGED_MEANWHILE",
+            "the connector or its automation changed meanwhile: save it again",
+        ));
+    }
+    Ok(())
+}
+
+/// Calls that it has accepted still run.
+pub async fn remove(cx: &Context, id: &ConnectorId) -> Result<(), ApiError> {
+    let params = params!(id = id);
+    if cx.store().read(params.bind("SELECT id FROM connectors WHERE id = :id")).await?.is_empty() {
+        return Err(not_found());
+    }
+    let [] = cx.store().write(vec![params.bind("DELETE FROM connectors WHERE id = :id")]).await?;
+    Ok(())
+}

@@ -1,0 +1,71 @@
+//! Connectors as an operator sees them.
+
+use hookwake_core::ids::{ConnectorId, Owner};
+use hookwake_core::ports::StoreError;
+use hookwake_core::{ApiError, Context, PublicOrigin};
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::record::{self, Record, SELECT, State};
+use super::{Door, not_found};
+use crate::automation::{self, Automation};
+use crate::{AMC_PATH, MISSY_PATH};
+
+#[derive(Serialize)]
+pub struct View {
+    id: ConnectorId,
+    adapter: String,
+    owner: Owner,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    title: Option<String>,
+    config: Map<String, Value>,
+    path: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    url: Option<String>,
+    state: State,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    problem: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) warning: Option<&'static str>,
+}
+
+impl View {
+    pub(super) fn of(cx: &Context, record: Record, automations: Vec<Automation>) -> Self {
+        let opened = record.open(cx, automations);
+        let warning = opened.as_ref().ok().and_then(Door::warning);
+        let state = opened.as_ref().err().map_or(State::Ready, |problem| problem.state);
+        let problem = opened.err().map(|problem| problem.error.to_string());
+        let stand_ins: Vec<_> = record.secrets.stand_ins(record.scope()).collect();
+        let Record { id, adapter, owner, title, mut config, .. } = record;
+        config.extend(stand_ins);
+        let path = match (id.as_str(), adapter.as_str()) {
+            ("missy", "missy") => MISSY_PATH.to_owned(),
+            ("amc", "amc") => AMC_PATH.to_owned(),
+            _ => format!("/hooks/{id}"),
+        };
+        Self { id, adapter, owner, title, config, path, url: None, state, problem, warning }
+    }
+
+    /// Adds the whole URL, where the host knows better than the operator's own address.
+    pub fn at(self, origin: Option<&PublicOrigin>) -> Self {
+        Self { url: origin.map(|PublicOrigin(origin)| format!("{origin}{}", self.path)), ..self }
+    }
+}
+
+pub async fn get(cx: &Context, id: &ConnectorId) -> Result<View, ApiError> {
+    let (record, automations) = record::find(cx, id).await?.ok_or_else(not_found)?;
+    Ok(View::of(cx, record, automations))
+}
+
+pub async fn list(cx: &Context) -> Result<Vec<View>, StoreError> {
+    let records = format!("{SELECT} ORDER BY id");
+    let automations = format!("{} WHERE id IN (SELECT automation FROM connectors) ORDER BY id", automation::SELECT);
+    let [records, automations] =
+        cx.store().read_together([records.as_str().into(), automations.as_str().into()]).await?;
+    let automations: Vec<Automation> = automations.all()?;
+    let view = |record: Record| {
+        let index = automations.binary_search_by_key(&record.automation.as_deref(), |known| Some(known.id.as_str()));
+        View::of(cx, record, index.ok().and_then(|index| automations.get(index)).cloned().into_iter().collect())
+    };
+    Ok(records.all()?.into_iter().map(view).collect())
+}

@@ -1,0 +1,155 @@
+//! Missy's webhook channel: `{"prompt", "sender"}` is queued for an agent, or for whoever pops it.
+
+mod backlog;
+mod rate;
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::Request;
+use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, LOCATION, X_CONTENT_TYPE_OPTIONS, X_FRAME_OPTIONS};
+use axum::http::request::Parts;
+use axum::http::{HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
+use hookwake_core::event::{Event, EventPath, Found};
+use hookwake_core::ids::{AgentName, ConnectorId};
+use hookwake_core::{ApiError, ClientAddress, Context, extract, limits, params};
+use hookwake_runs::{NewRun, OPEN_RUNS};
+use hookwake_senders::Call;
+use serde::Deserialize;
+use serde_json::json;
+
+pub use backlog::{Popped, pop};
+
+use crate::accept::{Arrival, Gate, Plan, Stored, channel_for};
+use crate::answer;
+use crate::connector::{Adapter, Bot, Opening, SecretPair};
+use crate::intake::{Intake, check_method};
+
+const LARGEST_BODY: usize = limits::MIB;
+const LONGEST_PROMPT_CHARS: usize = 32_000;
+const LONGEST_SENDER_CHARS: usize = 64;
+const MOST_WAITING: u32 = 1000;
+/// A signed time may be 300 seconds off either way.
+const REPLAY_WINDOW: Duration = Duration::from_secs(601);
+const PRESERVED_HEADERS: [&str; 4] = ["Content-Type", "User-Agent", "X-Request-Id", "X-Missy-Signature"];
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Config {
+    bot: Option<Bot>,
+    #[serde(default)]
+    trust_proxy: bool,
+}
+
+pub(crate) struct Missy {
+    id: ConnectorId,
+    secrets: Option<SecretPair>,
+    agent: Option<AgentName>,
+    trust_proxy: bool,
+}
+
+impl Missy {
+    pub(crate) fn open(opening: &mut Opening<'_>) -> Result<Self, ApiError> {
+        let Config { bot, trust_proxy } = extract::decode("config", opening.config)?;
+        let agent = bot.map(|Bot(agent)| agent);
+        Ok(Self { id: opening.id.clone(), secrets: opening.secrets.pair(), agent, trust_proxy })
+    }
+
+    pub(crate) fn warning(&self) -> Option<&'static str> {
+        self.secrets.is_none().then_some("it has no secret, so anyone who can reach it can queue a prompt")
+    }
+
+    pub(crate) async fn receive(&self, cx: &Context, request: Request) -> Result<Response, ApiError> {
+        let (request, stream) = request.into_parts();
+        check_method(&request, false)?;
+        let client = self.client(&request);
+        rate::count_attempt(cx, &self.id, client)?;
+        check_content_type(&request)?;
+        let (mut intake, bytes) = Intake::read(cx, &request, stream, LARGEST_BODY).await?;
+        let (call, sender) = (Call::new(&self.id, &request, bytes, cx.now())?, &hookwake_senders::Missy);
+        let proved = match &self.secrets {
+            Some(secrets) => secrets.prove(call, sender)?,
+            None => call.waive_proof(sender)?,
+        };
+        let (mut head, bytes) = proved.into_parts();
+        let signature = sender.replay_id(&head).filter(|_| self.secrets.is_some());
+        head.headers.retain(|name| PRESERVED_HEADERS.iter().any(|kept| kept.eq_ignore_ascii_case(name)));
+        let (event, bytes) = intake.parse((head, bytes)).await?;
+
+        let arrival = Arrival::new(cx, event, bytes).deduplicated(signature, REPLAY_WINDOW);
+        let plan = self.plan(&arrival, client)?;
+        match arrival.accept(cx, plan).await? {
+            Stored::New(message) => {
+                let location = self.agent.as_ref().map(|_| [(LOCATION, answer::location(cx, &message))]);
+                Ok((StatusCode::ACCEPTED, location, Json(json!({ "status": "queued" }))).into_response())
+            }
+            Stored::Duplicate(_) => {
+                Err(ApiError::conflict("REPLAYED", "this signature has been used: sign each call anew"))
+            }
+            Stored::Barred => {
+                rate::check_accepted(cx, &self.id, client).await?;
+                Err(ApiError::unavailable("QUEUE_FULL", format!("{MOST_WAITING} messages are waiting already"), 60))
+            }
+        }
+    }
+
+    /// Where the host cannot tell, all callers count as one.
+    fn client(&self, request: &Parts) -> IpAddr {
+        let forwarded = request.headers.get("x-forwarded-for").filter(|_| self.trust_proxy);
+        let forwarded = forwarded.and_then(|list| list.to_str().ok()?.split(',').next()?.trim().parse().ok());
+        let peer = request.extensions.get().map(|ClientAddress(peer)| *peer);
+        forwarded.or(peer).map_or(IpAddr::from([0; 4]), |address: IpAddr| address.to_canonical())
+    }
+
+    /// Each sender's prompts run in order.
+    fn plan(&self, arrival: &Arrival, client: IpAddr) -> Result<Plan, ApiError> {
+        let (text, sender) = read(&arrival.event)?;
+        let (waiting, then) = match &self.agent {
+            Some(_) => (OPEN_RUNS, None),
+            None => (backlog::WAITING, Some(backlog::join(&arrival.id))),
+        };
+        let channel_prefix = format!("{}:{}:", Adapter::Missy.name(), self.id);
+        let gate = Gate {
+            condition: format!("{} AND ({waiting}) < {MOST_WAITING}", rate::under_limit()),
+            params: params!(rate_key = client, agent = self.agent, channel_prefix = channel_prefix),
+            then,
+        };
+        let channel = channel_for(Adapter::Missy, &self.id, &sender)?;
+        let runs = self.agent.iter().map(NewRun::of).collect();
+        Ok(Plan { channel, runs, text: Some(text), sender: Some(sender), gate: Some(gate) })
+    }
+}
+
+/// The prompt and the sender.
+fn read(event: &Event) -> Result<(String, String), ApiError> {
+    let [prompt, sender] = event.first([&EventPath::in_body(&["prompt"]), &EventPath::in_body(&["sender"])]);
+    let prompt = prompt.and_then(Found::as_string).filter(|prompt| !prompt.trim().is_empty());
+    let prompt =
+        prompt.ok_or_else(|| ApiError::invalid_field("prompt", "the body must be an object with some text there"))?;
+    if prompt.trim().chars().count() > LONGEST_PROMPT_CHARS {
+        return Err(ApiError::too_large(format!(
+            "the prompt is longer than the limit of {LONGEST_PROMPT_CHARS} characters"
+        )));
+    }
+    let sender = sender.and_then(Found::as_scalar).unwrap_or_default();
+    let kept = sender.chars().take(LONGEST_SENDER_CHARS).filter(|c| c.is_alphanumeric() || " -_.@".contains(*c));
+    let sender = Some(kept.collect::<String>()).filter(|sender| !sender.trim().is_empty());
+    Ok((prompt.trim().to_owned(), sender.unwrap_or_else(|| "webhook".to_owned())))
+}
+
+fn check_content_type(request: &Parts) -> Result<(), ApiError> {
+    let given = request.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    match given.to_ascii_lowercase().replace([' ', '\t', '"'], "").as_str() {
+        "application/json" | "application/json;charset=utf-8" => Ok(()),
+        _ => Err(ApiError::unsupported_media("the content type must be application/json")),
+    }
+}
+
+pub(crate) fn with_security_headers(mut response: Response) -> Response {
+    for (name, value) in [(X_CONTENT_TYPE_OPTIONS, "nosniff"), (X_FRAME_OPTIONS, "DENY"), (CACHE_CONTROL, "no-store")] {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    response
+}

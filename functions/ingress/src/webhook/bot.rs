@@ -1,0 +1,73 @@
+//! A call that talks to an agent: its two shapes, and the wait for its answer.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use hookwake_core::event::{Event, EventPath, Found};
+use hookwake_core::ids::{AgentName, MessageId};
+use hookwake_core::text::head;
+use hookwake_core::{ApiError, Context, limits};
+use hookwake_runs::NewRun;
+
+use crate::accept::{LONGEST_THREAD, Plan, channel_for};
+use crate::answer::Answer;
+use crate::connector::Adapter;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Reply {
+    None,
+    /// Hold the call this long for the answer.
+    Sync(Duration),
+}
+
+pub(super) struct BotCall {
+    thread: String,
+}
+
+impl BotCall {
+    /// Either a body with a string `text`, or any other body as the text itself. Unless the
+    /// connector has named the thread, it is the body's or the query's, whichever goes with the
+    /// shape, else the other.
+    pub(super) fn read(event: &Event, thread: Option<String>, agent: &AgentName) -> Result<(Self, Plan), ApiError> {
+        let [text, body_thread] = event.first([&EventPath::in_body(&["text"]), &EventPath::in_body(&["thread"])]);
+        let text = text.and_then(Found::as_string);
+        let body_thread = body_thread.and_then(Found::as_scalar);
+        let query_thread = event.head().query.get("thread").map(Cow::from);
+        let threads = if text.is_some() { [body_thread, query_thread] } else { [query_thread, body_thread] };
+        let thread = thread.map_or_else(|| callers_thread(threads), Ok)?;
+        let is_blank = match &text {
+            Some(text) => text.trim().is_empty(),
+            None => event.source().render(limits::PROMPT_BYTES).trim().is_empty(),
+        };
+        if is_blank {
+            return Err(ApiError::invalid_field("text", "the call has none"));
+        }
+        // Just past the limit, so that the prompt knows that it was cut.
+        let text = text.map(|text| head(&text, limits::PROMPT_BYTES + 4).to_owned());
+        let channel = channel_for(Adapter::Webhook, &event.head().connector, &thread)?;
+        Ok((Self { thread: channel.thread().to_owned() }, Plan { text, ..Plan::new(channel, vec![NewRun::of(agent)]) }))
+    }
+
+    pub(super) async fn answer(&self, cx: &Context, message: MessageId, reply: Reply) -> Answer {
+        let run = match reply {
+            Reply::None => None,
+            // The call is on disk: a 503 now would only make its sender send it twice.
+            Reply::Sync(limit) => hookwake_runs::wait_for_answer(cx, &message, limit).await.unwrap_or_else(|error| {
+                tracing::warn!(%error, "stopped waiting for an answer");
+                None
+            }),
+        };
+        Answer::new(&self.thread, message, run)
+    }
+}
+
+fn callers_thread(candidates: [Option<Cow<'_, str>>; 2]) -> Result<String, ApiError> {
+    let problem = match candidates.into_iter().flatten().find(|thread| !thread.trim().is_empty()) {
+        None => "the call has none: send {\"thread\": …, \"text\": …}, or add ?thread=… to the URL".to_owned(),
+        Some(thread) if thread.len() > LONGEST_THREAD || thread.contains(char::is_control) => {
+            format!("it may have {LONGEST_THREAD} bytes, and no control characters")
+        }
+        Some(thread) => return Ok(thread.into_owned()),
+    };
+    Err(ApiError::invalid_field("thread", problem))
+}

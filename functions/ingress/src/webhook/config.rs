@@ -1,0 +1,136 @@
+//! The `config` of a webhook connector, and the rules between its fields.
+
+use std::time::Duration;
+
+use hookwake_core::ids::AutomationId;
+use hookwake_core::template::Template;
+use hookwake_core::{ApiError, Context, extract, limits};
+use hookwake_senders::{Algorithm, Encoding, Misfit, Options, Scheme, Sender};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::{Filter, Reply, Target, Webhook};
+use crate::accept::DEDUPE_WINDOW;
+use crate::automation::Automation;
+use crate::connector::{Bot, Opening};
+
+const DEFAULT_SYNC_SECONDS: f64 = 10.0;
+const LONGEST_SYNC_SECONDS: f64 = 600.0;
+/// Left for the answer to travel before the sender gives up.
+const DEADLINE_MARGIN: Duration = Duration::from_millis(500);
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Config {
+    bot: Option<Bot>,
+    automation: Option<AutomationId>,
+    #[serde(default)]
+    auth: Scheme,
+    header: Option<String>,
+    algorithm: Option<Algorithm>,
+    encoding: Option<Encoding>,
+    prefix: Option<String>,
+    #[serde(default)]
+    signs_inflated: bool,
+    #[serde(default, rename = "match")]
+    filter: Map<String, Value>,
+    thread: Option<String>,
+    reply: Option<ReplyMode>,
+    sync_timeout_seconds: Option<f64>,
+    dedupe_seconds: Option<u32>,
+    max_body_bytes: Option<usize>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum ReplyMode {
+    None,
+    Sync,
+}
+
+impl Webhook {
+    pub(crate) fn open(cx: &Context, opening: &mut Opening<'_>) -> Result<Self, ApiError> {
+        let mut config: Config = extract::decode("config", opening.config)?;
+        let options = Options {
+            header: config.header.take(),
+            algorithm: config.algorithm,
+            encoding: config.encoding,
+            prefix: config.prefix.take(),
+            verify_token: opening.secrets.take("verifyToken"),
+        };
+        let sender = config.auth.sender(options);
+        let sender =
+            sender.map_err(|Misfit { field, problem }| ApiError::invalid_field(&format!("config.{field}"), problem))?;
+        let largest = cx.host().largest_body;
+        let max_body_bytes = config.max_body_bytes.unwrap_or(limits::DEFAULT_BODY_BYTES.min(largest));
+        if !(1..=largest).contains(&max_body_bytes) {
+            return Err(ApiError::invalid_field(
+                "config.maxBodyBytes",
+                format!("on this host it can be 1 to {largest}"),
+            ));
+        }
+        Ok(Self {
+            id: opening.id.clone(),
+            owner: opening.owner.clone(),
+            secrets: opening.secrets.required_pair()?,
+            signs_inflated: config.signs_inflated,
+            target: config.target(&*sender, std::mem::take(&mut opening.automations))?,
+            thread: config.thread.as_deref().map(thread_template).transpose()?,
+            filter: Filter::parse("config.match", config.filter)?,
+            dedupe_window: config.dedupe_seconds.map_or(DEDUPE_WINDOW, |seconds| Duration::from_secs(seconds.into())),
+            max_body_bytes,
+            sender,
+        })
+    }
+}
+
+fn thread_template(text: &str) -> Result<Template, ApiError> {
+    match text.trim() {
+        "" => Err(ApiError::invalid_field("config.thread", "it is blank")),
+        text => text.parse().map_err(|error| ApiError::invalid_field("config.thread", error)),
+    }
+}
+
+impl Config {
+    fn target(&self, sender: &dyn Sender, automations: Vec<Automation>) -> Result<Target, ApiError> {
+        let bot_fields = [
+            ("config.reply", self.reply.is_some()),
+            ("config.syncTimeoutSeconds", self.sync_timeout_seconds.is_some()),
+        ];
+        match (&self.bot, &self.automation) {
+            (Some(_), Some(_)) => {
+                Err(ApiError::invalid_field("config.automation", "a connector names a bot or an automation, not both"))
+            }
+            (Some(Bot(agent)), None) => Ok(Target::Bot { agent: agent.clone(), reply: self.reply(sender)? }),
+            (None, _) if let Some((field, _)) = bot_fields.iter().find(|(_, is_set)| *is_set) => {
+                Err(ApiError::invalid_field(field, "it belongs to a connector that names a bot"))
+            }
+            (None, Some(id)) => automations
+                .into_iter()
+                .find(|automation| automation.id == *id)
+                .map(Target::Automation)
+                .ok_or_else(|| {
+                    ApiError::invalid_field("config.automation", format!("there is no automation {id}: save it first"))
+                }),
+            (None, None) => Ok(Target::Trigger(automations)),
+        }
+    }
+
+    fn reply(&self, sender: &dyn Sender) -> Result<Reply, ApiError> {
+        let seconds = self.sync_timeout_seconds.unwrap_or(DEFAULT_SYNC_SECONDS);
+        let wait =
+            Duration::try_from_secs_f64(seconds).ok().filter(|_| seconds > 0.0 && seconds <= LONGEST_SYNC_SECONDS);
+        let wait = wait.ok_or_else(|| {
+            ApiError::invalid_field(
+                "config.syncTimeoutSeconds",
+                format!("it must be above 0 and at most {LONGEST_SYNC_SECONDS}"),
+            )
+        })?;
+        Ok(match self.reply {
+            None | Some(ReplyMode::None) => Reply::None,
+            Some(ReplyMode::Sync) => Reply::Sync(
+                sender.deadline().map_or(wait, |deadline| wait.min(deadline.saturating_sub(DEADLINE_MARGIN))),
+            ),
+        })
+    }
+}

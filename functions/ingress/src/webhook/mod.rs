@@ -1,0 +1,193 @@
+//! ahpd's webhook connector: one call, from its bytes to its answer.
+
+mod bot;
+mod config;
+mod filter;
+
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::Request;
+use axum::http::StatusCode;
+use axum::http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::response::{IntoResponse, Response};
+use hookwake_core::ids::{AgentName, ConnectorId, MessageId, Owner};
+use hookwake_core::template::Template;
+use hookwake_core::{ApiError, Context};
+use hookwake_runs::NewRun;
+use hookwake_senders::{Call, Handshake, Sender};
+use serde_json::{Value, json};
+
+use bot::{BotCall, Reply};
+use filter::Filter;
+
+use crate::accept::{self, Arrival, Plan, Stored};
+use crate::automation::Automation;
+use crate::connector::{Adapter, SecretPair};
+use crate::intake::{Intake, check_method};
+
+pub(crate) struct Webhook {
+    id: ConnectorId,
+    owner: Owner,
+    sender: Box<dyn Sender>,
+    secrets: SecretPair,
+    /// The sender signs its body before it compresses it.
+    signs_inflated: bool,
+    filter: Filter,
+    thread: Option<Template>,
+    target: Target,
+    dedupe_window: Duration,
+    max_body_bytes: usize,
+}
+
+enum Target {
+    Bot {
+        agent: AgentName,
+        reply: Reply,
+    },
+    Automation(Automation),
+    /// The automations that have a trigger on this connector.
+    Trigger(Vec<Automation>),
+}
+
+/// A call that has been dealt with, except for any wait for its run.
+enum Receipt {
+    Final(Response),
+    Turn { call: BotCall, message: MessageId, reply: Reply, repeat: Repeat },
+}
+
+/// What a later try of the same call gets.
+#[derive(Clone, Copy, PartialEq)]
+enum Repeat {
+    /// It is called a duplicate, unless this one has failed.
+    Redelivery,
+    /// It gets this run's answer. The flag says whether this call is such a try.
+    Idempotent { is_retry: bool },
+}
+
+impl Webhook {
+    pub(crate) async fn receive(&self, cx: &Context, request: Request) -> Result<Response, ApiError> {
+        // The body is out of memory by the time that the wait begins.
+        let mut response = match self.take(cx, request).await? {
+            Receipt::Final(response) => response,
+            Receipt::Turn { call, message, reply, repeat } => {
+                let mut answer = call.answer(cx, message.clone(), reply).await;
+                answer.duplicate = repeat == Repeat::Idempotent { is_retry: true };
+                if answer.is_failure() && repeat == Repeat::Redelivery {
+                    accept::forget_delivery(cx, &message).await?;
+                }
+                answer.respond(cx)
+            }
+        };
+        if response.status() == StatusCode::ACCEPTED {
+            *response.status_mut() = self.sender.accepted_status();
+        }
+        Ok(response)
+    }
+
+    async fn take(&self, cx: &Context, request: Request) -> Result<Receipt, ApiError> {
+        let (request, stream) = request.into_parts();
+        check_method(&request, self.sender.takes_get())?;
+        let (mut intake, mut bytes) = Intake::read(cx, &request, stream, self.max_body_bytes).await?;
+        if self.signs_inflated {
+            bytes = intake.inflate(bytes).await?;
+        }
+        let call = Call::new(&self.id, &request, bytes, cx.now())?;
+        if let Some(handshake) = self.sender.unproved_handshake(&call, self.secrets.current()) {
+            return self.shake_hands(handshake);
+        }
+        let (event, body) = intake.parse(self.secrets.prove(call, &*self.sender)?.into_parts()).await?;
+
+        let delivery = self.sender.delivery_id(&event).filter(|id| !id.is_empty());
+        let key = event.head().headers.get("idempotency-key").filter(|key| delivery.is_none() && !key.is_empty());
+        let key = key.map(|key| format!("idempotency-key:{key}"));
+        let has_key = key.is_some();
+        let arrival = Arrival::new(cx, event, body).deduplicated(delivery.or(key), self.dedupe_window);
+        let skipped = match self.sender.handshake(&arrival.event) {
+            Some(Handshake::Skip(reason)) => Some(reason.to_owned()),
+            Some(handshake) => return self.shake_hands(handshake),
+            None => self.filter.mismatch(&arrival.event),
+        };
+        match skipped {
+            Some(reason) => skip(cx, arrival, reason, has_key).await,
+            None => self.start(cx, arrival, has_key).await,
+        }
+    }
+
+    async fn start(&self, cx: &Context, arrival: Arrival, has_key: bool) -> Result<Receipt, ApiError> {
+        let thread = self.thread_of(&arrival);
+        let mut answer = json!({ "connector": self.id, "endpoint": self.id });
+        let runs = match &self.target {
+            Target::Bot { agent, reply } => {
+                let (call, plan) = BotCall::read(&arrival.event, thread, agent)?;
+                let (message, is_retry) = match checked(arrival.accept(cx, plan).await?, has_key)? {
+                    Stored::New(message) => (message, false),
+                    Stored::Duplicate(holder) if has_key => (holder.id, true),
+                    stored => return Ok(receipt(&stored, answer)),
+                };
+                let repeat = if has_key { Repeat::Idempotent { is_retry } } else { Repeat::Redelivery };
+                return Ok(Receipt::Turn { call, message, reply: *reply, repeat });
+            }
+            Target::Automation(automation) => {
+                answer = json!({ "connector": self.id, "endpoint": self.id, "automation": automation.id });
+                match automation.run_for(&self.id, &self.owner) {
+                    Ok(run) => vec![run],
+                    Err(reason) => return skip(cx, arrival, reason, has_key).await,
+                }
+            }
+            Target::Trigger(automations) => {
+                let fired = |automation: &Automation| automation.fired_by(&self.id, &self.owner, &arrival.event);
+                automations.iter().filter_map(fired).collect::<Vec<NewRun>>()
+            }
+        };
+        let channel = match thread {
+            Some(thread) => accept::channel_for(Adapter::Webhook, &self.id, &thread)?,
+            None => arrival.lone_channel(),
+        };
+        Ok(receipt(&checked(arrival.accept(cx, Plan::new(channel, runs)).await?, has_key)?, answer))
+    }
+
+    /// A call that has none of the template's fields belongs to no conversation.
+    fn thread_of(&self, arrival: &Arrival) -> Option<String> {
+        let template = self.thread.as_ref()?;
+        let thread = template.render(&arrival.event, arrival.received_at, "").plain_text();
+        (template.with_empty_fields().as_ref() != Some(&thread)).then_some(thread)
+    }
+
+    fn shake_hands(&self, handshake: Handshake) -> Result<Receipt, ApiError> {
+        let response = match handshake {
+            // The text is a stranger's, so no browser may take it for a page.
+            Handshake::Echo(text) => {
+                ([(CONTENT_TYPE, "text/plain; charset=utf-8"), (X_CONTENT_TYPE_OPTIONS, "nosniff")], text)
+                    .into_response()
+            }
+            Handshake::Header(name, value) => [(name, value)].into_response(),
+            Handshake::Skip(_) => StatusCode::OK.into_response(),
+            Handshake::Forbid(reason) => return Err(ApiError::forbidden(reason)),
+        };
+        tracing::info!(connector = %self.id, "handshake answered");
+        Ok(Receipt::Final(response))
+    }
+}
+
+/// A skipped call gets a 2xx, or its sender would send it again.
+async fn skip(cx: &Context, arrival: Arrival, reason: String, has_key: bool) -> Result<Receipt, ApiError> {
+    Ok(receipt(&checked(arrival.skip(cx, reason).await?, has_key)?, json!({ "skipped": true })))
+}
+
+/// To call another call a duplicate would lose it without a word.
+fn checked(stored: Stored, has_key: bool) -> Result<Stored, ApiError> {
+    match stored {
+        Stored::Duplicate(holder) if has_key && !holder.is_same_call => Err(ApiError::new(
+            StatusCode::UNPROCESSABLE_ENTITY,
+            "IDEMPOTENCY_KEY_REUSE",
+            "this Idempotency-Key was used for a call with another body or query",
+        )),
+        stored => Ok(stored),
+    }
+}
+
+fn receipt(stored: &Stored, if_new: Value) -> Receipt {
+    let body = if matches!(stored, Stored::New(_)) { if_new } else { json!({ "duplicate": true }) };
+    Receipt::Final((StatusCode::ACCEPTED, Json(body)).into_response())
+}

@@ -1,0 +1,53 @@
+//! Meta (WhatsApp, Messenger, Instagram): signed as GitHub signs, after a GET that checks the URL.
+
+use hookwake_core::Secret;
+use hookwake_core::event::Event;
+use http::StatusCode;
+
+use crate::github::GitHub;
+use crate::{Call, Handshake, Refusal, Sender, Setup, fields};
+
+pub(crate) const SETUP: Setup = Setup {
+    secret_from: Some("the App secret, under App settings > Basic"),
+    steps: "In the app's Webhooks settings, enter the URL as Callback URL, and the verify token.",
+};
+
+pub(crate) struct Meta {
+    pub(crate) verify_token: Secret,
+}
+
+impl Sender for Meta {
+    fn verify(&self, call: &Call<'_>, secret: &Secret) -> Result<(), Refusal> {
+        GitHub.verify(call, secret)
+    }
+
+    fn proof_headers(&self) -> Vec<&str> {
+        GitHub.proof_headers()
+    }
+
+    fn takes_get(&self) -> bool {
+        true
+    }
+
+    fn unproved_handshake(&self, call: &Call<'_>, _: &Secret) -> Option<Handshake> {
+        let is_known =
+            call.query.get("hub.verify_token").is_some_and(|token| self.verify_token.matches(token.as_bytes()));
+        Some(match (call.query.get("hub.mode"), call.query.get("hub.challenge")) {
+            _ if call.method != "GET" => return None,
+            _ if !is_known => Handshake::Forbid("hub.verify_token is not this connector's verifyToken"),
+            (Some("subscribe"), Some(challenge)) => Handshake::Echo(challenge.to_owned()),
+            _ => Handshake::Forbid("a GET needs hub.mode=subscribe and a hub.challenge"),
+        })
+    }
+
+    fn delivery_id(&self, event: &Event) -> Option<String> {
+        let whatsapp = fields(event, &["entry", "*", "changes", "*", "value", "messages", "*", "id"]);
+        let messenger = fields(event, &["entry", "*", "messaging", "*", "message", "mid"]);
+        Some([whatsapp, messenger].concat().join(" "))
+    }
+
+    /// It counts no other status as success.
+    fn accepted_status(&self) -> StatusCode {
+        StatusCode::OK
+    }
+}
