@@ -33,6 +33,10 @@ impl Address {
         }
     }
 
+    pub(crate) fn host_name(&self) -> String {
+        self.0.host_str().unwrap_or_default().trim_end_matches('.').to_owned()
+    }
+
     /// Whether a token for one is a token for the other.
     pub(crate) fn is_same_gateway(&self, other: &Self) -> bool {
         let spelled = |address: &Self| address.to_string().replacen("://localhost", "://127.0.0.1", 1);
@@ -138,7 +142,8 @@ impl Client {
         if !status.is_success() {
             return Err(self.refusal(status, &body));
         }
-        serde_json::from_slice(&body).map_err(|error| self.garbled(error))
+        let body = if status == StatusCode::NO_CONTENT { &b"null"[..] } else { &body };
+        serde_json::from_slice(body).map_err(|error| self.garbled(error))
     }
 
     pub(crate) async fn send(

@@ -33,6 +33,11 @@ impl Home {
         Ok(Self(path))
     }
 
+    /// A home of its own, inside this one.
+    pub(crate) fn inner(&self, name: &str) -> Self {
+        Self(self.join(name))
+    }
+
     pub(crate) fn path(&self) -> &Path {
         &self.0
     }
@@ -79,7 +84,7 @@ impl Home {
         match file.try_lock() {
             Ok(()) => file.set_len(0)?,
             Err(TryLockError::WouldBlock) => bail!(
-                "another `hookwake serve` is using {}: stop it, or set HOOKWAKE_HOME to another folder",
+                "another Hookwake gateway is using {}: stop it, or set HOOKWAKE_HOME to another folder",
                 self.0.display()
             ),
             Err(TryLockError::Error(error)) => bail!("cannot lock {}: {error}", path.display()),

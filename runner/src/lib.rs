@@ -3,6 +3,7 @@
 //! Only the program is a public interface. This library exists for its tests.
 
 mod agent;
+mod amc;
 mod cli;
 mod client;
 mod files;

@@ -11,7 +11,8 @@ use hookwake_core::text;
 use hookwake_runs::protocol::LeaseSeconds;
 use serde::Deserialize;
 
-use crate::agent::{Agent, Claude, Kind, Tool};
+use crate::agent::{Agent, Claude, Kind, SystemPrompt, Tool};
+use crate::files;
 use crate::home::Home;
 
 pub(crate) const FILE: &str = "hookwake.toml";
@@ -105,8 +106,9 @@ impl AgentTable {
             Some([]) => bail!("`command` is empty: list the program, then its arguments"),
             Some([program, arguments @ ..]) => (program.into(), Kind::Command(arguments.to_vec())),
             None => {
-                let system_prompt_file = self.system_prompt_file.map(|path| resolve(&path, folder));
-                let claude = Claude { tools: self.tools.unwrap_or_default(), system_prompt_file };
+                let file = self.system_prompt_file.map(|path| SystemPrompt::File(resolve(&path, folder)));
+                let (tools, system_prompt) = (self.tools.unwrap_or_default(), file.unwrap_or_default());
+                let claude = Claude { tools, system_prompt, skips_permissions: false };
                 (self.claude.unwrap_or_else(|| "claude".into()), Kind::Claude(claude))
             }
         };
@@ -139,8 +141,5 @@ fn or(number: Option<NonZeroU32>, default: u32) -> u32 {
 }
 
 fn resolve(path: &Path, folder: &Path) -> PathBuf {
-    match (path.strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(user_home)) => user_home.join(rest),
-        _ => folder.join(path),
-    }
+    folder.join(files::expand_home(path))
 }

@@ -12,7 +12,7 @@ const gateway = await Gateway.start();
 const github = (template, config) => gateway.automation(template, { auth: "github", ...config });
 const examples = definitions.flatMap(({ name, examples }) => examples.map((payload) => ({ name, payload })));
 
-test("every real payload reaches an agent with its fields", async (t) => {
+test("every real payload reaches an agent with its fields, except a ping", async (t) => {
   assert.equal(examples.length, 329);
   const hook = await github(
     "{{event.headers.x-github-event}}|{{event.body.action}}|{{event.body.repository.full_name}}|{{event.body.sender.id}}",
@@ -23,11 +23,12 @@ test("every real payload reaches an agent with its fields", async (t) => {
 
   await inParallel(4, examples, async ({ name, payload }, index) => {
     const answer = expect(202, await deliver(hook, name, JSON.stringify(payload), { id: String(index) }));
-    assert.equal(answer.automation, hook.automation);
+    assert.deepEqual(answer.automation ?? answer, name === "ping" ? { skipped: true } : hook.automation);
   });
+  const runs = examples.filter(({ name }) => name !== "ping").length;
 
   const files = () => fs.globSync(path.join(seen, "*.json"));
-  await until("every run", () => files().length === examples.length, 180);
+  await until("every run", () => files().length === runs, 180);
   const deliveries = files().map((file) => {
     const event = JSON.parse(fs.readFileSync(file));
     const { name, payload } = examples[event.headers["x-github-delivery"]];
@@ -37,7 +38,7 @@ test("every real payload reaches an agent with its fields", async (t) => {
     assert.equal(event.headers["x-hub-signature-256"], undefined);
     return event.headers["x-github-delivery"];
   });
-  assert.equal(new Set(deliveries).size, examples.length);
+  assert.equal(new Set(deliveries).size, runs);
 });
 
 test("every real payload is refused with one byte altered", async () => {

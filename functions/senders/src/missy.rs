@@ -4,7 +4,7 @@ use hookwake_core::Secret;
 use hookwake_core::event::CallHead;
 
 use crate::mac::{Algorithm, Encoding};
-use crate::{Call, Refusal, Sender};
+use crate::{Call, Refusal, Sender, Setup};
 
 const SIGNATURE: &str = "x-missy-signature";
 const TIMESTAMP: &str = "x-missy-timestamp";
@@ -27,6 +27,12 @@ impl Sender for Missy {
 }
 
 impl Missy {
+    pub const SETUP: Setup = Setup {
+        secret_from: None,
+        steps: "POST {\"prompt\": \"…\"} to the URL as application/json, with the header \
+            \"X-Missy-Signature: sha256=HEX\", where HEX is the HMAC-SHA256 of the body, keyed with the secret.",
+    };
+
     /// A signature with a time is good for one call.
     pub fn replay_id(&self, call: &CallHead) -> Option<String> {
         call.headers.get(TIMESTAMP)?;

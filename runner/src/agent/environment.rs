@@ -27,7 +27,7 @@ const FOR_EVERY_AGENT: [&str; 12] = [
 ];
 
 /// How Claude Code finds its login and its API.
-const FOR_CLAUDE: [&str; 13] = [
+pub(crate) const FOR_CLAUDE: [&str; 13] = [
     "ANTHROPIC_API_KEY",
     "ANTHROPIC_AUTH_TOKEN",
     "ANTHROPIC_BASE_URL",

@@ -18,8 +18,8 @@ use hookwake_core::text::head;
 use hookwake_runs::protocol::{Input, Outcome, Usage};
 use tempfile::TempDir;
 
-pub(crate) use claude::{Claude, Tool};
-pub(crate) use environment::RunVariables;
+pub(crate) use claude::{Claude, SystemPrompt, Tool};
+pub(crate) use environment::{FOR_CLAUDE, RunVariables};
 pub(crate) use process::Stop;
 use process::{Ending, Launch};
 

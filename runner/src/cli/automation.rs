@@ -7,7 +7,7 @@ use hookwake_core::ids::AutomationId;
 use serde_json::Value;
 
 use super::output::{Listing, say};
-use super::read_input;
+use super::input::read_file;
 use crate::client::Client;
 
 #[derive(clap::Subcommand)]
@@ -29,7 +29,7 @@ impl Command {
     pub(super) async fn run(self, client: &Client) -> Result<()> {
         match self {
             Self::Put { id, file } => {
-                client.put::<Value>(&format!("/admin/automations/{id}"), read_input(&file)?).await?;
+                client.put::<Value>(&format!("/admin/automations/{id}"), read_file(&file)?).await?;
                 say(format_args!("Saved the automation {id}."));
             }
             Self::List(listing) => listing.show(

@@ -1,12 +1,11 @@
 //! `hookwake login` and `logout`: the gateway that commands use when no variable names one.
 
-use std::io::{IsTerminal, stdin};
-
 use anyhow::{Context as _, Result, ensure};
 use hookwake_core::{Secret, text};
 use serde::{Deserialize, Serialize};
 
 use super::gateway::{connect, variable};
+use super::input::read_secret;
 use super::output::say;
 use crate::client::Address;
 use crate::files::if_present;
@@ -35,7 +34,6 @@ pub(super) fn saved(home: &Home) -> Result<Option<(Address, Secret)>> {
     Ok(Some((url.parse()?, token)))
 }
 
-/// The token is never an argument, where `ps` and the shell's history would show it.
 pub(super) async fn login(home: &Home, address: Address) -> Result<()> {
     let token = variable("HOOKWAKE_TOKEN").map_or_else(|| ask_for_token(&address), Ok)?;
     let Identity { scope } = connect(address.clone(), token.clone()).get("/runner/v1/whoami").await?;
@@ -54,11 +52,6 @@ pub(super) fn logout(home: &Home) -> Result<()> {
 }
 
 fn ask_for_token(address: &Address) -> Result<Secret> {
-    let typed = if stdin().is_terminal() {
-        rpassword::prompt_password(format!("Token for {address}: "))?
-    } else {
-        std::io::read_to_string(stdin())?
-    };
-    Secret::parse(text::from_file(&typed).trim())
+    read_secret(&format!("Token for {address}"))?
         .context("no token was given: type it, pipe it in, or set HOOKWAKE_TOKEN")
 }

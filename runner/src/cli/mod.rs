@@ -1,8 +1,11 @@
 //! The command line. Results go to stdout; logs and errors go to stderr.
 
+mod amc_receiver;
 mod automation;
 mod connector;
 mod gateway;
+mod input;
+mod local;
 mod logging;
 mod login;
 mod output;
@@ -10,12 +13,11 @@ mod serve;
 mod starter;
 mod token;
 
-use std::io::{Read, stdin};
-use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
 use clap::{Parser, Subcommand};
+use hookwake_core::ids::ConnectorId;
 
 use crate::agent::supervisor::Supervise;
 use crate::home::Home;
@@ -62,6 +64,13 @@ enum Command {
     /// Manage tokens for runners and admins
     #[command(subcommand)]
     Token(token::Command),
+    /// Print the oldest message of a Missy connector that has no bot, as JSON. With none, exit with status 3
+    Pop {
+        #[arg(default_value = "missy")]
+        connector: ConnectorId,
+    },
+    /// Stand in for AMC's webhook receiver, from its AMC_* variables and its .env file
+    AmcReceiver,
 }
 
 pub fn main() -> ExitCode {
@@ -72,7 +81,7 @@ pub fn main() -> ExitCode {
     logging.start();
     let runtime = tokio::runtime::Runtime::new().context("cannot start");
     match runtime.and_then(|runtime| runtime.block_on(command.run())) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(status) => status,
         Err(error) => {
             eprintln!("error: {error:#}");
             ExitCode::FAILURE
@@ -81,9 +90,11 @@ pub fn main() -> ExitCode {
 }
 
 impl Command {
-    async fn run(self) -> Result<()> {
+    async fn run(self) -> Result<ExitCode> {
         let home = Home::locate()?;
-        match self {
+        let done = match self {
+            Self::Pop { connector } => return connector::pop(&gateway::find(&home)?, &connector).await,
+            Self::AmcReceiver => amc_receiver::run(&home).await,
             Self::Serve(serve) => serve.run(&home).await,
             Self::Work => work(&home).await,
             Self::Login { url } => login::login(&home, url.parse()?).await,
@@ -91,7 +102,8 @@ impl Command {
             Self::Connector(command) => command.run(&gateway::find(&home)?).await,
             Self::Automation(command) => command.run(&gateway::find(&home)?).await,
             Self::Token(command) => command.run(&gateway::find(&home)?).await,
-        }
+        };
+        done.map(|()| ExitCode::SUCCESS)
     }
 }
 
@@ -100,12 +112,4 @@ async fn work(home: &Home) -> Result<()> {
     let client = gateway::find(home)?;
     let results = Results::of(home, client.address())?;
     worker::work(client, settings, results, Shutdown::on_signals()?).await
-}
-
-/// The bytes of a file, or of stdin for `-`.
-fn read_input(path: &Path) -> Result<Vec<u8>> {
-    let mut piped = Vec::new();
-    let read =
-        if path == Path::new("-") { stdin().read_to_end(&mut piped).map(|_| piped) } else { std::fs::read(path) };
-    read.with_context(|| format!("cannot read {}", path.display()))
 }

@@ -1,26 +1,29 @@
-//! `hookwake serve`: the gateway on SQLite, and a runner that calls it as any other would.
+//! `hookwake serve`: every function on SQLite, and a runner for them.
 
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::sync::Arc;
+use anyhow::Result;
+use hookwake_core::PublicOrigin;
+use hookwake_gateway::is_for_senders;
 
-use anyhow::{Context as _, Result};
-use hookwake_core::{Keys, Secret};
-use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
-
-use super::{gateway, output, starter};
-use crate::client::{Address, Client};
-use crate::home::{ADMIN_TOKEN, Home, VAULT_KEY};
-use crate::host::{Host, SystemClock};
+use super::local::{Opened, listen, reachable_at};
+use super::output::say;
+use super::starter;
+use crate::client::Address;
+use crate::home::Home;
+use crate::host::{Port, Rules};
 use crate::settings::Settings;
 use crate::shutdown::Shutdown;
-use crate::worker::{self, Results};
 
 #[derive(clap::Args)]
 pub(super) struct Serve {
     /// The address to listen on
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
     listen: String,
+    /// Serve the connectors, and nothing else, on this address instead
+    #[arg(long, value_name = "ADDR")]
+    public_listen: Option<String>,
+    /// A public address that leads here, such as https://hooks.example.com. Other host names are refused
+    #[arg(long = "origin", value_name = "URL", env = "HOOKWAKE_ORIGINS", value_delimiter = ',')]
+    origins: Vec<Address>,
     /// Only store calls, for runners elsewhere
     #[arg(long)]
     no_work: bool,
@@ -30,43 +33,38 @@ impl Serve {
     pub(super) async fn run(self, home: &Home) -> Result<()> {
         let shutdown = Shutdown::on_signals()?;
         let settings = Settings::load(home)?;
-        let mut lock = home.lock_for_serving()?;
-        let token = given_or_kept(home, "HOOKWAKE_TOKEN", ADMIN_TOKEN)?;
-        let vault_key = given_or_kept(home, "HOOKWAKE_VAULT_KEY", VAULT_KEY)?;
-        let keys = Keys::new(Some(token.expose()), Some(vault_key.expose()))?;
-        let host = Host::open(&home.join("store"), keys, Arc::new(SystemClock)).await?;
-        let listener = TcpListener::bind(&self.listen).await;
-        let listener = listener
-            .with_context(|| format!("cannot listen on {} (choose another address with --listen)", self.listen))?;
-        let address = reachable_at(listener.local_addr()?)?;
-        lock.announce(&address.to_string())?;
+        let store = Opened::store_in(home).await?;
+        let private = listen(&self.listen, "--listen").await?;
+        let public = match &self.public_listen {
+            Some(address) => Some(listen(address, "--public-listen").await?),
+            None => None,
+        };
+        let is_split = public.is_some();
+        let connectors_at = reachable_at(public.as_ref().unwrap_or(&private))?;
+        let public_origin = self.origins.first().or(is_split.then_some(&connectors_at));
+        let port = |listener, serves| Port {
+            listener,
+            rules: Rules {
+                serves,
+                names: Some(self.origins.iter().map(Address::host_name).collect()),
+                public_origin: public_origin.map(|origin| PublicOrigin(origin.to_string().into())),
+            },
+        };
+        let on_private: fn(&str) -> bool = if is_split { |path| !is_for_senders(path) } else { |_| true };
+        let mut serving = store.serve(port(private, on_private))?;
+        if let Some(public) = public {
+            serving.open(port(public, is_for_senders));
+        }
 
-        let stop = CancellationToken::new();
-        let server = tokio::spawn(host.serve(listener, stop.clone()));
-        let client = Client::new(address, token);
-        let invitation = starter::invitation(home, &client).await?;
-        output::say(format_args!("Hookwake listens on {}. Its home is {}", client.address(), home.path().display()));
+        let invitation = starter::invitation(home, &serving.client, &connectors_at).await?;
+        say(format_args!("Hookwake listens on {}. Its home is {}", serving.client.address(), home.path().display()));
+        if is_split {
+            say(format_args!("The connectors are on {connectors_at}"));
+        }
         if let Some(invitation) = invitation {
-            output::say(invitation);
+            say(invitation);
         }
-        // The runner stops first: it needs the gateway for its last results.
-        if self.no_work {
-            shutdown.draining.cancelled().await;
-        } else {
-            worker::work(client, settings, Results::local(home)?, shutdown).await?;
-        }
-        stop.cancel();
-        Ok(server.await??)
+        super::connector::warn_of_risks(&serving.client).await?;
+        serving.until(shutdown, home, (!self.no_work).then_some(settings)).await
     }
-}
-
-fn given_or_kept(home: &Home, variable: &str, file: &str) -> Result<Secret> {
-    gateway::variable(variable).map_or_else(|| home.secret_or_new(file), Ok)
-}
-
-fn reachable_at(mut bound: SocketAddr) -> Result<Address> {
-    if bound.ip().is_unspecified() {
-        bound.set_ip(if bound.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
-    }
-    format!("http://{bound}").parse()
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use hookwake_core::Secret;
 use serde_json::{Value, json};
 
-use crate::client::Client;
+use crate::client::{Address, Client};
 use crate::home::Home;
 
 const RECORD: &str = "/admin/connectors/hello";
@@ -14,14 +14,14 @@ const TITLE: &str = "Starter";
 const HEADER_FILE: &str = "starter.header";
 
 /// What to paste, for as long as the starter connector is there and has not been replaced.
-pub(super) async fn invitation(home: &Home, client: &Client) -> Result<Option<String>> {
+pub(super) async fn invitation(home: &Home, client: &Client, connectors_at: &Address) -> Result<Option<String>> {
     match (client.get::<Value>(RECORD).await.ok(), home.read(HEADER_FILE)?.is_some()) {
         (Some(record), true) if record.get("title").is_some_and(|title| title == TITLE) => {}
         (None, false) => make(home, client).await?,
         _ => return Ok(None),
     }
     let header = format!("@{}", home.join(HEADER_FILE).display());
-    let url = format!("{}/hooks/hello", client.address());
+    let url = format!("{connectors_at}/hooks/hello");
     let body = r#"{"thread":"first","text":"Say hello in five words."}"#;
     let (header, url) = (shlex::try_quote(&header)?, shlex::try_quote(&url)?);
     Ok(Some(format!("\nAsk the agent something, from another terminal:\n\n  curl {url} -H {header} -d '{body}'\n")))

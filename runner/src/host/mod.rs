@@ -1,39 +1,37 @@
-//! The gateway's native host: the ports on SQLite, files and tokio, behind axum's server.
+//! The gateway's native host: the ports on SQLite, files and tokio.
 
 mod bell;
 mod blobs;
 mod clock;
 mod outbound;
+mod port;
 mod sqlite;
 
-use std::io;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use axum::Router;
-use axum::extract::{Request, State};
-use axum::response::Response;
-use axum::serve::ListenerExt;
 use hookwake_core::ports::{Clock, Ports};
 use hookwake_core::{BellKind, Context, HostTraits, Keys, limits};
-use tokio::net::TcpListener;
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use bell::Bell;
 pub use clock::SystemClock;
+pub(crate) use port::{Port, Rules};
 
 use crate::files;
 
 const TRAITS: HostTraits =
-    HostTraits { bell: BellKind::Internal, longest_wait: Duration::from_secs(600), largest_body: 100 * limits::MIB };
+    HostTraits { bell: BellKind::Internal, longest_wait: Duration::from_secs(600), largest_body: 100 * limits::MIB, is_one_process: true };
 /// How often the tick runs when nothing has asked for it.
 const IDLE_TICK: Duration = Duration::from_secs(60);
 const FAILED_TICK_PAUSE: Duration = Duration::from_secs(5);
 /// For requests that are still being read or stored when the host stops.
 const LAST_REQUESTS: Duration = Duration::from_secs(3);
 
+#[derive(Clone)]
 pub struct Host {
     cx: Context,
     bell: Arc<Bell>,
@@ -60,20 +58,12 @@ impl Host {
         &self.cx
     }
 
-    /// Answers requests and runs the tick, until `stop`.
-    pub(crate) async fn serve(self, listener: TcpListener, stop: CancellationToken) -> io::Result<()> {
-        let service = Router::new().fallback(answer).with_state(self.cx.clone());
-        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-        let server = axum::serve(listener, service).with_graceful_shutdown(stop.clone().cancelled_owned());
-        let overdue = async {
-            stop.run_until_cancelled(self.keep_ticking()).await;
-            self.bell.silence();
-            tokio::time::sleep(LAST_REQUESTS).await;
-        };
-        tokio::select! {
-            served = server => served,
-            () = overdue => Ok(()),
-        }
+    /// Starts the tick. Requests are answered once a port is opened.
+    pub(crate) fn start(self) -> Server {
+        let mut server = Server { host: self.clone(), tasks: JoinSet::new(), stop: CancellationToken::new() };
+        let stop = server.stop.clone();
+        server.tasks.spawn(async move { _ = stop.run_until_cancelled(self.keep_ticking()).await });
+        server
     }
 
     async fn keep_ticking(&self) {
@@ -90,6 +80,20 @@ impl Host {
     }
 }
 
-async fn answer(State(cx): State<Context>, request: Request) -> Response {
-    hookwake_gateway::handle(cx, request).await
+pub(crate) struct Server {
+    host: Host,
+    tasks: JoinSet<()>,
+    stop: CancellationToken,
+}
+
+impl Server {
+    pub(crate) fn open(&mut self, port: Port) {
+        self.tasks.spawn(port.serve(self.host.cx.clone(), self.stop.clone()));
+    }
+
+    pub(crate) async fn stop(self) {
+        self.stop.cancel();
+        self.host.bell.silence();
+        let _ = tokio::time::timeout(LAST_REQUESTS, self.tasks.join_all()).await;
+    }
 }

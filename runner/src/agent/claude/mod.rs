@@ -4,16 +4,16 @@
 //! `/command`, has some twenty tools, and loads its user's hooks, memory and MCP servers.
 
 mod message;
+mod system_prompt;
 mod tools;
 mod transcript;
 
-use std::path::PathBuf;
 use std::time::Duration;
 
-use hookwake_core::text;
 use hookwake_runs::protocol::{Outcome, Usage};
 use semver::Version;
 
+pub(crate) use system_prompt::SystemPrompt;
 pub(crate) use tools::Tool;
 use transcript::Transcript;
 
@@ -23,26 +23,24 @@ use super::{Job, Unavailable};
 /// The first to honour `client_composed`.
 const OLDEST: Version = Version::new(2, 1, 248);
 const VERSION_PATIENCE: Duration = Duration::from_secs(5);
-const DEFAULT_SYSTEM_PROMPT: &str = include_str!("system-prompt.md");
 
-const FLAGS: [&str; 15] = [
+const FLAGS: [&str; 12] = [
     "-p",
     "--input-format",
     "stream-json",
     "--output-format",
     "stream-json",
     "--verbose",
-    // Confines file tools to the working folder. `--bare` would break a subscription's login.
-    "--restricted",
     "--setting-sources",
     "",
     "--disable-slash-commands",
     "--strict-mcp-config",
-    "--permission-mode",
-    "dontAsk",
     "--no-session-persistence",
     "--system-prompt-file",
 ];
+
+/// `--restricted` confines file tools to the working folder. `--bare` would break a subscription's login.
+const CONFINED: [&str; 3] = ["--restricted", "--permission-mode", "dontAsk"];
 
 /// An agent's `env` cannot change these.
 const HARDENING: [(&str, &str); 5] = [
@@ -59,13 +57,15 @@ const DEFAULTS: [(&str, &str); 2] = [("CLAUDE_CODE_MAX_RETRIES", "2"), ("API_TIM
 #[derive(Debug)]
 pub(crate) struct Claude {
     pub(crate) tools: Vec<Tool>,
-    pub(crate) system_prompt_file: Option<PathBuf>,
+    pub(crate) system_prompt: SystemPrompt,
+    /// It gets every built-in tool, on the whole machine. Only AMC's own setting turns this on.
+    pub(crate) skips_permissions: bool,
 }
 
 impl Claude {
     /// A wrapper script may not tell its version. An old one behind it refuses our flags instead.
     pub(super) async fn check(&self, launch: Launch) -> Result<(), Unavailable> {
-        self.system_prompt()?;
+        self.system_prompt.read()?;
         let mut start = Vec::new();
         let keep = |output: &[u8]| {
             start.extend(output.iter().take(100_usize.saturating_sub(start.len())));
@@ -86,10 +86,15 @@ impl Claude {
 
     pub(super) async fn run(&self, mut launch: Launch, job: Job<'_>) -> Result<(Outcome, Usage), Unavailable> {
         let system_prompt = job.scratch.folder("claude")?.join("system-prompt.md");
-        std::fs::write(&system_prompt, self.system_prompt()?)?;
+        std::fs::write(&system_prompt, self.system_prompt.read()?)?;
         launch.arguments.extend(FLAGS.map(Into::into));
         launch.arguments.push(system_prompt.into());
-        launch.arguments.extend(tools::flags(&self.tools).into_iter().map(Into::into));
+        if self.skips_permissions {
+            launch.arguments.push("--dangerously-skip-permissions".into());
+        } else {
+            launch.arguments.extend(CONFINED.map(Into::into));
+            launch.arguments.extend(tools::flags(&self.tools).into_iter().map(Into::into));
+        }
         if let Some(folder) = job.event_file.parent().filter(|_| job.prompt.is_cut()) {
             launch.arguments.extend(["--add-dir".into(), folder.into()]);
         }
@@ -100,20 +105,10 @@ impl Claude {
         }
         launch.env.extend(HARDENING.map(|(name, value)| (name.into(), value.into())));
 
-        let mut transcript = Transcript::expecting(&self.tools);
+        let mut transcript = Transcript::expecting((!self.skips_permissions).then(|| tools::names(&self.tools)));
         let line = message::input_line(job.prompt, &job.event_file);
         let Ended { ending, stderr } = launch.run(line.as_bytes(), |output| transcript.read(output), job.stop).await?;
         transcript.judge(ending, &stderr)
-    }
-
-    fn system_prompt(&self) -> Result<String, Unavailable> {
-        let Some(path) = &self.system_prompt_file else { return Ok(DEFAULT_SYSTEM_PROMPT.to_owned()) };
-        std::fs::read_to_string(path).map(|prompt| text::from_file(&prompt)).map_err(|error| {
-            let path = path.display();
-            Unavailable(format!(
-                "its system prompt {path} cannot be read ({error}): correct it, or `system_prompt_file`"
-            ))
-        })
     }
 }
 

@@ -9,7 +9,7 @@ use hookwake_runs::protocol::{Outcome, Usage};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{Tool, too_old, tools};
+use super::too_old;
 use crate::agent::process::{Ending, Heard};
 use crate::agent::{Unavailable, complete, unanswered};
 
@@ -60,7 +60,8 @@ struct Tokens {
 
 #[derive(Default)]
 pub(super) struct Transcript {
-    expected_tools: BTreeSet<String>,
+    /// With none, any will do.
+    expected_tools: Option<BTreeSet<String>>,
     line: Vec<u8>,
     wrong_setup: Option<Unavailable>,
     model_has_spoken: bool,
@@ -69,8 +70,8 @@ pub(super) struct Transcript {
 }
 
 impl Transcript {
-    pub(super) fn expecting(tools: &[Tool]) -> Self {
-        Self { expected_tools: tools::names(tools), ..Self::default() }
+    pub(super) fn expecting(expected_tools: Option<BTreeSet<String>>) -> Self {
+        Self { expected_tools, ..Self::default() }
     }
 
     pub(super) fn read(&mut self, output: &[u8]) -> Heard {
@@ -101,9 +102,10 @@ impl Transcript {
     }
 
     fn check_setup(&mut self, tools: &BTreeSet<String>, mcp_servers: usize) {
-        let problem = if let Some(missing) = self.expected_tools.difference(tools).next() {
+        let expected = self.expected_tools.as_ref().unwrap_or(tools);
+        let problem = if let Some(missing) = expected.difference(tools).next() {
             format!("Claude Code has no tool {missing:?}: correct `tools` in hookwake.toml")
-        } else if let Some(extra) = tools.difference(&self.expected_tools).next() {
+        } else if let Some(extra) = tools.difference(expected).next() {
             format!(
                 "Claude Code started with the tool {}, which `tools` does not list: list it, or remove the wrapper or managed setting that adds it",
                 quoted(extra)

@@ -1,0 +1,61 @@
+//! The settings of an AMC installation: its variables, and its `.env` file behind them.
+
+mod dotenv;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use anyhow::{Context as _, Result};
+use hookwake_core::{Secret, text};
+
+use crate::files;
+
+const FOLDER: &str = "~/.config/messaging-agent";
+
+pub(crate) struct Variables {
+    from_file: BTreeMap<String, String>,
+}
+
+impl Variables {
+    pub(crate) fn load() -> Result<Self> {
+        let path = in_folder(".env");
+        let read = || dotenv::parse(&text::from_file(&files::if_present(std::fs::read_to_string(&path))?.unwrap_or_default()));
+        Ok(Self { from_file: read().with_context(|| format!("cannot read {}", path.display()))? })
+    }
+
+    /// The process's own wins over the file's. A blank one counts as not set.
+    pub(crate) fn get(&self, name: &str) -> Option<String> {
+        let value = std::env::var(name).ok().or_else(|| self.from_file.get(name).cloned())?;
+        Some(value.trim().to_owned()).filter(|value| !value.is_empty())
+    }
+
+    pub(crate) fn required(&self, name: &str) -> Result<Secret> {
+        let value = self.get(name).and_then(|value| Secret::parse(&value));
+        value.with_context(|| format!("{name} is not set: put it in {FOLDER}/.env, or in the environment"))
+    }
+
+    /// `wanted` says what would do.
+    pub(crate) fn parsed<T: FromStr>(&self, name: &str, wanted: &str) -> Result<Option<T>> {
+        self.get(name).map(|value| value.parse().ok().with_context(|| format!("{name} must be {wanted}"))).transpose()
+    }
+
+    pub(crate) fn path(&self, name: &str) -> Result<Option<PathBuf>> {
+        Ok(self.get(name).map(|path| std::path::absolute(files::expand_home(path.as_ref()))).transpose()?)
+    }
+
+    pub(crate) fn is_on(&self, name: &str) -> bool {
+        self.get(name).is_some_and(|value| ["1", "true", "yes", "on"].contains(&value.to_lowercase().as_str()))
+    }
+
+    /// From the variables `PREFIX_HOST` and `PREFIX_PORT`.
+    pub(crate) fn bind_address(&self, prefix: &str, default_port: u16) -> Result<String> {
+        let host = self.get(&format!("{prefix}_HOST")).unwrap_or_else(|| "127.0.0.1".to_owned());
+        let port = self.parsed(&format!("{prefix}_PORT"), "a port's number")?.unwrap_or(default_port);
+        Ok(if host.contains(':') && !host.starts_with('[') { format!("[{host}]:{port}") } else { format!("{host}:{port}") })
+    }
+}
+
+pub(crate) fn in_folder(name: &str) -> PathBuf {
+    files::expand_home(FOLDER.as_ref()).join(name)
+}

@@ -1,0 +1,77 @@
+//! `hookwake amc-receiver`: AMC's webhook receiver, with a store behind it.
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use hookwake_core::ids::AgentName;
+use serde_json::{Value, json};
+
+use super::local::{Opened, inner_port, listen, reachable_at};
+use super::output::say;
+use crate::agent::{Agent, FOR_CLAUDE, Kind, SystemPrompt};
+use crate::amc::{self, Variables};
+use crate::home::Home;
+use crate::host::{Port, Rules};
+use crate::settings::Settings;
+use crate::shutdown::Shutdown;
+
+const DEFAULT_PORT: u16 = 8090;
+const DANGEROUS: &str = "AMC_RECEIVER_DANGEROUS";
+
+pub(super) async fn run(home: &Home) -> Result<()> {
+    let shutdown = Shutdown::on_signals()?;
+    let variables = Variables::load()?;
+    let secret = variables.required("AMC_WEBHOOK_SECRET")?;
+    variables.required("AMC_BEARER_TOKEN")?;
+    // Its own home lets it run beside a `serve` that stands in for the adapter.
+    let home = home.inner("amc-receiver");
+    let mut settings = Settings::load(&home)?;
+    if let Some(agent) = settings.agents.get_mut(&AgentName::default_agent()) {
+        configure(agent, &variables)?;
+    }
+
+    let store = Opened::store_in(&home).await?;
+    let address = variables.bind_address("AMC_RECEIVER_BIND", DEFAULT_PORT)?;
+    let listener = listen(&address, "AMC_RECEIVER_BIND_PORT").await?;
+    let address = reachable_at(&listener)?;
+    let private = inner_port(|path| !hookwake_gateway::is_for_senders(path)).await?;
+    let mut serving = store.serve(private)?;
+    let record = json!({ "adapter": "amc", "config": { "secret": secret } });
+    serving.client.put::<Value>("/admin/connectors/amc", record.to_string().into()).await?;
+    // Only now: the adapter gives up on a delivery that meets a 404, or yesterday's secret.
+    let serves = |path: &str| matches!(path.trim_matches('/'), "webhook" | "healthz");
+    serving.open(Port { listener, rules: Rules { serves, names: None, public_origin: None } });
+    say(format_args!("Hookwake takes AMC's pushes at {address}/webhook. Its home is {}", home.path().display()));
+    serving.until(shutdown, &home, Some(settings)).await
+}
+
+/// What AMC's variables set wins over the agent's table in `hookwake.toml`.
+fn configure(agent: &mut Agent, variables: &Variables) -> Result<()> {
+    let timeout = variables.parsed("AMC_RECEIVER_CLAUDE_TIMEOUT_SECONDS", "a whole number above 0")?;
+    agent.timeout = timeout.map_or(agent.timeout, |seconds: NonZeroU32| Duration::from_secs(seconds.get().into()));
+    let Kind::Claude(claude) = &mut agent.kind else { return Ok(()) };
+
+    const PROGRAM: &str = "AMC_RECEIVER_CLAUDE_BIN";
+    if let (Some(name), Some(path)) = (variables.get(PROGRAM), variables.path(PROGRAM)?) {
+        agent.program = if name.contains('/') { path } else { name.into() };
+    }
+    let named = variables.path("AMC_RECEIVER_AGENT_PROMPT_FILE")?;
+    if named.is_some() || matches!(claude.system_prompt, SystemPrompt::Bundled) {
+        let file = named.unwrap_or_else(|| amc::in_folder("agent_prompt.md"));
+        claude.system_prompt = SystemPrompt::FileOr(file, include_str!("system-prompt.md"));
+    }
+    claude.skips_permissions = variables.is_on(DANGEROUS);
+    if claude.skips_permissions {
+        let is_allowed = !rustix::process::getuid().is_root() || agent.env.contains_key("IS_SANDBOX");
+        ensure!(is_allowed, "{DANGEROUS} is on, which Claude Code refuses under root: turn it off, or use another user");
+        tracing::warn!("{DANGEROUS} is on: whoever can send a message can make the agent do all that this user can");
+    }
+    // AMC hands its whole file to Claude Code. Only what that needs to find its API goes there now.
+    for name in FOR_CLAUDE {
+        if let Some(value) = variables.get(name) {
+            agent.env.entry(name.to_owned()).or_insert(value);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,166 @@
+//! `hookwake connector add`: a record from options, and what to enter at the sender.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context as _, Result, bail};
+use hookwake_core::Secret;
+use hookwake_core::ids::{AgentName, AutomationId, ConnectorId};
+use hookwake_senders::{Scheme, Setup};
+use http::StatusCode;
+use serde::Deserialize;
+use serde::de::IntoDeserializer;
+use serde_json::{Value, json};
+
+use super::{Saved, record};
+use crate::cli::input::read_secret;
+use crate::cli::output::say;
+use crate::client::{Address, Client};
+
+#[derive(clap::Args)]
+pub(in crate::cli) struct Add {
+    /// The last part of its URL
+    id: ConnectorId,
+    /// How a caller is proved: bearer, github, gitlab, graph, header, hmac, linear, meta, pagerduty, query, sentry,
+    /// shopify, slack, standard or stripe [default: bearer]
+    #[arg(long, value_name = "SCHEME", value_parser = scheme)]
+    auth: Option<Scheme>,
+    /// Speak Missy's or AMC's contract. With that name as its id too, it answers at their own path
+    #[arg(long, value_parser = ["missy", "amc"], conflicts_with_all = ["auth", "automation", "trigger"])]
+    adapter: Option<String>,
+    /// The agent that is given each call's text [default: default]
+    #[arg(long, value_name = "AGENT", value_parser = agent)]
+    bot: Option<AgentName>,
+    /// The automation that each call starts, in place of a bot
+    #[arg(long, value_name = "ID", conflicts_with_all = ["bot", "reply"])]
+    automation: Option<AutomationId>,
+    /// Start the automations that have a trigger on this connector, in place of a bot
+    #[arg(long, conflicts_with_all = ["bot", "reply", "automation"])]
+    trigger: bool,
+    /// With sync, a call waits for the agent's answer [default: none]
+    #[arg(long, value_name = "MODE")]
+    reply: Option<String>,
+    /// Skip calls that hold another value at PATH, such as body.action=opened. Repeat a path to allow more values
+    #[arg(long = "match", value_name = "PATH=VALUE", value_parser = clause)]
+    clauses: Vec<(String, String)>,
+    /// Names each call's conversation, such as 'pr-{{event.body.number}}'
+    #[arg(long, value_name = "TEMPLATE")]
+    thread: Option<String>,
+    /// A name for people
+    #[arg(long)]
+    title: Option<String>,
+    /// Read the secret from stdin. Without this one is made, unless the sender issues its own
+    #[arg(long)]
+    secret_stdin: bool,
+    /// For header and hmac: the header that holds the proof
+    #[arg(long, value_name = "NAME")]
+    header: Option<String>,
+    /// For hmac: sha256, sha1 or sha512
+    #[arg(long)]
+    algorithm: Option<String>,
+    /// For hmac: hex or base64
+    #[arg(long)]
+    encoding: Option<String>,
+    /// For hmac: the text before the signature, such as sha256=
+    #[arg(long)]
+    prefix: Option<String>,
+}
+
+impl Add {
+    pub(super) async fn run(self, client: &Client) -> Result<()> {
+        let (id, setup) = (&self.id, self.setup());
+        match client.get::<Value>(&record(id)).await {
+            Ok(_) => bail!("the connector {id} exists: change it with `hookwake connector put`, or remove it first"),
+            Err(error) if error.status() == Some(StatusCode::NOT_FOUND) => {}
+            Err(error) => return Err(error.into()),
+        }
+        let given = self.given_secret(&setup, client)?;
+        let secret = given.clone().unwrap_or_else(|| Secret::generate(""));
+        let verify_token = (self.auth == Some(Scheme::Meta)).then(|| Secret::generate(""));
+        let draft = json!({
+            "adapter": self.adapter,
+            "title": self.title,
+            "config": self.config(&secret, verify_token.as_ref()),
+        });
+        let saved: Saved = client.put(&record(id), draft.to_string().into()).await?;
+
+        let url = saved.url(client);
+        say(format_args!("Made the connector {id}.\n\n  URL:     {url}"));
+        let made = [("Secret: ", Some(secret).filter(|_| given.is_none())), ("Verify token:", verify_token)];
+        for (label, value) in made {
+            value.inspect(|value| say(format_args!("  {label} {}    (shown only now)", value.expose())));
+        }
+        say(format_args!("\n{}", setup.steps));
+        if self.adapter.is_none() && self.bot().is_some() && self.thread().is_none() {
+            say(r#"Send a body like {"thread": "any-name", "text": "What the agent is asked"}."#);
+        }
+        if url.parse().is_ok_and(|url: Address| url.is_loopback()) {
+            say("Only this machine can reach that URL. For a public one, see docs/deploy.md.");
+        }
+        Ok(())
+    }
+
+    fn setup(&self) -> Setup {
+        match self.adapter.as_deref() {
+            None => self.auth.unwrap_or_default().setup(),
+            Some("missy") => hookwake_senders::Missy::SETUP,
+            Some(_) => hookwake_senders::Amc::SETUP,
+        }
+    }
+
+    fn given_secret(&self, setup: &Setup, client: &Client) -> Result<Option<Secret>> {
+        let question = match setup.secret_from {
+            // Most such senders want the URL before they show the secret.
+            Some(place) => format!("{}\nThe URL is {}/hooks/{}\nPaste {place}", setup.steps, client.address(), self.id),
+            None if self.secret_stdin => "Secret".to_owned(),
+            None => return Ok(None),
+        };
+        let wanted = setup.secret_from.unwrap_or("the secret");
+        read_secret(&question)?.with_context(|| format!("no secret was given: type or pipe in {wanted}")).map(Some)
+    }
+
+    fn bot(&self) -> Option<String> {
+        let agent = self.bot.clone().unwrap_or_else(AgentName::default_agent);
+        (self.automation.is_none() && !self.trigger).then(|| format!("bot://{agent}"))
+    }
+
+    /// A sender with bodies of its own cannot name a thread in them, so its calls share one.
+    fn thread(&self) -> Option<String> {
+        let is_script = matches!(self.auth, None | Some(Scheme::Bearer | Scheme::Header | Scheme::Query | Scheme::Hmac));
+        self.thread.clone().or_else(|| (self.bot().is_some() && !is_script).then(|| self.id.to_string()))
+    }
+
+    fn config(&self, secret: &Secret, verify_token: Option<&Secret>) -> BTreeMap<&'static str, Value> {
+        let mut filter = BTreeMap::<&str, Vec<&str>>::new();
+        for (path, value) in &self.clauses {
+            filter.entry(path).or_default().push(value);
+        }
+        let fields = [
+            ("auth", json!(self.auth)),
+            ("secret", json!(secret)),
+            ("verifyToken", json!(verify_token)),
+            ("header", json!(self.header)),
+            ("algorithm", json!(self.algorithm)),
+            ("encoding", json!(self.encoding)),
+            ("prefix", json!(self.prefix)),
+            ("bot", json!(self.bot())),
+            ("automation", json!(self.automation)),
+            ("reply", json!(self.reply)),
+            ("thread", json!(self.thread())),
+            ("match", json!(Some(filter).filter(|filter| !filter.is_empty()))),
+        ];
+        fields.into_iter().filter(|(_, value)| !value.is_null()).collect()
+    }
+}
+
+fn scheme(name: &str) -> Result<Scheme, serde::de::value::Error> {
+    Scheme::deserialize(name.to_lowercase().into_deserializer())
+}
+
+fn agent(name: &str) -> Result<AgentName> {
+    Ok(name.trim_start_matches("bot://").parse()?)
+}
+
+fn clause(text: &str) -> Result<(String, String)> {
+    let (path, value) = text.split_once('=').context("write it as PATH=VALUE")?;
+    Ok((path.trim().to_owned(), value.trim().to_owned()))
+}

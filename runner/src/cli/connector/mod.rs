@@ -1,0 +1,107 @@
+//! `hookwake connector` and `hookwake pop`.
+
+mod add;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use hookwake_core::ids::ConnectorId;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::input::read_file;
+use super::output::{Listing, say};
+use crate::client::{Client, PATIENCE};
+
+const ALL: &str = "/admin/connectors";
+/// Apart from a failure's 1 and a usage error's 2.
+const NOTHING_WAITS: u8 = 3;
+
+#[derive(clap::Subcommand)]
+pub(super) enum Command {
+    /// Make a connector, and say what to enter at the sender
+    Add(Box<add::Add>),
+    /// Save a connector from its JSON record. An empty secret keeps the stored one
+    Put {
+        id: ConnectorId,
+        /// The record's file, or - for stdin
+        #[arg(default_value = "-")]
+        file: PathBuf,
+    },
+    /// Print a connector's record, to edit and put back
+    Get { id: ConnectorId },
+    /// List the connectors
+    List(Listing),
+    /// Remove a connector. Calls that it has accepted still run
+    Remove { id: ConnectorId },
+}
+
+#[derive(Deserialize)]
+struct Saved {
+    id: String,
+    path: String,
+    url: Option<String>,
+    warning: Option<String>,
+    problem: Option<String>,
+}
+
+impl Command {
+    pub(super) async fn run(self, client: &Client) -> Result<()> {
+        match self {
+            Self::Add(add) => add.run(client).await?,
+            Self::Put { id, file } => {
+                let saved: Saved = client.put(&record(&id), read_file(&file)?).await?;
+                say(format_args!("Saved the connector {id}: {}", saved.url(client)));
+                saved.warn();
+            }
+            Self::Get { id } => say(format_args!("{:#}", client.get::<Value>(&record(&id)).await?)),
+            Self::List(listing) => listing.show(
+                &client.get(ALL).await?,
+                "connectors",
+                &[
+                    ("ID", &["/id"]),
+                    ("PATH", &["/path"]),
+                    ("STARTS", &["/config/bot", "/config/automation"]),
+                    ("STATE", &["/problem", "/warning", "/state"]),
+                ],
+                "There are no connectors. Make one with `hookwake connector add ID`.",
+            )?,
+            Self::Remove { id } => {
+                client.delete::<Value>(&record(&id)).await?;
+                say(format_args!("Removed the connector {id}."));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Saved {
+    fn url(&self, client: &Client) -> String {
+        self.url.clone().unwrap_or_else(|| format!("{}{}", client.address(), self.path))
+    }
+
+    fn warn(&self) {
+        if let Some(remark) = self.problem.as_ref().or(self.warning.as_ref()) {
+            tracing::warn!("the connector {}: {remark}", self.id);
+        }
+    }
+}
+
+pub(super) async fn warn_of_risks(client: &Client) -> Result<()> {
+    #[derive(Deserialize)]
+    struct All {
+        connectors: Vec<Saved>,
+    }
+    client.get::<All>(ALL).await?.connectors.iter().for_each(Saved::warn);
+    Ok(())
+}
+
+pub(super) async fn pop(client: &Client, id: &ConnectorId) -> Result<ExitCode> {
+    let popped: Option<Value> = client.post(&format!("{}/pop", record(id)), &(), PATIENCE).await?;
+    Ok(popped.map(say).map_or(NOTHING_WAITS.into(), |()| ExitCode::SUCCESS))
+}
+
+fn record(id: &ConnectorId) -> String {
+    format!("{ALL}/{id}")
+}

@@ -1,0 +1,86 @@
+//! A gateway on SQLite inside this process, and a runner that calls it as any other would.
+
+use std::net::{Ipv4Addr, Ipv6Addr};
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result};
+use hookwake_core::{Keys, Secret};
+use tokio::net::TcpListener;
+
+use super::gateway;
+use crate::client::{Address, Client};
+use crate::home::{ADMIN_TOKEN, Home, ServeLock, VAULT_KEY};
+use crate::host::{Host, Port, Rules, Server, SystemClock};
+use crate::settings::Settings;
+use crate::shutdown::Shutdown;
+use crate::worker::{self, Results};
+
+/// A home's store, which this process alone has open.
+pub(super) struct Opened {
+    lock: ServeLock,
+    token: Secret,
+    host: Host,
+}
+
+pub(super) struct Serving {
+    pub(super) client: Client,
+    server: Server,
+    _lock: ServeLock,
+}
+
+impl Opened {
+    pub(super) async fn store_in(home: &Home) -> Result<Self> {
+        let lock = home.lock_for_serving()?;
+        let given_or_kept = |variable, file| gateway::variable(variable).map_or_else(|| home.secret_or_new(file), Ok);
+        let token = given_or_kept("HOOKWAKE_TOKEN", ADMIN_TOKEN)?;
+        let vault_key = given_or_kept("HOOKWAKE_VAULT_KEY", VAULT_KEY)?;
+        let keys = Keys::new(Some(token.expose()), Some(vault_key.expose()))?;
+        Ok(Self { lock, token, host: Host::open(&home.join("store"), keys, Arc::new(SystemClock)).await? })
+    }
+
+    /// Commands and the runner use this port.
+    pub(super) fn serve(mut self, private: Port) -> Result<Serving> {
+        let address = reachable_at(&private.listener)?;
+        self.lock.announce(&address.to_string())?;
+        let mut server = self.host.start();
+        server.open(private);
+        Ok(Serving { client: Client::new(address, self.token), server, _lock: self.lock })
+    }
+}
+
+impl Serving {
+    pub(super) fn open(&mut self, port: Port) {
+        self.server.open(port);
+    }
+
+    /// Without settings, no agent runs here.
+    pub(super) async fn until(self, shutdown: Shutdown, home: &Home, settings: Option<Settings>) -> Result<()> {
+        // The runner stops first: it needs the gateway for its last results.
+        match settings {
+            Some(settings) => worker::work(self.client, settings, Results::local(home)?, shutdown).await?,
+            None => shutdown.draining.cancelled().await,
+        }
+        self.server.stop().await;
+        Ok(())
+    }
+}
+
+/// `setting` is where the operator can choose another address.
+pub(super) async fn listen(address: &str, setting: &str) -> Result<TcpListener> {
+    let bound = TcpListener::bind(address).await;
+    bound.with_context(|| format!("cannot listen on {address} (choose another address with {setting})"))
+}
+
+/// A port that only this process and its commands use.
+pub(super) async fn inner_port(serves: fn(&str) -> bool) -> Result<Port> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+    Ok(Port { listener, rules: Rules { serves, names: Some(Vec::new()), public_origin: None } })
+}
+
+pub(super) fn reachable_at(listener: &TcpListener) -> Result<Address> {
+    let mut bound = listener.local_addr()?;
+    if bound.ip().is_unspecified() {
+        bound.set_ip(if bound.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
+    }
+    format!("http://{bound}").parse()
+}
