@@ -19,7 +19,10 @@ export default {
   fetch(request, env, ctx) {
     if (env.HOOKWAKE_TEST_CONTROLS && request.url.endsWith("/test-controls")) return control(request, env, ctx);
     meter.requests += 1;
-    return new Gateway(ctx, limited(env)).fetch(request);
+    // Cloudflare sets this header whatever a caller sends. Miniflare would pass a forged one on.
+    const headers = new Headers(request.headers);
+    headers.set("cf-connecting-ip", "127.0.0.1");
+    return new Gateway(ctx, limited(env)).fetch(new Request(request, { headers }));
   },
 };
 

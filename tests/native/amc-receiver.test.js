@@ -26,7 +26,9 @@ async function receive(t, { files, env, home = folder() }) {
 test("it runs Claude for a push, from the .env file, and reads the prompt file anew each time", async (t) => {
   const api = await startApi(t);
   const file = { ...api.env, ...REQUIRED, AMC_RECEIVER_CLAUDE_BIN: claude, AMC_RECEIVER_BIND_PORT: "overridden" };
-  const dotenv = `\ufeff# AMC\r\n${Object.entries(file).map(([name, value]) => `export ${name}="${value}"\r\n`).join("")}`;
+  const dotenv = `\ufeff# AMC\r\n${Object.entries(file)
+    .map(([name, value]) => `export ${name}="${value}"\r\n`)
+    .join("")}`;
   const receiver = await receive(t, { files: { [`${CONFIG}/.env`]: dotenv, "canary.txt": "CANARY" } });
   const systemPrompt = () => JSON.stringify(api.requests.at(-1).system);
 
@@ -45,7 +47,10 @@ test("it runs Claude for a push, from the .env file, and reads the prompt file a
 
 test("its port has AMC's two endpoints and nothing else", async (t) => {
   const { url, home } = await receive(t, { env: REQUIRED });
-  assert.deepEqual(expect(200, await request(`${url}/healthz`, { method: "GET" })), { status: "ok", active_channels: 0 });
+  assert.deepEqual(expect(200, await request(`${url}/healthz`, { method: "GET" })), {
+    status: "ok",
+    active_channels: 0,
+  });
   expect(401, await push(url, "other", envelope("c", "x")));
   const token = fs.readFileSync(path.join(home, "amc-receiver/admin.token"), "utf8").trim();
   for (const route of ["/admin/connectors", "/runner/v1/whoami", "/hooks/amc", "/"]) {
@@ -89,7 +94,10 @@ test("a setting that is missing or wrong stops it, naming the variable or the li
     [{ ...REQUIRED, AMC_BEARER_TOKEN: " " }, /AMC_BEARER_TOKEN is not set/],
     [{ ...REQUIRED, AMC_RECEIVER_BIND_PORT: "80900" }, /AMC_RECEIVER_BIND_PORT must be/],
     [{ ...REQUIRED, AMC_RECEIVER_CLAUDE_TIMEOUT_SECONDS: "0" }, /TIMEOUT_SECONDS must be/],
-    [{ HOME: folder({ [`${CONFIG}/.env`]: "A=1\nAMC_WEBHOOK_SECRET='hunter2" }) }, /\.env: line 2: a quote is not closed\n$/],
+    [
+      { HOME: folder({ [`${CONFIG}/.env`]: "A=1\nAMC_WEBHOOK_SECRET='hunter2" }) },
+      /\.env: line 2: a quote is not closed\n$/,
+    ],
   ]) {
     const { status, stderr } = await hookwake(["amc-receiver"], env);
     assert.equal(status, 1);

@@ -28,7 +28,13 @@ test("connectors are on the public port alone, and nothing else is", async () =>
     const accepted = await request(publicUrl + route, call);
     expect(202, await request(`${publicUrl}${accepted.headers.get("location")}?wait=0`, { method: "GET" }));
   }
-  for (const route of ["/admin/connectors", "/runner/v1/whoami", "/healthz", "//admin/connectors", "/hooks/../healthz"]) {
+  for (const route of [
+    "/admin/connectors",
+    "/runner/v1/whoami",
+    "/healthz",
+    "//admin/connectors",
+    "/hooks/../healthz",
+  ]) {
     const head = `GET ${route} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer ${gateway.token}`;
     assert.match(await raw(publicPort, head), /^HTTP\/1.1 404/, route);
   }
@@ -47,7 +53,10 @@ test("both ports answer only to their origins, localhost and IP addresses", asyn
 });
 
 test("commands print a connector's public URL", async () => {
-  const added = await hookwake(["connector", "add", "ci"], { HOOKWAKE_URL: gateway.url, HOOKWAKE_TOKEN: gateway.token });
+  const added = await hookwake(["connector", "add", "ci"], {
+    HOOKWAKE_URL: gateway.url,
+    HOOKWAKE_TOKEN: gateway.token,
+  });
   assert.match(added.stdout, /URL: +https:\/\/hooks\.example\.com\/hooks\/ci\n/);
   assert.doesNotMatch(added.stdout, /Only this machine/);
 });
@@ -55,7 +64,10 @@ test("commands print a connector's public URL", async () => {
 test("a Content-Length that is no number gets 400, and a body that is too long is refused before it is sent", async () => {
   expect(200, await gateway.call("PUT", "/admin/connectors/missy", { adapter: "missy", config: {} }));
   const post = (length) =>
-    raw(publicPort, `POST / HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: ${length}`);
+    raw(
+      publicPort,
+      `POST / HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: ${length}`,
+    );
   for (const length of ["-1", "many"]) assert.match(await post(length), /^HTTP\/1.1 400/);
   assert.match(await post(2_000_000), /^HTTP\/1.1 413/);
   await gateway.restart();

@@ -37,7 +37,12 @@ test("the checks come in the contract's order", async () => {
 });
 
 test("a channel has one run at a time, in order, and /healthz counts the channels", async () => {
-  for (const [channel, text] of [["a", "a1"], ["a", "a2"], ["b", "b1"]]) expect(204, await send(envelope(channel, text)));
+  for (const [channel, text] of [
+    ["a", "a1"],
+    ["a", "a2"],
+    ["b", "b1"],
+  ])
+    expect(204, await send(envelope(channel, text)));
   const heads = await gateway.claim("chat");
   assert.deepEqual(heads.map(textOf), ["a1", "b1"]);
   assert.deepEqual(await health(), { status: "ok", active_channels: 2 });

@@ -94,7 +94,23 @@ test("no mangled call gets a 5xx, or a refusal without a cause", async () => {
   let draws = 0;
   const below = (limit) => createHash("sha256").update(`seed ${draws++}`).digest().readUInt32BE() % limit;
   const pick = (items) => items[below(items.length)];
-  const SCRAPS = ['"', "\\", "\\ud800", "\\u0000", "\0", "{", "]", ",", "1e999", "-", "null", "%", "é", "=", "9".repeat(30)];
+  const SCRAPS = [
+    '"',
+    "\\",
+    "\\ud800",
+    "\\u0000",
+    "\0",
+    "{",
+    "]",
+    ",",
+    "1e999",
+    "-",
+    "null",
+    "%",
+    "é",
+    "=",
+    "9".repeat(30),
+  ];
   const mangle = (text, scraps = SCRAPS) => {
     const at = below(text.length + 1);
     return text.slice(0, at) + pick(scraps) + text.slice(at + below(3));
@@ -106,7 +122,10 @@ test("no mangled call gets a 5xx, or a refusal without a cause", async () => {
     for (let call = 0; call < 12; call++) {
       const body = mangle('{"thread":"t","text":"x","list":[{"a":1}],"id":"i","value":[],"type":"url_verification"}');
       const type = pick(["application/json", "application/x-www-form-urlencoded", "text/plain; charset=", ""]);
-      const headers = { "content-type": type, ...(await senders[name].headers?.(hook.secret, body, { id: "i", at: Math.floor(Date.now() / 1000) })) };
+      const headers = {
+        "content-type": type,
+        ...(await senders[name].headers?.(hook.secret, body, { id: "i", at: Math.floor(Date.now() / 1000) })),
+      };
       const victim = pick(Object.keys(headers));
       if (below(3) === 0) headers[victim] = mangle(headers[victim], [",", "=", " ", "-", "9".repeat(30), "t="]);
       const query = `${senders[name].query?.(hook.secret) ?? "?"}&${mangle("a=b", ["%", "%ff", "%00", "&", "="])}`;

@@ -11,7 +11,9 @@ const JSON_TYPE = { "content-type": "application/json" };
 
 async function send(url, body, { headers, method } = {}) {
   const answer = await request(url, { method, body, headers: { ...JSON_TYPE, ...headers } });
-  const security = ["x-content-type-options", "x-frame-options", "cache-control"].map((name) => answer.headers.get(name));
+  const security = ["x-content-type-options", "x-frame-options", "cache-control"].map((name) =>
+    answer.headers.get(name),
+  );
   assert.deepEqual(security, ["nosniff", "DENY", "no-store"], `on a ${answer.status}`);
   return answer;
 }
@@ -23,21 +25,38 @@ async function door(config = {}, id = unique("missy")) {
   return { ...saved, pop, send: (body, options) => send(gateway.url + saved.path, body, options) };
 }
 
-const from = (address) => ({ headers: { "x-forwarded-for": address, "cf-connecting-ip": address, "spin-client-addr": `${address}:1` } });
+const from = (address) => ({
+  headers: { "x-forwarded-for": address, "cf-connecting-ip": address, "spin-client-addr": `${address}:1` },
+});
 
 test("with no bot, messages wait at / until `hookwake pop` takes the oldest", async () => {
   expect(404, await send(gateway.url, { prompt: "too early" }));
   const missy = await door({}, "missy");
   assert.equal(missy.path, "/");
-  const headers = { "user-agent": "ci/1", "x-request-id": "r1", "x-missy-signature": "unchecked", "x-other": "dropped" };
+  const headers = {
+    "user-agent": "ci/1",
+    "x-request-id": "r1",
+    "x-missy-signature": "unchecked",
+    "x-other": "dropped",
+  };
   const first = { prompt: " Deploy finished — summarize the CI log\n", sender: "ci-bot" };
   assert.deepEqual(expect(202, await missy.send(first, { headers })), { status: "queued" });
   expect(202, await missy.send({ prompt: "second" }));
   await gateway.restart();
 
   const { id, ...popped } = JSON.parse((await command("pop")).stdout);
-  const webhook_headers = { "Content-Type": "application/json", "User-Agent": "ci/1", "X-Request-Id": "r1", "X-Missy-Signature": "unchecked" };
-  assert.deepEqual(popped, { content: first.prompt.trim(), sender: "ci-bot", channel: "webhook", metadata: { webhook_headers } });
+  const webhook_headers = {
+    "Content-Type": "application/json",
+    "User-Agent": "ci/1",
+    "X-Request-Id": "r1",
+    "X-Missy-Signature": "unchecked",
+  };
+  assert.deepEqual(popped, {
+    content: first.prompt.trim(),
+    sender: "ci-bot",
+    channel: "webhook",
+    metadata: { webhook_headers },
+  });
   assert.match(id, /^msg_/);
   assert.equal((await missy.pop()).content, "second");
   const empty = await command("pop");
@@ -56,7 +75,12 @@ test("pops that race each get another message", async () => {
 test("with a bot, each sender's prompts run in order", async () => {
   const agent = unique("agent");
   const missy = await door({ bot: `bot://${agent}` });
-  for (const [prompt, sender] of [["1", "a<b>"], ["2", "ab"], ["3", undefined], ["4", "x".repeat(70)]]) {
+  for (const [prompt, sender] of [
+    ["1", "a<b>"],
+    ["2", "ab"],
+    ["3", undefined],
+    ["4", "x".repeat(70)],
+  ]) {
     expect(202, await missy.send({ prompt, sender }));
   }
   const inputs = (await gateway.inputs(agent)).map(({ text, channel }) => `${text} ${channel.split(":")[2]}`);
@@ -86,7 +110,12 @@ test("a secret needs a signature of the body, or of the time and the body", asyn
   const body = '{"prompt":"x"}';
   const signed = (text, more) => ({ headers: { "x-missy-signature": `sha256=${hmac("shared", text)}`, ...more } });
   const timed = (at) => signed(`${at}.${body}`, { "x-missy-timestamp": String(at) });
-  for (const options of [{}, signed("other"), timed(now() - 320), signed(body, { "x-missy-timestamp": String(now()) })]) {
+  for (const options of [
+    {},
+    signed("other"),
+    timed(now() - 320),
+    signed(body, { "x-missy-timestamp": String(now()) }),
+  ]) {
     expect(401, await missy.send(body, options));
   }
   const fresh = timed(now());
@@ -106,7 +135,10 @@ test("an address gets 60 calls a minute, whatever its headers say", async () => 
   const calls = Array.from({ length: 64 }, (_, n) => n);
   const answers = await inParallel(8, calls, (n) => missy.send({ prompt: "x" }, from(`203.0.113.${n}`)));
   const limited = answers.filter(({ status }) => status !== 202);
-  assert.deepEqual(limited.map(({ status, headers }) => [status, headers.get("retry-after")]), Array(4).fill([429, "60"]));
+  assert.deepEqual(
+    limited.map(({ status, headers }) => [status, headers.get("retry-after")]),
+    Array(4).fill([429, "60"]),
+  );
 });
 
 test("refused calls count too, where counting them costs no write", async () => {
@@ -117,8 +149,12 @@ test("refused calls count too, where counting them costs no write", async () => 
 
 test("behind a trusted proxy the leftmost address counts, and the 1,001st message must wait", async () => {
   const missy = await door({ trustProxy: true });
-  const calls = Array.from({ length: 1000 }, (_, n) => ({ "x-forwarded-for": `203.0.113.${Math.floor(n / 60)}, 10.0.0.1` }));
-  await inParallel(8, calls.slice(0, 60), async (headers) => expect(202, await missy.send({ prompt: "x" }, { headers })));
+  const calls = Array.from({ length: 1000 }, (_, n) => ({
+    "x-forwarded-for": `203.0.113.${Math.floor(n / 60)}, 10.0.0.1`,
+  }));
+  await inParallel(8, calls.slice(0, 60), async (headers) =>
+    expect(202, await missy.send({ prompt: "x" }, { headers })),
+  );
   expect(429, await missy.send({ prompt: "x" }, { headers: { "x-forwarded-for": "203.0.113.0" } }));
   await inParallel(8, calls.slice(60), async (headers) => expect(202, await missy.send({ prompt: "x" }, { headers })));
   assert.equal(expect(503, await missy.send({ prompt: "x" })).error.code, "QUEUE_FULL");

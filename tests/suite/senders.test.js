@@ -47,7 +47,10 @@ for (const [name, sender] of Object.entries(senders)) {
     const hook = await hookFor(name);
     const record = await gateway.get(`/admin/connectors/${hook.id}`);
     const save = async (config) =>
-      expect(200, await gateway.call("PUT", `/admin/connectors/${hook.id}`, { config: { ...record.config, ...config } }));
+      expect(
+        200,
+        await gateway.call("PUT", `/admin/connectors/${hook.id}`, { config: { ...record.config, ...config } }),
+      );
     const secret = newSecret();
     await save({ secret, previousSecret: hook.secret });
     expect(status, await sendAs(name, hook, {}));
@@ -89,7 +92,10 @@ test("hmac takes each hash in each encoding, and no other", async () => {
   for (const [algorithm, encoding] of kinds) {
     const hook = await hookFor("hmac", { algorithm, encoding, prefix: undefined });
     for (const [hash, written] of kinds) {
-      const answer = await request(hook.url, { body: "x", headers: { "x-mac": hmac(hook.secret, "x", written, hash) } });
+      const answer = await request(hook.url, {
+        body: "x",
+        headers: { "x-mac": hmac(hook.secret, "x", written, hash) },
+      });
       expect(hash === algorithm && written === encoding ? 202 : 401, answer);
     }
   }
@@ -137,7 +143,11 @@ test("a handshake is answered as plain text, and starts nothing", async () => {
   const [meta, graph, slack] = [await hookFor("meta"), await hookFor("graph"), await hookFor("slack")];
   const challenge = "<b>1 & 2</b>";
   const check = (token) => {
-    const query = new URLSearchParams({ "hub.mode": "subscribe", "hub.verify_token": token, "hub.challenge": challenge });
+    const query = new URLSearchParams({
+      "hub.mode": "subscribe",
+      "hub.verify_token": token,
+      "hub.challenge": challenge,
+    });
     return request(`${meta.url}?${query}`, { method: "GET" });
   };
   const verification = { type: "url_verification", challenge };
@@ -165,7 +175,9 @@ test("a handshake is answered as plain text, and starts nothing", async () => {
 
 test("Standard Webhooks' check of an endpoint gets the published answer", async () => {
   const hook = await hookFor("standard", { secret: "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw" });
-  const answer = await request(hook.url, { headers: { "webhook-challenge": "0njH7N3kV5eXPB+/eh+eoA2Ahvz2JgNp0iC/BLOl6yM=" } });
+  const answer = await request(hook.url, {
+    headers: { "webhook-challenge": "0njH7N3kV5eXPB+/eh+eoA2Ahvz2JgNp0iC/BLOl6yM=" },
+  });
   assert.equal(answer.headers.get("webhook-challenge-response"), "v1,2WoO4Z1kjgoudcvk4PX/8LDD6FNJDEUHMtYqZpNx/FA=");
   assert.deepEqual(await gateway.messages(hook), []);
 });
@@ -185,13 +197,22 @@ test("a sync call is answered within its sender's window, whatever the setting",
 test("`connector add` sets up each sender so that its first call reaches the agent", async () => {
   const env = { HOOKWAKE_URL: gateway.url, HOOKWAKE_TOKEN: gateway.token };
   for (const [name, { config = {}, status = 202 }] of Object.entries(senders).filter(([, it]) => !it.config?.auth)) {
-    const options = Object.entries(config).flatMap(([key, value]) => (key === "verifyToken" ? [] : [`--${key}`, value]));
+    const options = Object.entries(config).flatMap(([key, value]) =>
+      key === "verifyToken" ? [] : [`--${key}`, value],
+    );
     const issued = newSecret();
     const id = `added-${name}`;
-    const added = await hookwake(["connector", "add", id, "--auth", name, "--bot", id, ...options], env, `${issued}\r\n`);
+    const added = await hookwake(
+      ["connector", "add", id, "--auth", name, "--bot", id, ...options],
+      env,
+      `${issued}\r\n`,
+    );
     assert.equal(added.status, 0, added.output);
     assert.ok(!added.output.includes(issued));
-    const hook = { url: added.stdout.match(/URL: +(\S+)/)[1], secret: added.stdout.match(/Secret: +(\S+)/)?.[1] ?? issued };
+    const hook = {
+      url: added.stdout.match(/URL: +(\S+)/)[1],
+      secret: added.stdout.match(/Secret: +(\S+)/)?.[1] ?? issued,
+    };
     const asksForThread = added.stdout.includes('"thread"');
     expect(status, await sendAs(name, hook, { text: "first", ...(asksForThread && { thread: "t" }) }));
     assert.deepEqual(await gateway.prompts(id), ["first"]);
@@ -205,7 +226,10 @@ test("`connector add` sets up each sender so that its first call reaches the age
 
 test("a secret's line end is no part of it, and a line end alone is no secret", async () => {
   for (const end of ["\n", "\r\n"]) {
-    expect(202, await sendAs("github", await hookFor("github", { secret: `plum-42${end}` }), {}, { secret: "plum-42" }));
+    expect(
+      202,
+      await sendAs("github", await hookFor("github", { secret: `plum-42${end}` }), {}, { secret: "plum-42" }),
+    );
     const blank = await gateway.call("PUT", "/admin/connectors/blank", { config: { secret: end } });
     assert.equal(expect(400, blank).error.details.field, "config.secret");
   }

@@ -51,11 +51,19 @@ test("a connector with no target fires the automations that have a trigger on it
 test("a trigger's other keys are compared as JSON, and one that the call lacks stops nothing", async () => {
   const hook = await gateway.connector({ match: { "body.repo": ["same", "text", "other", "absent"] } });
   const { id } = await wake(hook.id, { conditions: "body.stage: 2" });
-  for (const body of [{ repo: "same", stage: 2 }, { repo: "text", stage: "2" }, { repo: "other", stage: 3 }, { repo: "absent" }]) {
+  for (const body of [
+    { repo: "same", stage: 2 },
+    { repo: "text", stage: "2" },
+    { repo: "other", stage: 3 },
+    { repo: "absent" },
+  ]) {
     expect(202, await hook.post(body));
   }
   assert.deepEqual(expect(202, await hook.post({ repo: "unmatched", stage: 2 })), { skipped: true });
-  assert.deepEqual((await gateway.prompts(id)).map((prompt) => prompt.split(" ")[3]), ["same", "absent"]);
+  assert.deepEqual(
+    (await gateway.prompts(id)).map((prompt) => prompt.split(" ")[3]),
+    ["same", "absent"],
+  );
 });
 
 test("a trigger is refused when saved if it could never fire", async () => {
@@ -133,7 +141,10 @@ test("a thread template puts all events of one pull request in one channel, in o
     expect(202, await deliver(hook, "any", JSON.stringify(body)));
   }
   const inputs = await gateway.inputs(hook.agent);
-  assert.deepEqual(inputs.map(({ text }) => text), ["opened", "other", "pushed", "starred", "commented"]);
+  assert.deepEqual(
+    inputs.map(({ text }) => text),
+    ["opened", "other", "pushed", "starred", "commented"],
+  );
   assert.deepEqual([inputs[0].channel, inputs[4].channel], Array(2).fill(`webhook:${hook.id}:pr-7`));
   assert.equal(inputs[1].channel, `webhook:${hook.id}:pr-{{event.headers}}`);
 });

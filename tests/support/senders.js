@@ -11,11 +11,13 @@ export const hmac = (secret, text, encoding = "hex", hash = "sha256") =>
 export const newSecret = () => `whsec_${randomBytes(24).toString("base64")}`;
 export const now = () => Math.floor(Date.now() / 1000);
 
-const standard = (Library, family) => (secret, body, { id, at }) => ({
-  [`${family}-id`]: id,
-  [`${family}-timestamp`]: String(at),
-  [`${family}-signature`]: new Library(secret).sign(id, new Date(at * 1000), body),
-});
+const standard =
+  (Library, family) =>
+  (secret, body, { id, at }) => ({
+    [`${family}-id`]: id,
+    [`${family}-timestamp`]: String(at),
+    [`${family}-signature`]: new Library(secret).sign(id, new Date(at * 1000), body),
+  });
 
 /**
  * `headers` and `query` carry the proof, and `fields` go into the body. `signsBody` and `signsTime`
@@ -123,7 +125,10 @@ export const configFor = (name) => ({ auth: name, secret: newSecret(), ...sender
 export async function sendAs(name, hook, fields, { id = randomUUID(), at = now(), secret = hook.secret, tamper } = {}) {
   const sender = senders[name];
   const body = JSON.stringify({ ...sender.fields?.(secret, { id, at }), ...fields });
-  const call = { body, headers: { "content-type": "application/json", ...(await sender.headers?.(secret, body, { id, at })) } };
+  const call = {
+    body,
+    headers: { "content-type": "application/json", ...(await sender.headers?.(secret, body, { id, at })) },
+  };
   tamper?.(call);
   return { ...(await request(hook.url + (sender.query?.(secret) ?? ""), call)), sent: call };
 }

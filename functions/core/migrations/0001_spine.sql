@@ -52,6 +52,7 @@ CREATE TABLE messages (
     received_at  INTEGER NOT NULL,
     dedupe_key   TEXT,
     dedupe_until INTEGER,
+    fingerprint  TEXT,                 -- of the request, where its caller chose the dedupe key
     rate_key     TEXT,                 -- whom it counts against, on a connector with a rate limit
     sender       TEXT,                 -- who said it, where the call tells
     method       TEXT NOT NULL,

@@ -29,6 +29,7 @@ pub(crate) struct Arrival {
     body: Bytes,
     pub(crate) received_at: Timestamp,
     dedupe: Option<(String, Timestamp)>,
+    fingerprint: Option<String>,
 }
 
 /// What an accepted call leads to.
@@ -69,7 +70,7 @@ pub(crate) enum Stored {
 #[derive(Deserialize)]
 pub(crate) struct Holder {
     pub(crate) id: MessageId,
-    /// It has this call's query and body. Of a body in a blob, only the size is compared.
+    /// Its fingerprint is this call's.
     #[serde(deserialize_with = "flag_column")]
     pub(crate) is_same_call: bool,
 }
@@ -77,13 +78,22 @@ pub(crate) struct Holder {
 impl Arrival {
     pub(crate) fn new(cx: &Context, event: Event, body: Bytes) -> Self {
         let received_at = cx.now();
-        Self { id: MessageId::generate(received_at), event, body, received_at, dedupe: None }
+        Self { id: MessageId::generate(received_at), event, body, received_at, dedupe: None, fingerprint: None }
     }
 
     /// Makes later calls with this delivery id duplicates, for `window`.
     pub(crate) fn deduplicated(self, delivery: Option<String>, window: Duration) -> Self {
         let key = delivery.filter(|id| !id.is_empty() && !window.is_zero()).map(dedupe_key);
         Self { dedupe: key.map(|key| (key, self.received_at + window)), ..self }
+    }
+
+    /// For a delivery id that the caller chose, and may have used for another call by mistake.
+    pub(crate) fn fingerprinted(self) -> Self {
+        let query = serde_json::to_vec(&self.event.head().query).unwrap_or_default();
+        Self {
+            fingerprint: Some(hex::encode(Sha256::new_with_prefix(query).chain_update(&self.body).finalize())),
+            ..self
+        }
     }
 
     /// The channel of a call that belongs to no conversation.
@@ -103,7 +113,7 @@ impl Arrival {
     }
 
     async fn store(self, cx: &Context, plan: Plan, skipped: Option<String>) -> Result<Stored, StoreError> {
-        let Self { id, event, body, received_at, dedupe } = self;
+        let Self { id, event, body, received_at, dedupe, fingerprint } = self;
         let head = event.head();
         let (storage, inline_body) = stow_body(cx, &id, &body).await?;
         let (key, until) = dedupe.unzip();
@@ -119,6 +129,7 @@ impl Arrival {
             key = key,
             claimed_key = key.as_ref().filter(|_| skipped.is_none()),
             until = until,
+            fingerprint = fingerprint,
             sender = plan.sender,
             method = head.method,
             size = body.len(),
@@ -132,9 +143,9 @@ impl Arrival {
             params.bind(&format!("UPDATE messages SET dedupe_key = NULL WHERE {SAME_DELIVERY} AND dedupe_until <= :now")),
             params.bind(&format!(
                 "INSERT INTO messages (id, connector, channel, disposition, reason, received_at, dedupe_key, dedupe_until,
-                                       rate_key, sender, method, body_size, body_storage, headers, query, text, body)
+                                       fingerprint, rate_key, sender, method, body_size, body_storage, headers, query, text, body)
                  SELECT :id, :connector, :channel, :disposition, :reason, :now, :claimed_key, :until,
-                        :rate_key, :sender, :method, :size, :storage, :headers, :query, :text, :body
+                        :fingerprint, :rate_key, :sender, :method, :size, :storage, :headers, :query, :text, :body
                  WHERE NOT EXISTS (SELECT 1 FROM messages WHERE {SAME_DELIVERY}) AND {}
                  ON CONFLICT DO NOTHING",
                 gate.condition
@@ -144,7 +155,7 @@ impl Arrival {
         batch.push(params.bind(&format!(
             "SELECT id, 1 AS is_same_call FROM messages WHERE id = :id
              UNION ALL
-             SELECT id, body_size = :size AND query = :query AND body IS :body FROM messages
+             SELECT id, fingerprint IS :fingerprint FROM messages
              WHERE {SAME_DELIVERY} AND id != :id"
         )));
         let [holder] = cx.store().write(batch).await?;

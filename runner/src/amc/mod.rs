@@ -20,7 +20,8 @@ pub(crate) struct Variables {
 impl Variables {
     pub(crate) fn load() -> Result<Self> {
         let path = in_folder(".env");
-        let read = || dotenv::parse(&text::from_file(&files::if_present(std::fs::read_to_string(&path))?.unwrap_or_default()));
+        let read =
+            || dotenv::parse(&text::from_file(&files::if_present(std::fs::read_to_string(&path))?.unwrap_or_default()));
         Ok(Self { from_file: read().with_context(|| format!("cannot read {}", path.display()))? })
     }
 
@@ -52,7 +53,11 @@ impl Variables {
     pub(crate) fn bind_address(&self, prefix: &str, default_port: u16) -> Result<String> {
         let host = self.get(&format!("{prefix}_HOST")).unwrap_or_else(|| "127.0.0.1".to_owned());
         let port = self.parsed(&format!("{prefix}_PORT"), "a port's number")?.unwrap_or(default_port);
-        Ok(if host.contains(':') && !host.starts_with('[') { format!("[{host}]:{port}") } else { format!("{host}:{port}") })
+        Ok(if host.contains(':') && !host.starts_with('[') {
+            format!("[{host}]:{port}")
+        } else {
+            format!("{host}:{port}")
+        })
     }
 }
 

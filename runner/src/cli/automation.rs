@@ -6,8 +6,8 @@ use anyhow::Result;
 use hookwake_core::ids::AutomationId;
 use serde_json::Value;
 
-use super::output::{Listing, say};
 use super::input::read_file;
+use super::output::{Listing, say};
 use crate::client::Client;
 
 #[derive(clap::Subcommand)]

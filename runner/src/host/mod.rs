@@ -23,8 +23,12 @@ pub(crate) use port::{Port, Rules};
 
 use crate::files;
 
-const TRAITS: HostTraits =
-    HostTraits { bell: BellKind::Internal, longest_wait: Duration::from_secs(600), largest_body: 100 * limits::MIB, is_one_process: true };
+const TRAITS: HostTraits = HostTraits {
+    bell: BellKind::Internal,
+    longest_wait: Duration::from_secs(600),
+    largest_body: 100 * limits::MIB,
+    is_one_process: true,
+};
 /// How often the tick runs when nothing has asked for it.
 const IDLE_TICK: Duration = Duration::from_secs(60);
 const FAILED_TICK_PAUSE: Duration = Duration::from_secs(5);

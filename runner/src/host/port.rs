@@ -91,7 +91,10 @@ impl Rules {
             let host = String::from_utf8_lossy(host.as_bytes());
             if !is_ours(&host, names) {
                 let remedy = "start `hookwake serve` with --origin and that address";
-                return Err(ApiError::forbidden(format!("this gateway does not answer as {}: {remedy}", quoted(&host))));
+                return Err(ApiError::forbidden(format!(
+                    "this gateway does not answer as {}: {remedy}",
+                    quoted(&host)
+                )));
             }
         }
         if (self.serves)(request.uri().path()) {
@@ -102,12 +105,11 @@ impl Rules {
 }
 
 fn is_ours(host: &str, names: &[String]) -> bool {
-    match host.parse::<http::uri::Authority>().map(|authority| Host::parse(authority.host())) {
-        Ok(Ok(Host::Domain(name))) => {
+    match host.parse::<http::uri::Authority>().ok().and_then(|authority| Host::parse(authority.host()).ok()) {
+        Some(Host::Domain(name)) => {
             let name = name.trim_end_matches('.');
             name == "localhost" || names.iter().any(|known| known == name)
         }
-        Ok(Ok(Host::Ipv4(_) | Host::Ipv6(_))) => true,
-        Ok(Err(_)) | Err(_) => false,
+        address => address.is_some(),
     }
 }

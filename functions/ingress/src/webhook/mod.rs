@@ -103,6 +103,7 @@ impl Webhook {
         let key = key.map(|key| format!("idempotency-key:{key}"));
         let has_key = key.is_some();
         let arrival = Arrival::new(cx, event, body).deduplicated(delivery.or(key), self.dedupe_window);
+        let arrival = if has_key { arrival.fingerprinted() } else { arrival };
         let skipped = match self.sender.handshake(&arrival.event) {
             Some(Handshake::Skip(reason)) => Some(reason.to_owned()),
             Some(handshake) => return self.shake_hands(handshake),

@@ -64,7 +64,10 @@ fn configure(agent: &mut Agent, variables: &Variables) -> Result<()> {
     claude.skips_permissions = variables.is_on(DANGEROUS);
     if claude.skips_permissions {
         let is_allowed = !rustix::process::getuid().is_root() || agent.env.contains_key("IS_SANDBOX");
-        ensure!(is_allowed, "{DANGEROUS} is on, which Claude Code refuses under root: turn it off, or use another user");
+        ensure!(
+            is_allowed,
+            "{DANGEROUS} is on, which Claude Code refuses under root: turn it off, or use another user"
+        );
         tracing::warn!("{DANGEROUS} is on: whoever can send a message can make the agent do all that this user can");
     }
     // AMC hands its whole file to Claude Code. Only what that needs to find its API goes there now.
