@@ -5,7 +5,7 @@ import { expect, request } from "../support/gateway.js";
 import { deliver } from "../support/github.js";
 import { Workerd, serveStores } from "./workerd.js";
 
-const commits = Array.from({ length: 480_000 }, (_, id) => ({ id, message: 'a "ž" line', added: ["a/b"] }));
+const commits = Array.from({ length: 450_000 }, (_, id) => ({ id, message: 'a "ž" line', added: ["a/b"] }));
 const body = JSON.stringify({ commits, ref: "main" });
 
 async function measure(what, work) {

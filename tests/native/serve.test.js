@@ -76,7 +76,7 @@ test("a waiting sync call is answered when the gateway stops", async (t) => {
 
 test("a second serve in one home, or on one port, is refused with the remedy", async (t) => {
   const first = await serve(t, { HOOKWAKE_HOME: folder() });
-  assert.match((await hookwake(["serve", "--listen", "127.0.0.1:0"], first.env)).stderr, /another `hookwake serve`/);
+  assert.match((await hookwake(["serve", "--listen", "127.0.0.1:0"], first.env)).stderr, /another Hookwake gateway/);
   assert.match((await hookwake(["serve", "--listen", `127.0.0.1:${first.port}`])).stderr, /--listen.*in use/);
   expect(200, await request(`${first.url}/healthz`, { method: "GET" }));
 });

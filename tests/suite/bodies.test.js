@@ -53,7 +53,7 @@ test("a signature covers a byte order mark, and the parser skips it", async () =
 
 test("25 MB of JSON is verified, matched on its last field, stored and run", async (t) => {
   const hook = await gateway.automation("{{event.body.ref}}", { auth: "github", match: { "body.ref": "main" } });
-  const commits = Array.from({ length: 480_000 }, (_, id) => ({ id, message: 'a "ž" line', added: ["a/b"] }));
+  const commits = Array.from({ length: 450_000 }, (_, id) => ({ id, message: 'a "ž" line', added: ["a/b"] }));
   const body = JSON.stringify({ commits, ref: "main" });
   assert.ok(Buffer.byteLength(body) > 25_000_000);
   const count = `node -p 'JSON.parse(fs.readFileSync(process.env.HOOKWAKE_EVENT_FILE)).body.commits.length'`;
@@ -61,7 +61,7 @@ test("25 MB of JSON is verified, matched on its last field, stored and run", asy
 
   expect(202, await deliver(hook, "push", body));
   const [{ id }] = await gateway.messages(hook);
-  assert.equal((await gateway.finished(id)).answer, "main480000\n");
+  assert.equal((await gateway.finished(id)).answer, "main450000\n");
   assert.ok((await gateway.call("GET", `/admin/messages/${id}/body`)).text === body);
 });
 
