@@ -13,7 +13,8 @@ async function measure(what, work) {
   const hook = await gateway.automation("{{event.body.ref}}", { auth: "github", match: { "body.ref": "main" } });
   const before = gateway.megabytes("VmRSS");
   await work(gateway, hook);
-  console.log(`| ${what} | ${(gateway.megabytes("VmHWM") - before).toFixed(0)} |`);
+  const wasm = (await request(`${gateway.url}/wasm-bytes`)).json / 1e6;
+  console.log(`| ${what} | ${wasm.toFixed(0)} | ${(gateway.megabytes("VmHWM") - before).toFixed(0)} |`);
   await gateway.kill();
 }
 
@@ -22,7 +23,9 @@ const calls = (count) => async (gateway, hook) => {
   assert.deepEqual(await gateway.prompts(hook.agent), Array(count).fill("main"));
 };
 
-console.log(`| With ${(Buffer.byteLength(body) / 1e6).toFixed(1)} MB | Growth of workerd's peak resident memory, MB |`);
+console.log(
+  `| With ${(Buffer.byteLength(body) / 1e6).toFixed(1)} MB | The Worker's wasm memory, MB | Growth of workerd's peak resident memory, MB |`,
+);
 await measure("A Worker that only reads the body", (gateway) => request(`${gateway.url}/discard`, { body }));
 await measure("One call", calls(1));
 await measure("Four calls at once", calls(4));

@@ -1,6 +1,14 @@
 // The built Worker with its stores in another process, as they are at Cloudflare. Like the real
 // bindings, these send D1 its statements as JSON and KV its bytes. `worker` knows them by class name.
-import Gateway from "./index.js";
+let memory;
+WebAssembly.Instance = new Proxy(WebAssembly.Instance, {
+  construct(Instance, given) {
+    const instance = new Instance(...given);
+    memory = instance.exports.memory;
+    return instance;
+  },
+});
+const { default: Gateway } = await import("./index.js");
 
 class D1Database {
   constructor(stores) {
@@ -31,6 +39,7 @@ const kv = (stores) => ({
 export default {
   async fetch(request, { STORES, ...secrets }, ctx) {
     if (request.url.endsWith("/discard")) return new Response(String((await request.arrayBuffer()).byteLength));
+    if (request.url.endsWith("/wasm-bytes")) return Response.json(memory.buffer.byteLength);
     const bindings = { DB: new D1Database(STORES), BLOBS: kv(STORES), BELL: new DurableObjectNamespace(STORES) };
     return new Gateway(ctx, { ...secrets, ...bindings }).fetch(request);
   },

@@ -30,6 +30,7 @@ const miniflare = new Miniflare(
     modules: [
       { type: "ESModule", path: path.join(import.meta.dirname, "worker.js") },
       { type: "ESModule", path: path.join(import.meta.dirname, "d1.js") },
+      { type: "ESModule", path: path.join(import.meta.dirname, "front.js") },
       built("ESModule", path.basename(main)),
       built("CompiledWasm", "index_bg.wasm"),
     ],

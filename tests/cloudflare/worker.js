@@ -2,6 +2,7 @@
 // also read the meter, plant faults and fire the cron under /test-controls.
 import Gateway, { Belfry as BuiltBelfry } from "../../functions/hosts/cloudflare/build/index.js";
 import { D1Database, faults, meter } from "./d1.js";
+import { asAtCloudflare } from "./front.js";
 
 let bellIsBroken = false;
 
@@ -19,10 +20,7 @@ export default {
   fetch(request, env, ctx) {
     if (env.HOOKWAKE_TEST_CONTROLS && request.url.endsWith("/test-controls")) return control(request, env, ctx);
     meter.requests += 1;
-    // Cloudflare sets this header whatever a caller sends. Miniflare would pass a forged one on.
-    const headers = new Headers(request.headers);
-    headers.set("cf-connecting-ip", "127.0.0.1");
-    return new Gateway(ctx, limited(env)).fetch(new Request(request, { headers }));
+    return asAtCloudflare(request, (forwarded) => new Gateway(ctx, limited(env)).fetch(forwarded));
   },
 };
 
