@@ -156,3 +156,10 @@ test("a bot call can be a form, and match applies to it", async () => {
   expect(202, await bot.post("thread=wanted&text=%7B%7Bat%7D%7D", { headers }));
   assert.deepEqual(await gateway.prompts(bot.agent), ["{{at}}"]);
 });
+
+test("an automation's front matter is found whatever its line ends", async () => {
+  for (const end of ["\r", "\r\n"]) {
+    const saved = await gateway.call("PUT", "/admin/automations/ends", ["---", "agent: named", "---", "x"].join(end));
+    assert.equal(expect(200, saved).agent, "named");
+  }
+});

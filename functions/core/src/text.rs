@@ -1,8 +1,8 @@
 //! Text as people save it, and cutting text without splitting a character.
 
-/// Drops a byte order mark and turns Windows line ends into plain ones.
+/// Drops a byte order mark and turns other systems' line ends into plain ones.
 pub fn from_file(text: &str) -> String {
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// The longest start of `text` that fits in `bytes`.

@@ -47,7 +47,7 @@ fn entry(text: &str) -> Result<(Option<Entry<'_>>, &str)> {
 }
 
 fn first_line(text: &str) -> (&str, &str) {
-    text.split_once(['\n', '\r']).unwrap_or((text, ""))
+    text.split_once('\n').unwrap_or((text, ""))
 }
 
 fn unquote(chars: &mut std::str::Chars<'_>, quote: char) -> Option<String> {
