@@ -131,7 +131,7 @@ impl Family {
         while began.elapsed() < grace + GIVE_UP {
             let has_children = self.reap();
             // On Linux orphans become our children, so having none is the whole answer.
-            let members =
+            let mut members =
                 if has_children || !is_linux { living_members(Some(this), token.as_deref()) } else { Vec::new() };
             if !has_children && members.is_empty() {
                 break;
@@ -140,6 +140,8 @@ impl Family {
             if is_overdue {
                 let _ = kill_process_group(self.agent, Signal::KILL);
             }
+            // The agent first, or it could take the end of its child for a reason to carry on.
+            members.sort_by_key(|pid| *pid != self.agent);
             // Any of them may have ended meanwhile.
             for pid in members.into_iter().filter(|pid| is_overdue || began.elapsed() >= linger && asked.insert(*pid)) {
                 let _ = kill_process(pid, if is_overdue { Signal::KILL } else { Signal::TERM });
