@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context as _, ensure};
+use bytes::Bytes;
 use hookwake_core::Secret;
 use hookwake_core::text::quoted;
 use http::{Method, StatusCode};
@@ -132,17 +133,32 @@ impl Client {
         limit: Duration,
         finish: impl FnOnce(RequestBuilder) -> RequestBuilder,
     ) -> Result<T, CallError> {
+        let (status, body) = self.exchange(method, path, limit, finish).await?;
+        self.read(status, &body)
+    }
+
+    /// As [`Self::call`], with any answer as it came.
+    pub(crate) async fn exchange(
+        &self,
+        method: Method,
+        path: &str,
+        limit: Duration,
+        finish: impl FnOnce(RequestBuilder) -> RequestBuilder,
+    ) -> Result<(StatusCode, Bytes), CallError> {
         let exchange = async {
             let response = self.send(method, path, finish).await?;
             let status = response.status();
             Ok((status, response.bytes().await.map_err(|error| self.unreachable(error))?))
         };
         let silence = || self.unreachable(std::io::Error::from(std::io::ErrorKind::TimedOut));
-        let (status, body) = within(limit, exchange).await.ok_or_else(silence)??;
+        within(limit, exchange).await.ok_or_else(silence)?
+    }
+
+    pub(crate) fn read<T: DeserializeOwned>(&self, status: StatusCode, body: &[u8]) -> Result<T, CallError> {
         if !status.is_success() {
-            return Err(self.refusal(status, &body));
+            return Err(self.refusal(status, body));
         }
-        let body = if status == StatusCode::NO_CONTENT { &b"null"[..] } else { &body };
+        let body = if status == StatusCode::NO_CONTENT { b"null" } else { body };
         serde_json::from_slice(body).map_err(|error| self.garbled(error))
     }
 

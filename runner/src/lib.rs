@@ -9,6 +9,7 @@ mod client;
 mod files;
 mod home;
 pub mod host;
+mod mcp;
 mod moment;
 mod settings;
 mod shutdown;

@@ -11,7 +11,7 @@ use hookwake_core::text;
 use hookwake_runs::protocol::LeaseSeconds;
 use serde::Deserialize;
 
-use crate::agent::{Agent, Claude, Kind, SystemPrompt, Tool};
+use crate::agent::{Agent, Claude, Kind, Server, Servers, SystemPrompt, Tool};
 use crate::files;
 use crate::home::Home;
 
@@ -56,6 +56,8 @@ struct AgentTable {
     command: Option<Vec<String>>,
     claude: Option<PathBuf>,
     tools: Option<Vec<Tool>>,
+    inbox: Option<bool>,
+    mcp_servers: Option<BTreeMap<AgentName, Server>>,
     system_prompt_file: Option<PathBuf>,
     workspace: Option<PathBuf>,
     timeout_seconds: Option<NonZeroU32>,
@@ -66,21 +68,12 @@ struct AgentTable {
 
 impl Settings {
     pub(crate) fn load(home: &Home) -> Result<Self> {
-        let source = text::from_file(&home.read(FILE)?.unwrap_or_default());
+        let source = home.read(FILE)?.unwrap_or_default();
         Self::parse(&source, home.path()).with_context(|| home.join(FILE).display().to_string())
     }
 
     fn parse(source: &str, folder: &Path) -> Result<Self> {
-        // The parser's own message would quote the line or the value, which may hold a key.
-        let File { runner, agents: mut tables } = toml::from_str(source).map_err(|error| {
-            let before = text::head(source, error.span().map_or(0, |span| span.start));
-            let message = error.message();
-            let cause = match message.rsplit_once(", expected ") {
-                Some((_, wanted)) if message.starts_with("invalid type") => format!("wrong type, expected {wanted}"),
-                _ => message.to_owned(),
-            };
-            anyhow::anyhow!("line {}: {cause}", before.split('\n').count())
-        })?;
+        let File { runner, agents: mut tables } = text::from_toml(source).map_err(anyhow::Error::msg)?;
         tables.entry(AgentName::default_agent()).or_default();
         let mut agents = BTreeMap::new();
         for (name, table) in tables {
@@ -100,15 +93,23 @@ impl Settings {
 
 impl AgentTable {
     fn into_agent(self, folder: &Path) -> Result<Agent> {
-        let is_claude = self.claude.is_some() || self.tools.is_some() || self.system_prompt_file.is_some();
+        let is_claude = self.claude.is_some()
+            || self.tools.is_some()
+            || self.system_prompt_file.is_some()
+            || self.inbox.is_some()
+            || self.mcp_servers.is_some();
         let (program, kind) = match self.command.as_deref() {
-            Some(_) if is_claude => bail!("`claude`, `tools` and `system_prompt_file` do not go with `command`"),
+            Some(_) if is_claude => {
+                bail!("`claude`, `tools`, `inbox`, `mcp_servers` and `system_prompt_file` do not go with `command`")
+            }
             Some([]) => bail!("`command` is empty: list the program, then its arguments"),
             Some([program, arguments @ ..]) => (program.into(), Kind::Command(arguments.to_vec())),
             None => {
                 let file = self.system_prompt_file.map(|path| SystemPrompt::File(resolve(&path, folder)));
                 let (tools, system_prompt) = (self.tools.unwrap_or_default(), file.unwrap_or_default());
-                let claude = Claude { tools, system_prompt, skips_permissions: false };
+                let servers = Servers::new(self.inbox.unwrap_or(true), self.mcp_servers.unwrap_or_default());
+                let servers = servers.map_err(anyhow::Error::msg)?;
+                let claude = Claude { tools, servers, system_prompt, skips_permissions: false };
                 (self.claude.unwrap_or_else(|| "claude".into()), Kind::Claude(claude))
             }
         };
@@ -117,7 +118,7 @@ impl AgentTable {
         }
         let workspace = self.workspace.map(|path| resolve(&path, folder));
         let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        if matches!(&kind, Kind::Claude(claude) if !claude.tools.is_empty())
+        if matches!(&kind, Kind::Claude(claude) if !claude.tools.is_empty() || claude.servers.inbox.is_some())
             && workspace.as_deref().is_some_and(|workspace| real(folder).starts_with(real(workspace)))
         {
             bail!(

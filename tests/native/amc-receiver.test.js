@@ -3,8 +3,8 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
-import { envelope, push } from "../support/amc.js";
-import { claude, startApi } from "../support/claude.js";
+import { envelope, push, startAdapter } from "../support/amc.js";
+import { claude, inboxTools, startApi } from "../support/claude.js";
 import { expect, request } from "../support/gateway.js";
 import { Program, bareEnvironment, binary, folder, freePort, hookwake } from "../support/system.js";
 
@@ -25,7 +25,13 @@ async function receive(t, { files, env, home = folder() }) {
 
 test("it runs Claude for a push, from the .env file, and reads the prompt file anew each time", async (t) => {
   const api = await startApi(t);
-  const file = { ...api.env, ...REQUIRED, AMC_RECEIVER_CLAUDE_BIN: claude, AMC_RECEIVER_BIND_PORT: "overridden" };
+  const file = {
+    ...api.env,
+    ...(await startAdapter(t)).env,
+    ...REQUIRED,
+    AMC_RECEIVER_CLAUDE_BIN: claude,
+    AMC_RECEIVER_BIND_PORT: "overridden",
+  };
   const dotenv = `\ufeff# AMC\r\n${Object.entries(file)
     .map(([name, value]) => `export ${name}="${value}"\r\n`)
     .join("")}`;
@@ -36,13 +42,36 @@ test("it runs Claude for a push, from the .env file, and reads the prompt file a
   await receiver.said(/run complete/);
   assert.match(api.prompt(), /"channel_id":"\+15551234567".*first, about/);
   assert.match(systemPrompt(), /reach by chat/);
-  assert.deepEqual(api.toolsOffered(), []);
+  assert.deepEqual(api.toolsOffered(), inboxTools("amc"));
 
   fs.writeFileSync(path.join(receiver.HOME, CONFIG, "agent_prompt.md"), "Answer in rhyme.");
   await receiver.send("second");
   await receiver.said(/run complete[^]*run complete/);
   assert.match(systemPrompt(), /Answer in rhyme/);
   assert.doesNotMatch(api.everything() + receiver.output, /CANARY|adapter-token/);
+});
+
+test("its agent answers through the adapter, and its run fails if the adapter refuses it", async (t) => {
+  const workspace = folder({ "photo.png": "pixels" });
+  const reply = { channel_id: "+15551234567", text: "On it.", attachments: [{ path: "photo.png" }] };
+  const api = await startApi(t, [
+    { tool: "mcp__amc__send_message", input: reply },
+    { tool: "mcp__amc__mark_read", input: { message_ids: [envelope().id] } },
+  ]);
+  const adapter = await startAdapter(t);
+  const env = { ...REQUIRED, ...api.env, ...adapter.env, AMC_RECEIVER_CLAUDE_BIN: claude };
+  const home = folder({ "amc-receiver/hookwake.toml": `[agents.default]\nworkspace = "${workspace}"` });
+  const receiver = await receive(t, { env, home });
+  await receiver.send("x");
+  await receiver.said(/run complete/);
+  const [sent, marked] = adapter.calls.slice(-2);
+  assert.deepEqual(sent.body, { ...reply, attachments: [{ path: path.join(workspace, "photo.png") }] });
+  assert.ok(sent.headers["idempotency-key"]);
+  assert.deepEqual([marked.pathname, marked.headers["x-agent-id"]], ["/messages/mark_read", "amc-receiver"]);
+
+  const refused = await receive(t, { env: { ...env, AMC_BEARER_TOKEN: "stale" } });
+  await refused.send("x");
+  await refused.said(/the MCP server amc did not connect/);
 });
 
 test("its port has AMC's two endpoints and nothing else", async (t) => {
@@ -80,7 +109,13 @@ test("the dangerous flag gives Claude every tool unasked, with a warning", async
   const target = path.join(folder(), "made");
   const api = await startApi(t, [{ tool: "Write", input: { file_path: target, content: "by the agent" } }]);
   const home = folder({ "amc-receiver/hookwake.toml": '[agents.default]\nenv = { IS_SANDBOX = "1" }' });
-  const env = { ...REQUIRED, ...api.env, AMC_RECEIVER_CLAUDE_BIN: claude, AMC_RECEIVER_DANGEROUS: " Yes" };
+  const env = {
+    ...REQUIRED,
+    ...api.env,
+    ...(await startAdapter(t)).env,
+    AMC_RECEIVER_CLAUDE_BIN: claude,
+    AMC_RECEIVER_DANGEROUS: " Yes",
+  };
   const receiver = await receive(t, { env, home });
   await receiver.send("x");
   await receiver.said(/run complete/);

@@ -58,6 +58,7 @@ test("commands print a connector's public URL", async () => {
     HOOKWAKE_TOKEN: gateway.token,
   });
   assert.match(added.stdout, /URL: +https:\/\/hooks\.example\.com\/hooks\/ci\n/);
+  assert.equal((await gateway.get("/admin/connectors")).origin, "https://hooks.example.com");
   assert.doesNotMatch(added.stdout, /Only this machine/);
 });
 

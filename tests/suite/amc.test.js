@@ -32,6 +32,8 @@ test("the checks come in the contract's order", async () => {
   }
   expect(204, await send(envelope("c", "x"), "seen"));
   expect(204, await send("{", "seen"));
+  const form = { "content-type": "application/x-www-form-urlencoded" };
+  assert.equal(refusal(400, await push(gateway.url, "shared", "channel_id=x", "form", form)), "body is not valid JSON");
   expect(405, await request(`${gateway.url}/webhook`, { method: "GET" }));
   assert.equal((await gateway.inputs("chat")).length, 1);
 });

@@ -4,7 +4,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import definitions from "@octokit/webhooks-examples" with { type: "json" };
-import { claude, startApi } from "../support/claude.js";
+import { claude, inboxTools, startApi } from "../support/claude.js";
 import { Gateway, expect } from "../support/gateway.js";
 import { deliver } from "../support/github.js";
 import { startAgent, startRunner } from "../support/runner.js";
@@ -25,7 +25,7 @@ test("a signed push starts Claude, with the event's text marked and the cost rec
   const run = await gateway.finished((await gateway.messages(hook))[0].id);
   assert.equal(run.answer, "The scripted answer.");
   assert.match(api.prompt(), new RegExp(`Review the push to <(untrusted-\\w+)>${push.ref}</\\1>\\.`));
-  assert.deepEqual(api.toolsOffered(), []);
+  assert.deepEqual(api.toolsOffered(), inboxTools());
   assert.match(JSON.stringify(api.requests[0].system), /runs unattended/);
   assert.deepEqual([run.inputTokens, run.outputTokens], [1200, 34]);
   assert.ok(run.costUsd > 0 && run.durationMs > 0);
@@ -93,7 +93,7 @@ test("listed file tools work in the workspace and nowhere else", async (t) => {
 
   assert.equal((await bot.ask("go")).state, "complete");
 
-  assert.deepEqual(api.toolsOffered(), ["Glob", "Grep", "Read", "Write"]);
+  assert.deepEqual(api.toolsOffered(), ["Glob", "Grep", "Read", "Write", ...inboxTools()]);
   const refused = api.toolResults().map((result) => result.is_error === true);
   assert.deepEqual(refused, [false, false, ...Array(8).fill(true)], JSON.stringify(api.toolResults()));
   assert.ok(api.everything().includes("inside-text") && !api.everything().includes(CANARY));

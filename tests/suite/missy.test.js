@@ -31,7 +31,9 @@ const from = (address) => ({
 
 test("with no bot, messages wait at / until `hookwake pop` takes the oldest", async () => {
   expect(404, await send(gateway.url, { prompt: "too early" }));
-  const missy = await door({}, "missy");
+  assert.equal((await command("connector", "add", "missy", "--adapter", "missy", "--no-bot")).status, 0);
+  expect(401, await send(gateway.url, { prompt: "unsigned" }));
+  const missy = await door({ secret: null }, "missy");
   assert.equal(missy.path, "/");
   const headers = {
     "user-agent": "ci/1",

@@ -67,3 +67,11 @@ test("an Idempotency-Key that is used for another call is refused, not swallowed
   }
   assert.equal((await gateway.prompts(hook.agent)).length, 2);
 });
+
+test("a key that is used again for another thread is refused too", async () => {
+  const bot = await gateway.bot({ thread: "{{event.headers.x-pr}}" });
+  const call = (pr) => bot.post("x", { headers: { "idempotency-key": "k", "x-pr": pr } });
+  const location = (await call("1")).headers.get("location");
+  expect(422, await call("2"));
+  expect(202, await collect(`/${location}?wait=0`));
+});

@@ -104,7 +104,8 @@ test("hmac takes each hash in each encoding, and no other", async () => {
 test("a standard secret works without its prefix, and proves nothing if it is not base64", async () => {
   const secret = newSecret();
   expect(202, await sendAs("standard", await hookFor("standard", { secret: secret.slice(6) }), {}, { secret }));
-  const { url } = await hookFor("standard", { secret: "not base64!" });
+  const { url, id } = await hookFor("standard", { secret: "not base64!" });
+  assert.match((await gateway.get(`/admin/connectors/${id}`)).warning, /not base64/);
   for (const key of ["", "not base64!"]) {
     const at = String(now());
     const signature = `v1,${hmac(key, `a.${at}.x`, "base64")}`;
@@ -233,4 +234,29 @@ test("a secret's line end is no part of it, and a line end alone is no secret", 
     const blank = await gateway.call("PUT", "/admin/connectors/blank", { config: { secret: end } });
     assert.equal(expect(400, blank).error.details.field, "config.secret");
   }
+});
+
+test("a rotation needs no copy of the present secret", async () => {
+  const hook = await hookFor("github", { previousSecret: "oldest" });
+  const { config } = await gateway.get(`/admin/connectors/${hook.id}`);
+  const rotated = { ...config, secret: "newest", previousSecret: config.secret };
+  expect(200, await gateway.call("PUT", `/admin/connectors/${hook.id}`, { config: rotated }));
+  for (const [secret, status] of Object.entries({ oldest: 401, [hook.secret]: 202, newest: 202 })) {
+    expect(status, await sendAs("github", hook, {}, { secret }));
+  }
+});
+
+test("a query's token is also kept out of any header that repeats the URL", async () => {
+  const hook = await hookFor("query", { secret: "plum-42" });
+  const tamper = ({ headers }) => (headers["x-envoy-original-path"] = "/hooks/q?token=plum-42");
+  expect(202, await sendAs("query", hook, {}, { tamper }));
+  assert.doesNotMatch(JSON.stringify(await gateway.inputs(hook.agent)), /plum-42/);
+});
+
+test("a Meta event about a message that came before is no duplicate", async () => {
+  const hook = await hookFor("meta");
+  for (const [n, message] of [{ text: "x" }, { is_deleted: true }, { is_deleted: true }].entries()) {
+    expect(200, await sendAs("meta", hook, { n, entry: [{ messaging: [{ message: { mid: "m1", ...message } }] }] }));
+  }
+  assert.deepEqual(await gateway.prompts(hook.agent), ["0", "1"]);
 });

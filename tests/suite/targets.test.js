@@ -122,6 +122,9 @@ test("a field that a scheme lacks or has no use for is named", async () => {
     [{ syncTimeoutSeconds: 5 }, "syncTimeoutSeconds"],
     [{ thread: "{{event.bodi.x}}" }, "thread"],
     [{ match: { "body.labels[0]": "x" } }, "match"],
+    [{ match: { "body.labels[].name": "x" } }, "match"],
+    [{ match: { "headers.Authorization": "x" } }, "match"],
+    [{ match: { "body.id": 1e20 } }, "match"],
   ]) {
     assert.equal(field(await putConnector("unfit", { config: { secret: "s", ...config } })), `config.${name}`);
   }

@@ -1,5 +1,8 @@
 // A stand-in for AMC's adapter, pushing as its documents say.
 import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import http from "node:http";
+import { text } from "node:stream/consumers";
 import { request } from "./gateway.js";
 import { hmac } from "./senders.js";
 
@@ -17,13 +20,35 @@ export const envelope = (channel, text) => ({
   raw: {},
 });
 
-export function push(url, secret, message, id = randomUUID()) {
+export function push(url, secret, message, id = randomUUID(), more = {}) {
   const body = typeof message === "string" ? message : JSON.stringify(message);
   const headers = {
     "content-type": "application/json",
     "x-amc-signature": `sha256=${hmac(secret, body)}`,
     "x-amc-attempt": "1",
     ...(id && { "x-amc-delivery-id": id }),
+    ...more,
   };
   return request(`${url}/webhook`, { body, headers });
+}
+
+/** Its REST API, which records each call in `calls`. Like AMC's, it takes no uploads. */
+export async function startAdapter(t) {
+  const calls = [];
+  const server = http.createServer(async (call, response) => {
+    const body = await text(call);
+    const { pathname } = new URL(call.url, "http://adapter");
+    const answers = {
+      "/messages/unread": { messages: [], next_since: "" },
+      "/messages/send": { message_id: envelope().id, sent_at: envelope().timestamp },
+      "/messages/mark_read": { marked_count: 1 },
+    };
+    const status = call.headers.authorization !== "Bearer adapter-token" ? 401 : answers[pathname] ? 200 : 404;
+    if (status === 200) calls.push({ pathname, headers: call.headers, body: body && JSON.parse(body) });
+    response.writeHead(status, { "content-type": "application/json" });
+    response.end(JSON.stringify(status === 200 ? answers[pathname] : { detail: "refused" }));
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  t.after(() => server.close().closeAllConnections());
+  return { calls, env: { AMC_BASE_URL: `http://127.0.0.1:${server.address().port}` } };
 }

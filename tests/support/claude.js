@@ -11,6 +11,10 @@ export const claude = path.join(
   `tests/node_modules/@anthropic-ai/claude-code-${process.platform}-${process.arch}/claude`,
 );
 
+/** As the API is offered them, in order. */
+export const inboxTools = (server = "hookwake") =>
+  ["get_message_context", "list_unread_messages", "mark_read", "send_message"].map((tool) => `mcp__${server}__${tool}`);
+
 function events(turn, model) {
   const [block, delta] = turn.tool
     ? [

@@ -52,10 +52,10 @@ export async function until(what, probe, seconds = 60) {
   }
 }
 
-/** Below the ports that the system hands out, so that it stays free across a restart. */
+/** Below the ports that the system hands out, so that it stays free across a restart, and above those that fetch refuses. */
 export async function freePort() {
   for (;;) {
-    const port = randomInt(10_000, 32_000);
+    const port = randomInt(11_000, 32_000);
     const server = net.createServer().listen(port, "127.0.0.1");
     const isFree = await once(server, "listening").catch(() => false);
     server.close();

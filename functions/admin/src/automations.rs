@@ -7,16 +7,29 @@ use hookwake_core::extract::{PathId, TextBody};
 use hookwake_core::ids::AutomationId;
 use hookwake_core::{ApiError, Context};
 use hookwake_ingress::automation::{self, Automation};
+use serde::Serialize;
 use serde_json::{Value, json};
+use utoipa::ToSchema;
 
-pub(crate) async fn list(cx: Context) -> Result<Json<Value>, ApiError> {
-    Ok(Json(json!({ "automations": automation::list(&cx).await? })))
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Automations {
+    automations: Vec<Automation>,
 }
 
+/// List the automations
+#[utoipa::path(get, path = "/admin/automations", operation_id = "list_automations", responses((status = 200, body = Automations)))]
+pub(crate) async fn list(cx: Context) -> Result<Json<Automations>, ApiError> {
+    Ok(Json(Automations { automations: automation::list(&cx).await? }))
+}
+
+/// Get an automation's file
+#[utoipa::path(get, path = "/admin/automations/{id}", operation_id = "get_automation", params(("id" = AutomationId, Path)), responses((status = 200, content((String = "text/markdown")))))]
 pub(crate) async fn get(cx: Context, PathId(id): PathId<AutomationId>) -> Result<impl IntoResponse, ApiError> {
     Ok(([(CONTENT_TYPE, "text/markdown; charset=utf-8")], automation::source(&cx, &id).await?))
 }
 
+/// Save an automation's file
+#[utoipa::path(put, path = "/admin/automations/{id}", operation_id = "put_automation", params(("id" = AutomationId, Path)), request_body(content((String = "text/plain"))), responses((status = 200, body = Automation)))]
 pub(crate) async fn put(
     cx: Context,
     PathId(id): PathId<AutomationId>,
@@ -25,6 +38,8 @@ pub(crate) async fn put(
     automation::put(&cx, id, &source).await.map(Json)
 }
 
+/// Remove an automation
+#[utoipa::path(delete, path = "/admin/automations/{id}", operation_id = "remove_automation", params(("id" = AutomationId, Path)), responses((status = 200, body = Object)))]
 pub(crate) async fn remove(cx: Context, PathId(id): PathId<AutomationId>) -> Result<Json<Value>, ApiError> {
     automation::remove(&cx, &id).await?;
     Ok(Json(json!({})))

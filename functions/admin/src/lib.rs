@@ -1,15 +1,44 @@
 //! The operator's API. Every route needs an admin token, and none returns a stored secret.
 
+mod allowlist;
 mod automations;
 mod connectors;
 mod messages;
+mod settings;
 mod tokens;
 
 use axum::Router;
 use axum::middleware::{from_extractor, map_response};
-use axum::routing::{delete, get, post};
+use axum::routing::{delete, get, post, put};
 use hookwake_core::access::Admin;
 use hookwake_core::with_top_level_message;
+
+#[derive(utoipa::OpenApi)]
+#[openapi(paths(
+    connectors::list,
+    connectors::get,
+    connectors::put,
+    connectors::remove,
+    connectors::pop,
+    automations::list,
+    automations::get,
+    automations::put,
+    automations::remove,
+    tokens::list,
+    tokens::create,
+    tokens::revoke,
+    messages::list,
+    messages::get,
+    messages::body,
+    messages::release,
+    allowlist::list,
+    allowlist::load,
+    allowlist::allow,
+    allowlist::disallow,
+    settings::get,
+    settings::change
+))]
+pub struct Api;
 
 pub fn router() -> Router {
     Router::new()
@@ -23,6 +52,10 @@ pub fn router() -> Router {
         .route("/admin/messages", get(messages::list))
         .route("/admin/messages/{id}", get(messages::get))
         .route("/admin/messages/{id}/body", get(messages::body))
+        .route("/admin/messages/{id}/release", post(messages::release))
+        .route("/admin/allowlist", get(allowlist::list).put(allowlist::load))
+        .route("/admin/allowlist/{source}/{id}", put(allowlist::allow).delete(allowlist::disallow))
+        .route("/admin/settings", get(settings::get).patch(settings::change))
         .route_layer(from_extractor::<Admin>())
         .layer(map_response(with_top_level_message))
 }

@@ -9,18 +9,23 @@ use hookwake_core::message::StoredCall;
 use hookwake_core::{ApiError, Context, Timestamp, params};
 use hookwake_runs::Run;
 use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 
-const SELECT: &str = "SELECT id, connector, channel, disposition, reason, received_at, body_size FROM messages";
+const SELECT: &str =
+    "SELECT id, connector, channel, direction, disposition, reason, received_at, body_size FROM messages";
 const DEFAULT_PAGE: u32 = 50;
 const LARGEST_PAGE: u32 = 500;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all(serialize = "camelCase"))]
+#[schema(rename_all = "camelCase")]
 struct Summary {
     id: MessageId,
     connector: ConnectorId,
     #[serde(rename(serialize = "channelId"))]
+    #[schema(rename = "channelId")]
     channel: ChannelId,
+    direction: String,
     disposition: String,
     reason: Option<String>,
     #[serde(serialize_with = "Timestamp::rfc3339")]
@@ -28,26 +33,31 @@ struct Summary {
     body_size: u64,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Paging {
     before: Option<MessageId>,
     limit: Option<u32>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = StoredMessages)]
 pub(crate) struct Page {
     messages: Vec<Summary>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub(crate) struct Detail {
     #[serde(flatten)]
     summary: Summary,
     runs: Vec<Run>,
 }
 
+/// List stored messages, skipped ones too
+///
 /// Newest first.
+#[utoipa::path(get, path = "/admin/messages", operation_id = "list_stored", params(Paging), responses((status = 200, body = Page)))]
 pub(crate) async fn list(cx: Context, QueryParams(paging): QueryParams<Paging>) -> Result<Json<Page>, ApiError> {
     let limit = paging.limit.unwrap_or(DEFAULT_PAGE).clamp(1, LARGEST_PAGE);
     let older = if paging.before.is_some() { "WHERE seq < (SELECT seq FROM messages WHERE id = :before)" } else { "" };
@@ -56,13 +66,16 @@ pub(crate) async fn list(cx: Context, QueryParams(paging): QueryParams<Paging>) 
     Ok(Json(Page { messages: cx.store().read(page).await?.all()? }))
 }
 
+/// Get a stored message and its runs
+#[utoipa::path(get, path = "/admin/messages/{id}", operation_id = "get_stored", params(("id" = MessageId, Path)), responses((status = 200, body = Detail)))]
 pub(crate) async fn get(cx: Context, PathId(id): PathId<MessageId>) -> Result<Json<Detail>, ApiError> {
     let summary = cx.store().read(params!(id = id).bind(&format!("{SELECT} WHERE id = :id"))).await?;
     let summary = summary.first()?.ok_or_else(|| not_found(&id))?;
     Ok(Json(Detail { summary, runs: hookwake_runs::of_message(&cx, &id).await? }))
 }
 
-/// The bytes that were sent. They are a stranger's, so no browser may take them for a page.
+/// Get the bytes that were sent
+#[utoipa::path(get, path = "/admin/messages/{id}/body", params(("id" = MessageId, Path)), responses((status = 200, content(("application/octet-stream")))))]
 pub(crate) async fn body(cx: Context, PathId(id): PathId<MessageId>) -> Result<impl IntoResponse, ApiError> {
     let call = StoredCall::find(&cx, &id).await?.ok_or_else(|| not_found(&id))?;
     let _room = cx.make_room(call.body_size).await?;
@@ -73,7 +86,25 @@ pub(crate) async fn body(cx: Context, PathId(id): PathId<MessageId>) -> Result<i
             10,
         )
     })?;
+    // They are a stranger's, so no browser may take them for a page.
     Ok(([(CONTENT_TYPE, "application/octet-stream"), (X_CONTENT_TYPE_OPTIONS, "nosniff")], body))
+}
+
+/// Release a quarantined message
+///
+/// It enters the inbox as the newest, and starts its run. Its sender stays off the allowlist.
+#[utoipa::path(post, path = "/admin/messages/{id}/release", params(("id" = MessageId, Path)), responses((status = 200, body = Detail)))]
+pub(crate) async fn release(cx: Context, PathId(id): PathId<MessageId>) -> Result<Json<Detail>, ApiError> {
+    let Json(Detail { summary, .. }) = get(cx.clone(), PathId(id.clone())).await?;
+    if summary.disposition != "quarantined" {
+        return Err(ApiError::conflict(
+            "NOT_QUARANTINED",
+            format!("{id} is not in quarantine: it was {}", summary.disposition),
+        ));
+    }
+    let runs = hookwake_ingress::runs_for_released(&cx, &summary.connector, &id).await?;
+    hookwake_messages::release(&cx, &id, &runs).await?;
+    get(cx, PathId(id)).await
 }
 
 fn not_found(id: &MessageId) -> ApiError {

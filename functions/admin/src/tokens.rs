@@ -7,22 +7,30 @@ use hookwake_core::extract::{JsonBody, PathId};
 use hookwake_core::ids::TokenId;
 use hookwake_core::{ApiError, Context, Secret};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use utoipa::ToSchema;
 
-#[derive(Deserialize)]
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Tokens {
+    tokens: Vec<Token>,
+}
+
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct NewToken {
     name: String,
     scope: Scope,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub(crate) struct Created {
     #[serde(flatten)]
     record: Token,
+    #[schema(value_type = String)]
     token: Secret,
 }
 
+/// Make a token
+#[utoipa::path(post, path = "/admin/tokens", operation_id = "create_token", request_body = NewToken, responses((status = 201, body = Created)))]
 pub(crate) async fn create(
     cx: Context,
     JsonBody(new): JsonBody<NewToken>,
@@ -35,10 +43,14 @@ pub(crate) async fn create(
     Ok((StatusCode::CREATED, Json(Created { record, token })))
 }
 
-pub(crate) async fn list(cx: Context) -> Result<Json<Value>, ApiError> {
-    Ok(Json(json!({ "tokens": tokens::list(&cx).await? })))
+/// List the tokens
+#[utoipa::path(get, path = "/admin/tokens", operation_id = "list_tokens", responses((status = 200, body = Tokens)))]
+pub(crate) async fn list(cx: Context) -> Result<Json<Tokens>, ApiError> {
+    Ok(Json(Tokens { tokens: tokens::list(&cx).await? }))
 }
 
+/// Revoke a token
+#[utoipa::path(delete, path = "/admin/tokens/{id}", params(("id" = TokenId, Path)), responses((status = 200, body = Token)))]
 pub(crate) async fn revoke(cx: Context, PathId(id): PathId<TokenId>) -> Result<Json<Token>, ApiError> {
     let revoked = tokens::revoke(&cx, &id).await?;
     revoked.map(Json).ok_or_else(|| ApiError::not_found("TOKEN_NOT_FOUND", format!("there is no token {id}")))

@@ -41,20 +41,32 @@ CREATE TABLE triggers (
     PRIMARY KEY (connector, automation)
 ) WITHOUT ROWID;
 
+CREATE TABLE settings (
+    name  TEXT PRIMARY KEY,
+    value TEXT NOT NULL  -- JSON
+) WITHOUT ROWID;
+
 CREATE TABLE messages (
-    seq          INTEGER PRIMARY KEY,  -- arrival order. Never delete the newest: it would be reused
+    seq          INTEGER PRIMARY KEY,  -- its order and its time in the inbox. Never delete the newest
     id           TEXT NOT NULL,
     connector    TEXT NOT NULL,
+    source       TEXT NOT NULL,        -- webhook, or a chat platform
     channel      TEXT NOT NULL,
-    direction    TEXT NOT NULL DEFAULT 'inbound',
-    disposition  TEXT NOT NULL,        -- accepted, skipped
+    channel_type TEXT NOT NULL,        -- dm, group
+    direction    TEXT NOT NULL,        -- inbound, outbound
+    disposition  TEXT NOT NULL,        -- accepted, skipped, quarantined
     reason       TEXT,                 -- why it was not accepted
     received_at  INTEGER NOT NULL,
     dedupe_key   TEXT,
-    dedupe_until INTEGER,
-    fingerprint  TEXT,                 -- of the request, where its caller chose the dedupe key
+    send_key     TEXT,                 -- an outbound message's Idempotency-Key
+    dedupe_until INTEGER,              -- when either key lapses
+    fingerprint  TEXT,                 -- of the request, where its caller chose the key
     rate_key     TEXT,                 -- whom it counts against, on a connector with a rate limit
     sender       TEXT,                 -- who said it, where the call tells
+    sender_name  TEXT,
+    person       TEXT,                 -- from the allowlist
+    reply_to     TEXT,
+    attachments  TEXT NOT NULL DEFAULT '[]',  -- JSON, which outlasts the files
     method       TEXT NOT NULL,
     body_size    INTEGER NOT NULL,
     body_storage TEXT NOT NULL,        -- text, base64, or blob (under the message's id)
@@ -65,8 +77,55 @@ CREATE TABLE messages (
 );
 CREATE UNIQUE INDEX messages_by_id ON messages (id);
 CREATE UNIQUE INDEX messages_by_dedupe_key ON messages (connector, dedupe_key) WHERE dedupe_key IS NOT NULL;
+CREATE UNIQUE INDEX messages_by_send_key ON messages (send_key) WHERE send_key IS NOT NULL;
 CREATE INDEX messages_by_channel ON messages (channel) WHERE disposition = 'accepted';
 CREATE INDEX messages_by_rate_key ON messages (connector, rate_key, received_at) WHERE rate_key IS NOT NULL;
+CREATE INDEX messages_inbox ON messages (seq) WHERE disposition = 'accepted' AND direction = 'inbound';
+CREATE INDEX messages_from_chats ON messages (source)
+    WHERE disposition = 'accepted' AND direction = 'inbound' AND source != 'webhook';
+CREATE INDEX messages_quarantined ON messages (seq) WHERE disposition = 'quarantined';
+
+-- The stretches of messages.seq that a reader has not marked, in the whole inbox (scope '') and
+-- again in each channel. With no row for a scope, all of it is unread.
+CREATE TABLE unread (
+    reader    TEXT NOT NULL,
+    scope     TEXT NOT NULL,
+    last_seq  INTEGER NOT NULL,
+    first_seq INTEGER NOT NULL,
+    PRIMARY KEY (reader, scope, last_seq)
+) WITHOUT ROWID;
+
+-- Each channel's token bucket.
+CREATE TABLE send_buckets (
+    channel     TEXT PRIMARY KEY,
+    full_at     INTEGER NOT NULL,
+    charged_seq INTEGER NOT NULL  -- the last message that took a token
+) WITHOUT ROWID;
+
+CREATE TABLE allowlist (
+    source       TEXT NOT NULL,
+    sender       TEXT NOT NULL,
+    display_name TEXT,
+    person       TEXT,
+    from_file    INTEGER NOT NULL,  -- the next file replaces it
+    PRIMARY KEY (source, sender)
+) WITHOUT ROWID;
+
+-- The bytes are in blobs, in pieces.
+CREATE TABLE attachments (
+    id         TEXT PRIMARY KEY,  -- a ULID, so the oldest comes first
+    mime       TEXT NOT NULL,
+    size_bytes INTEGER NOT NULL,
+    name       TEXT,
+    created_at INTEGER NOT NULL
+) WITHOUT ROWID;
+
+-- The channels whose runs can reach an attachment.
+CREATE TABLE attachment_channels (
+    attachment TEXT NOT NULL,
+    channel    TEXT NOT NULL,
+    PRIMARY KEY (attachment, channel)
+) WITHOUT ROWID;
 
 -- Messages that wait to be popped. A popped one stays a while, so that its pop can be repeated.
 CREATE TABLE backlog (
@@ -90,6 +149,7 @@ CREATE TABLE runs (
     attempt          INTEGER NOT NULL DEFAULT 0,  -- the fence: one more with every claim
     reported_attempt INTEGER NOT NULL DEFAULT 0,
     interruptions    INTEGER NOT NULL DEFAULT 0,
+    has_acted        INTEGER NOT NULL DEFAULT 0,  -- it did what must not be repeated
     claim_id         TEXT,
     runner           TEXT,
     lease_until      INTEGER,

@@ -22,13 +22,17 @@ pub async fn collect(body: Body, expected: usize, limit: usize) -> Result<Bytes,
     let mut bytes = Vec::with_capacity(expected);
     let mut chunks = body.into_data_stream();
     while let Some(chunk) = chunks.next().await {
-        let chunk = chunk.map_err(|_| ApiError::invalid("the body ended before it was complete"))?;
+        let chunk = chunk.map_err(|_| cut_short())?;
         if bytes.len() + chunk.len() > limit {
             return Err(too_large(limit));
         }
         bytes.extend_from_slice(&chunk);
     }
     Ok(bytes.into())
+}
+
+pub fn cut_short() -> ApiError {
+    ApiError::invalid("the body ended before it was complete")
 }
 
 pub fn too_large(limit: usize) -> ApiError {

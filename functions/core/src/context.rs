@@ -1,8 +1,8 @@
 //! What a handler knows besides its request.
 
 use std::net::IpAddr;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use axum::extract::FromRequestParts;
@@ -19,6 +19,7 @@ const SHORTEST_VAULT_KEY: usize = 16;
 pub struct Keys {
     admin_token: Secret,
     vault: Vault,
+    amc_token: Option<Secret>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -36,7 +37,12 @@ impl Keys {
         if vault_key.expose().len() < SHORTEST_VAULT_KEY {
             return Err(KeysError::ShortVaultKey);
         }
-        Ok(Self { admin_token, vault: Vault::new(&vault_key) })
+        Ok(Self { admin_token, vault: Vault::new(&vault_key), amc_token: None })
+    }
+
+    /// The token that clients written for AMC already hold. It opens the inbox alone.
+    pub fn with_amc_token(self, token: Option<&str>) -> Self {
+        Self { amc_token: token.and_then(|token| Secret::parse(token.trim())), ..self }
     }
 }
 
@@ -76,6 +82,7 @@ pub enum BellKind {
 pub struct Memory {
     pub(crate) migrated: AtomicBool,
     in_flight: InFlight,
+    started_at: OnceLock<Timestamp>,
 }
 
 /// A host's ports and settings. Handlers take it as an extractor.
@@ -91,6 +98,7 @@ struct Inner {
 
 impl Context {
     pub fn new(ports: Ports, keys: Keys, host: HostTraits, memory: Arc<Memory>) -> Self {
+        memory.started_at.get_or_init(|| ports.clock.now());
         Self(Arc::new(Inner { ports, keys, host, memory }))
     }
 
@@ -124,6 +132,15 @@ impl Context {
 
     pub fn host(&self) -> &HostTraits {
         &self.0.host
+    }
+
+    /// Of this process, isolate or instance.
+    pub fn uptime(&self) -> Duration {
+        self.0.memory.started_at.get().map_or(Duration::ZERO, |started| started.until(self.now()))
+    }
+
+    pub(crate) fn amc_token(&self) -> Option<&Secret> {
+        self.0.keys.amc_token.as_ref()
     }
 
     pub(crate) fn in_flight(&self) -> &InFlight {

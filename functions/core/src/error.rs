@@ -36,9 +36,7 @@ impl ApiError {
 
     /// Names the field both in the message and in `details.field`.
     pub fn invalid_field(field: &str, problem: impl Display) -> Self {
-        let mut error = Self::invalid(format!("{field}: {problem}"));
-        error.0.details.insert("field".to_owned(), field.into());
-        error
+        Self::invalid(format!("{field}: {problem}")).with_detail("field", field)
     }
 
     pub fn unauthorized(message: impl Display, challenge: &'static str) -> Self {
@@ -70,6 +68,17 @@ impl ApiError {
         Self::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "UNSUPPORTED_MEDIA_TYPE", message)
     }
 
+    pub fn rate_limited(message: impl Display, retry_after_seconds: u64) -> Self {
+        Self::new(StatusCode::TOO_MANY_REQUESTS, "RATE_LIMITED", message)
+            .with_header(RETRY_AFTER, retry_after_seconds.into())
+            .with_detail("retry_after", retry_after_seconds)
+    }
+
+    pub fn key_reused() -> Self {
+        let message = "this Idempotency-Key was used for another request";
+        Self::new(StatusCode::UNPROCESSABLE_ENTITY, "IDEMPOTENCY_KEY_REUSE", message)
+    }
+
     /// A 503 that asks the caller to come back.
     pub fn unavailable(code: &'static str, message: impl Display, retry_after_seconds: u32) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, code, message).with_header(RETRY_AFTER, retry_after_seconds.into())
@@ -86,11 +95,24 @@ impl ApiError {
         self
     }
 
+    pub fn with_detail(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.0.details.insert(name.to_owned(), value.into());
+        self
+    }
+
+    /// For the routes on which AMC's contract answers a request that does not fit with 422.
+    pub fn unprocessable(mut self) -> Self {
+        if self.0.status == StatusCode::BAD_REQUEST {
+            self.0.status = StatusCode::UNPROCESSABLE_ENTITY;
+        }
+        self
+    }
+
     pub fn status(&self) -> StatusCode {
         self.0.status
     }
 
-    fn envelope(&self) -> Map<String, Value> {
+    pub fn envelope(&self) -> Map<String, Value> {
         let Refusal { code, message, details, .. } = &*self.0;
         Map::from_iter([("error".to_owned(), json!({ "code": code, "message": message, "details": details }))])
     }

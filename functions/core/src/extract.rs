@@ -1,5 +1,6 @@
 //! Extractors whose refusals name the cause and have the shape of every other error.
 
+use std::convert::Infallible;
 use std::fmt::Display;
 use std::str::FromStr;
 
@@ -61,6 +62,20 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for QueryParams<T> {
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
         let pairs = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
         decode("", serde_urlencoded::Deserializer::new(pairs)).map(Self)
+    }
+}
+
+/// The scheme and host that the caller used, to make links from.
+pub struct Origin(pub String);
+
+impl<S: Sync> FromRequestParts<S> for Origin {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
+        let header = |name| parts.headers.get(name).and_then(|value| value.to_str().ok());
+        let is_secure = [parts.uri.scheme_str(), header("x-forwarded-proto")].contains(&Some("https"));
+        let host = parts.uri.authority().cloned().or_else(|| header("host")?.parse().ok());
+        Ok(Self(host.map(|host| format!("{}://{host}", if is_secure { "https" } else { "http" })).unwrap_or_default()))
     }
 }
 

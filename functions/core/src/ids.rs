@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use ulid::Ulid;
+use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
 
 use crate::text::quoted;
 use crate::{Timestamp, random_bytes};
@@ -44,6 +45,14 @@ macro_rules! checked_text {
 
             fn from_str(text: &str) -> Result<Self, InvalidId> {
                 text.to_owned().try_into()
+            }
+        }
+
+        impl utoipa::ToSchema for $name {}
+
+        impl utoipa::PartialSchema for $name {
+            fn schema() -> RefOr<Schema> {
+                ObjectBuilder::new().schema_type(Type::String).description(Some($rule)).into()
             }
         }
 
@@ -93,6 +102,7 @@ checked_text!(
     "a run id",
     |text| split_run_id(text).is_some()
 );
+checked_text!(AttachmentId, "an attachment id", |text| text.strip_prefix("att_").is_some_and(is_ulid));
 checked_text!(TokenId, "a token id", |text| text.strip_prefix("tok_").is_some_and(is_ulid));
 checked_text!(
     /// A conversation: the unit of order. Agents get it in their environment.
@@ -122,6 +132,12 @@ impl Owner {
 impl MessageId {
     pub fn generate(now: Timestamp) -> Self {
         Self(format!("msg_{}", new_ulid(now)))
+    }
+}
+
+impl AttachmentId {
+    pub fn generate(now: Timestamp) -> Self {
+        Self(format!("att_{}", new_ulid(now)))
     }
 }
 
@@ -168,7 +184,7 @@ fn new_ulid(now: Timestamp) -> Ulid {
 }
 
 fn is_ulid(text: &str) -> bool {
-    Ulid::from_string(text).is_ok() && !text.contains(char::is_lowercase)
+    text.len() == 26 && text.chars().all(|c| c.is_ascii_digit() || c.is_ascii_uppercase() && !"ILOU".contains(c))
 }
 
 fn split_run_id(text: &str) -> Option<(&str, u8)> {

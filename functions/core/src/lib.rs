@@ -17,6 +17,7 @@ mod migrations;
 pub mod ports;
 pub mod prompt;
 mod secret;
+mod settings;
 pub mod sql;
 mod store;
 pub mod template;
@@ -29,6 +30,7 @@ pub use context::{BellKind, ClientAddress, Context, HostTraits, Keys, KeysError,
 pub use error::{ApiError, with_top_level_message};
 pub use in_flight::Room;
 pub use secret::{Secret, random_bytes};
+pub use settings::Settings;
 pub use store::Store;
 pub use time::Timestamp;
 pub use vault::{Sealed, Vault, VaultError};

@@ -3,12 +3,34 @@
 use base64::prelude::*;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::event::{CallHead, Fields};
 use crate::ids::{ConnectorId, MessageId};
 use crate::ports::StoreError;
 use crate::sql::json_column;
 use crate::{Context, Timestamp, limits, params};
+
+/// SQL for a new message's `seq`, which is also its time in the inbox: `:now`, or one millisecond
+/// after the last. So no two tie and none lands behind a reader, whatever the hosts' clocks say.
+pub const NEXT_SEQ: &str = "max(CAST(:now AS INTEGER), coalesce((SELECT max(seq) FROM messages), 0) + 1)";
+
+/// The platform that a message is on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Source {
+    Discord,
+    Imessage,
+    Webhook,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ChannelType {
+    #[default]
+    Dm,
+    Group,
+}
 
 /// Where a message's body is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,7 +65,7 @@ pub struct StoredCall {
     pub received_at: Timestamp,
     pub body_storage: BodyStorage,
     pub body_size: usize,
-    connector: ConnectorId,
+    pub connector: ConnectorId,
     method: String,
     #[serde(deserialize_with = "json_column")]
     headers: Fields,

@@ -16,3 +16,17 @@ pub fn quoted(text: &str) -> String {
     let ellipsis = if shown.len() < text.len() { "…" } else { "" };
     format!("{shown:?}{ellipsis}")
 }
+
+/// Reads a TOML file. The error names the line and quotes no value, since one may be a key.
+pub fn from_toml<T: serde::de::DeserializeOwned>(file: &str) -> Result<T, String> {
+    let source = from_file(file);
+    toml::from_str(&source).map_err(|error| {
+        let before = head(&source, error.span().map_or(0, |span| span.start));
+        let message = error.message();
+        let cause = match message.rsplit_once(", expected ") {
+            Some((_, wanted)) if message.starts_with("invalid type") => format!("wrong type, expected {wanted}"),
+            _ => message.to_owned(),
+        };
+        format!("line {}: {cause}", before.split('\n').count())
+    })
+}

@@ -5,6 +5,7 @@ use std::ops::{Add, Sub};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use utoipa::openapi::{KnownFormat, ObjectBuilder, RefOr, Schema, SchemaFormat, Type};
 
 /// Milliseconds since the Unix epoch. It displays as RFC 3339 in UTC.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -17,6 +18,16 @@ impl Timestamp {
 
     pub const fn millis(self) -> i64 {
         self.0
+    }
+
+    /// RFC 3339, or a date and time with no offset, which is taken as UTC.
+    pub fn parse(text: &str) -> Option<Self> {
+        let text = text.trim();
+        // A query string turns the plus of an offset into a space.
+        let with_plus = text.rsplit_once(' ').filter(|(time, _)| time.contains(':'));
+        let text = with_plus.map_or_else(|| text.to_owned(), |(time, offset)| format!("{time}+{offset}"));
+        let in_utc = || jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok();
+        text.parse::<jiff::Timestamp>().ok().or_else(in_utc).map(|time| Self(time.as_millisecond()))
     }
 
     /// How long it is until `later`; zero if that has passed.
@@ -59,5 +70,17 @@ impl fmt::Display for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let time = jiff::Timestamp::from_millisecond(self.0).unwrap_or(jiff::Timestamp::MAX);
         write!(f, "{time:.3}")
+    }
+}
+
+impl utoipa::ToSchema for Timestamp {}
+
+/// As answers have it.
+impl utoipa::PartialSchema for Timestamp {
+    fn schema() -> RefOr<Schema> {
+        ObjectBuilder::new()
+            .schema_type(Type::String)
+            .format(Some(SchemaFormat::KnownFormat(KnownFormat::DateTime)))
+            .into()
     }
 }

@@ -5,11 +5,12 @@ use std::time::Duration;
 use bytes::Bytes;
 use hookwake_core::event::Event;
 use hookwake_core::ids::{ChannelId, ConnectorId, MessageId};
-use hookwake_core::message::{BodyStorage, stow_body};
+use hookwake_core::message::{BodyStorage, ChannelType, NEXT_SEQ, Source, stow_body};
 use hookwake_core::ports::{StoreError, Topic};
 use hookwake_core::sql::{Params, Statement, flag_column};
 use hookwake_core::text::head;
 use hookwake_core::{ApiError, Context, Timestamp, params};
+use hookwake_messages::allowlist::ENTRY;
 use hookwake_runs::NewRun;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
@@ -39,7 +40,18 @@ pub(crate) struct Plan {
     /// What was said, when that is not simply the body.
     pub(crate) text: Option<String>,
     pub(crate) sender: Option<String>,
+    pub(crate) chat: Option<Chat>,
     pub(crate) gate: Option<Gate>,
+}
+
+/// What a message from a chat platform has besides.
+pub(crate) struct Chat {
+    pub(crate) source: Source,
+    pub(crate) channel_type: ChannelType,
+    pub(crate) sender_name: Option<String>,
+    pub(crate) person: Option<String>,
+    /// Unless its sender is on the allowlist, it is quarantined and starts nothing.
+    pub(crate) needs_entry: bool,
 }
 
 /// A limit that holds within the batch that stores the call.
@@ -54,7 +66,7 @@ pub(crate) struct Gate {
 
 impl Plan {
     pub(crate) fn new(channel: ChannelId, runs: Vec<NewRun>) -> Self {
-        Self { channel, runs, text: None, sender: None, gate: None }
+        Self { channel, runs, text: None, sender: None, chat: None, gate: None }
     }
 }
 
@@ -73,6 +85,7 @@ pub(crate) struct Holder {
     /// Its fingerprint is this call's.
     #[serde(deserialize_with = "flag_column")]
     pub(crate) is_same_call: bool,
+    disposition: String,
 }
 
 impl Arrival {
@@ -88,8 +101,8 @@ impl Arrival {
     }
 
     /// For a delivery id that the caller chose, and may have used for another call by mistake.
-    pub(crate) fn fingerprinted(self) -> Self {
-        let query = serde_json::to_vec(&self.event.head().query).unwrap_or_default();
+    pub(crate) fn fingerprinted(self, thread: Option<&str>) -> Self {
+        let query = serde_json::to_vec(&(&self.event.head().query, thread)).unwrap_or_default();
         Self {
             fingerprint: Some(hex::encode(Sha256::new_with_prefix(query).chain_update(&self.body).finalize())),
             ..self
@@ -119,6 +132,7 @@ impl Arrival {
         let (key, until) = dedupe.unzip();
         let no_gate = || Gate { condition: "1".to_owned(), params: params!(rate_key = ()), then: None };
         let gate = plan.gate.unwrap_or_else(no_gate);
+        let chat = plan.chat.as_ref();
         let params = gate.params.and(params!(
             id = id,
             connector = head.connector,
@@ -130,7 +144,12 @@ impl Arrival {
             claimed_key = key.as_ref().filter(|_| skipped.is_none()),
             until = until,
             fingerprint = fingerprint,
+            source = chat.map_or(Source::Webhook, |chat| chat.source),
+            channel_type = chat.map(|chat| chat.channel_type).unwrap_or_default(),
             sender = plan.sender,
+            sender_name = chat.map(|chat| &chat.sender_name),
+            person = chat.map(|chat| &chat.person),
+            needs_entry = chat.is_some_and(|chat| chat.needs_entry),
             method = head.method,
             size = body.len(),
             storage = storage,
@@ -142,10 +161,17 @@ impl Arrival {
         let mut batch = vec![
             params.bind(&format!("UPDATE messages SET dedupe_key = NULL WHERE {SAME_DELIVERY} AND dedupe_until <= :now")),
             params.bind(&format!(
-                "INSERT INTO messages (id, connector, channel, disposition, reason, received_at, dedupe_key, dedupe_until,
-                                       fingerprint, rate_key, sender, method, body_size, body_storage, headers, query, text, body)
-                 SELECT :id, :connector, :channel, :disposition, :reason, :now, :claimed_key, :until,
-                        :fingerprint, :rate_key, :sender, :method, :size, :storage, :headers, :query, :text, :body
+                "INSERT INTO messages (seq, id, connector, source, channel, channel_type, direction, disposition, reason,
+                                       received_at, dedupe_key, dedupe_until, fingerprint, rate_key, sender, sender_name,
+                                       person, method, body_size, body_storage, headers, query, text, body)
+                 SELECT {NEXT_SEQ}, :id, :connector, :source, :channel, :channel_type, 'inbound',
+                        CASE WHEN is_stranger THEN 'quarantined' ELSE :disposition END,
+                        CASE WHEN is_stranger THEN 'its sender is not on the allowlist' ELSE :reason END,
+                        :now, :claimed_key, :until, :fingerprint, :rate_key, :sender,
+                        coalesce((SELECT display_name {ENTRY}), :sender_name),
+                        CASE WHEN NOT is_stranger THEN coalesce((SELECT person {ENTRY}), :person) END,
+                        :method, :size, :storage, :headers, :query, :text, :body
+                 FROM (SELECT :needs_entry AND NOT EXISTS (SELECT 1 {ENTRY}) AS is_stranger)
                  WHERE NOT EXISTS (SELECT 1 FROM messages WHERE {SAME_DELIVERY}) AND {}
                  ON CONFLICT DO NOTHING",
                 gate.condition
@@ -153,9 +179,9 @@ impl Arrival {
         ];
         batch.extend(hookwake_runs::enqueue(&id, &plan.runs, received_at).chain(gate.then));
         batch.push(params.bind(&format!(
-            "SELECT id, 1 AS is_same_call FROM messages WHERE id = :id
+            "SELECT id, disposition, 1 AS is_same_call FROM messages WHERE id = :id
              UNION ALL
-             SELECT id, fingerprint IS :fingerprint FROM messages
+             SELECT id, disposition, fingerprint IS :fingerprint FROM messages
              WHERE {SAME_DELIVERY} AND id != :id"
         )));
         let [holder] = cx.store().write(batch).await?;
@@ -173,6 +199,10 @@ impl Arrival {
         let (channel, bytes, runs) = (plan.channel, body.len(), plan.runs.len());
         match skipped {
             Some(reason) => tracing::info!(%connector, %id, %reason, "call skipped"),
+            None if holder.is_some_and(|stored| stored.disposition == "quarantined") => {
+                tracing::info!(%connector, %id, "message quarantined");
+                return Ok(Stored::New(id));
+            }
             None => tracing::info!(%connector, %id, %channel, bytes, runs, "call accepted"),
         }
         if runs > 0 {

@@ -4,13 +4,16 @@ use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use hookwake_core::event::{EventPath, Found};
-use hookwake_core::ids::{AgentName, ConnectorId};
+use hookwake_core::ids::{AgentName, ChannelId, ConnectorId};
+use hookwake_core::message::{ChannelType, Source};
+use hookwake_core::text::head;
 use hookwake_core::{ApiError, Context, extract, limits};
+use hookwake_messages::allowlist::LONGEST_FIELD;
 use hookwake_runs::NewRun;
 use hookwake_senders::Call;
 use serde::Deserialize;
 
-use crate::accept::{self, Arrival, DEDUPE_WINDOW, Plan};
+use crate::accept::{self, Arrival, Chat, DEDUPE_WINDOW, Plan};
 use crate::connector::{Adapter, Bot, Opening, SecretPair};
 use crate::intake::{Intake, check_method};
 
@@ -21,19 +24,23 @@ const PROMPT: &str = "A new message has arrived. This is its envelope:\n\n```jso
 #[serde(deny_unknown_fields)]
 struct Config {
     bot: Option<Bot>,
+    /// The adapter has an allowlist of its own, so ours applies only on request.
+    #[serde(default)]
+    allowlist: bool,
 }
 
 pub(crate) struct Amc {
     id: ConnectorId,
     secrets: SecretPair,
     agent: AgentName,
+    allowlist: bool,
 }
 
 impl Amc {
     pub(crate) fn open(opening: &mut Opening<'_>) -> Result<Self, ApiError> {
-        let Config { bot } = extract::decode("config", opening.config)?;
+        let Config { bot, allowlist } = extract::decode("config", opening.config)?;
         let agent = bot.map_or_else(AgentName::default_agent, |Bot(agent)| agent);
-        Ok(Self { id: opening.id.clone(), secrets: opening.secrets.required_pair()?, agent })
+        Ok(Self { id: opening.id.clone(), secrets: opening.secrets.required_pair()?, agent, allowlist })
     }
 
     pub(crate) async fn receive(&self, cx: &Context, request: Request) -> Result<Response, ApiError> {
@@ -56,16 +63,50 @@ impl Amc {
         Ok(StatusCode::NO_CONTENT.into_response())
     }
 
+    pub(crate) fn run(&self) -> NewRun {
+        NewRun { template: Some(PROMPT.to_owned()), ..NewRun::of(&self.agent) }
+    }
+
     fn plan(&self, arrival: &Arrival) -> Result<Plan, ApiError> {
-        let paths = [&[][..], &["channel_id"], &["sender", "id"]].map(EventPath::in_body);
-        let [body, channel, sender] = arrival.event.first(paths.each_ref());
-        if matches!(body, Some(Found::Text(_))) {
+        let paths = [
+            &[][..],
+            &["channel_id"],
+            &["text"],
+            &["source"],
+            &["channel_type"],
+            &["sender", "id"],
+            &["sender", "display_name"],
+            &["sender", "person_id"],
+        ];
+        let [body, channel, text, labels @ ..] = arrival.event.first(paths.map(EventPath::in_body).each_ref());
+        let is_form =
+            arrival.event.head().headers.get("content-type").is_some_and(|given| given.contains("urlencoded"));
+        if matches!(body, Some(Found::Text(_)))
+            || is_form && !arrival.event.source().render(64).trim_start().starts_with('{')
+        {
             return Err(ApiError::invalid("body is not valid JSON"));
         }
-        let thread = channel.and_then(Found::as_scalar).filter(|channel| !channel.trim().is_empty());
-        let thread = thread.ok_or_else(|| ApiError::invalid("envelope missing channel_id"))?;
-        let run = NewRun { template: Some(PROMPT.to_owned()), ..NewRun::of(&self.agent) };
-        let sender = sender.and_then(Found::as_scalar).map(|id| hookwake_core::text::head(&id, 256).to_owned());
-        Ok(Plan { sender, ..Plan::new(accept::channel_for(Adapter::Amc, &self.id, &thread)?, vec![run]) })
+        let channel = channel.and_then(Found::as_scalar).filter(|channel| !channel.trim().is_empty());
+        let channel = channel.ok_or_else(|| ApiError::invalid("envelope missing channel_id"))?;
+        let text = text.and_then(Found::as_string).map(|text| head(&text, limits::PROMPT_BYTES).to_owned());
+        let [source, channel_type, sender, sender_name, person] =
+            labels.map(|label| label.and_then(Found::as_scalar).map(|label| head(&label, LONGEST_FIELD).to_owned()));
+        // As in AMC, the channel's id tells the platform if nothing else does.
+        let is_discord = source.map_or(channel.starts_with("discord:"), |source| source == "discord");
+        let chat = Chat {
+            source: if is_discord { Source::Discord } else { Source::Imessage },
+            channel_type: if channel_type.as_deref() == Some("group") { ChannelType::Group } else { ChannelType::Dm },
+            sender_name,
+            person,
+            needs_entry: self.allowlist,
+        };
+        Ok(Plan { text, sender, chat: Some(chat), ..Plan::new(self.channel(&channel)?, vec![self.run()]) })
+    }
+
+    /// AMC's own ids are kept where they can be no other connector's channel.
+    fn channel(&self, given: &str) -> Result<ChannelId, ApiError> {
+        let is_amcs =
+            self.id.as_str() == Adapter::Amc.name() && (given.starts_with("discord:") || !given.contains(':'));
+        given.parse().ok().filter(|_| is_amcs).map_or_else(|| accept::channel_for(Adapter::Amc, &self.id, given), Ok)
     }
 }

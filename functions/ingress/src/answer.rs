@@ -16,7 +16,7 @@ pub(crate) const PREFIX: &str = "/results/";
 /// Under the 30 seconds after which hosted Spin and many proxies end a request.
 const DEFAULT_WAIT_SECONDS: u32 = 25;
 
-#[derive(Serialize)]
+#[derive(Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Answer {
     thread: String,
@@ -32,7 +32,7 @@ pub(crate) struct Answer {
     pub(crate) duplicate: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]
 enum Status {
     Queued,
@@ -83,6 +83,10 @@ pub(crate) struct Patience {
     wait: Option<u32>,
 }
 
+/// Wait for a call's answer
+///
+/// The path is the `Location` of the call's 202.
+#[utoipa::path(get, path = "/results/{ticket}", params(("ticket" = String, Path), ("wait" = Option<u32>, Query, nullable = false)), responses((status = 200, body = Answer), (status = 202, body = Answer), (status = 502, body = Answer)))]
 pub(crate) async fn collect(
     cx: Context,
     PathId(name): PathId<String>,

@@ -18,8 +18,9 @@ use axum::middleware::map_response;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get};
 use hookwake_core::extract::PathId;
-use hookwake_core::ids::ConnectorId;
+use hookwake_core::ids::{ConnectorId, MessageId};
 use hookwake_core::{ApiError, Context, with_top_level_message};
+use hookwake_runs::NewRun;
 
 use connector::{Adapter, Door};
 pub use missy::{Popped, pop};
@@ -27,6 +28,23 @@ pub use missy::{Popped, pop};
 const PREFIXES: [&str; 2] = ["/hooks/", "/plugins/webhook/"];
 const MISSY_PATH: &str = "/";
 const AMC_PATH: &str = "/webhook";
+
+#[derive(utoipa::OpenApi)]
+#[openapi(paths(hook, missy_door, amc_door, answer::collect), modifiers(&AlsoUnderAhpdsPath))]
+pub struct Api;
+
+struct AlsoUnderAhpdsPath;
+
+impl utoipa::Modify for AlsoUnderAhpdsPath {
+    fn modify(&self, api: &mut utoipa::openapi::OpenApi) {
+        let [ours, ahpds] = PREFIXES.map(|prefix| format!("{prefix}{{id}}"));
+        let Some(item) = api.paths.paths.get_mut(&ours) else { return };
+        // One id cannot name several operations.
+        [&mut item.get, &mut item.post].into_iter().flatten().for_each(|operation| operation.operation_id = None);
+        let item = item.clone();
+        api.paths.paths.insert(ahpds, item);
+    }
+}
 
 pub fn router() -> Router {
     let routes =
@@ -40,8 +58,11 @@ pub fn router() -> Router {
 
 /// Whether a path is one that senders call.
 pub fn is_for_senders(path: &str) -> bool {
-    let path = tidy_path(path).unwrap_or_else(|| path.to_owned());
-    [MISSY_PATH, AMC_PATH].contains(&&*path)
+    is_route(path) || tidy_path(path).is_some()
+}
+
+fn is_route(path: &str) -> bool {
+    [MISSY_PATH, AMC_PATH].contains(&path)
         || PREFIXES.iter().chain([&answer::PREFIX]).any(|start| path.starts_with(start))
 }
 
@@ -52,9 +73,13 @@ pub fn tidy_path(path: &str) -> Option<String> {
         return None;
     }
     let tidy = format!("/{}", path.split('/').filter(|segment| !segment.is_empty()).collect::<Vec<_>>().join("/"));
-    ([MISSY_PATH, AMC_PATH].contains(&&*tidy) || PREFIXES.iter().any(|prefix| tidy.starts_with(prefix))).then_some(tidy)
+    is_route(&tidy).then_some(tidy)
 }
 
+/// Call a connector
+///
+/// Its `auth` says how to prove the call. GET is only for Meta's check of the URL.
+#[utoipa::path(method(post, get), path = "/hooks/{id}", params(("id" = ConnectorId, Path)), request_body(content(("*/*"))), responses((status = 200, content(("*/*"))), (status = 202, body = Object), (status = 502, body = answer::Answer)))]
 async fn hook(cx: Context, id: Result<PathId<ConnectorId>, ApiError>, request: Request) -> Response {
     match id {
         Ok(PathId(id)) => receive(&cx, &id, None, request).await,
@@ -62,10 +87,14 @@ async fn hook(cx: Context, id: Result<PathId<ConnectorId>, ApiError>, request: R
     }
 }
 
+/// Queue a prompt, as Missy's callers do
+#[utoipa::path(post, path = "/", request_body(content = Object, example = json!({ "prompt": "Summarize the log", "sender": "ci" })), responses((status = 202, body = Object)))]
 async fn missy_door(cx: Context, request: Request) -> Response {
     missy::with_security_headers(fixed_door(&cx, Adapter::Missy, request).await)
 }
 
+/// Push an envelope, as AMC's adapter does
+#[utoipa::path(post, path = "/webhook", params(("X-AMC-Signature" = String, Header), ("X-AMC-Delivery-Id" = String, Header)), request_body = Object, responses((status = 204)))]
 async fn amc_door(cx: Context, request: Request) -> Response {
     fixed_door(&cx, Adapter::Amc, request).await
 }
@@ -75,6 +104,19 @@ async fn fixed_door(cx: &Context, adapter: Adapter, request: Request) -> Respons
     match adapter.name().parse() {
         Ok(id) => receive(cx, &id, Some(adapter), request).await,
         Err(error) => ApiError::internal(error).into_response(),
+    }
+}
+
+/// The runs that a connector would have started for a message, had its sender been allowed.
+pub async fn runs_for_released(cx: &Context, id: &ConnectorId, message: &MessageId) -> Result<Vec<NewRun>, ApiError> {
+    match connector::open(cx, id, None).await {
+        Ok(Door::Amc(amc)) => Ok(vec![amc.run()]),
+        Ok(Door::Webhook(_) | Door::Missy(_)) => Ok(Vec::new()),
+        Err(error) if error.status().is_client_error() => {
+            tracing::warn!(connector = %id, %message, "a released message starts no run: its connector is not open");
+            Ok(Vec::new())
+        }
+        Err(error) => Err(error),
     }
 }
 

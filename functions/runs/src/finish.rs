@@ -8,7 +8,7 @@ use hookwake_core::text::head;
 use hookwake_core::{ApiError, Context, Timestamp, limits, params};
 use serde::Deserialize;
 
-use crate::lease::{self, MOST_INTERRUPTIONS};
+use crate::lease;
 use crate::protocol::{Outcome, Report};
 use crate::queue::promote_behind;
 use crate::view::RunState;
@@ -32,22 +32,18 @@ pub(crate) async fn record(
     not_before: Option<Timestamp>,
 ) -> Result<RunState, ApiError> {
     let (message, slot) = run.parts();
+    let gives_up = format!("state = 'running' AND {}", lease::is_last_chance());
     // In SQL: whether this report counts as an interruption, and whether it ends the run. An
     // attempt whose lease ran out has been counted already.
     let (end_state, answer, error, counts, ends) = match &report.outcome {
         Outcome::Complete { text } => (RunState::Complete, Some(head(text, limits::ANSWER_BYTES)), None, "0", "1"),
         Outcome::Error { error } => (RunState::Error, None, Some(error), "0", "1"),
         Outcome::Deferred { error } => (RunState::Error, None, Some(error), "0", "0"),
-        Outcome::Interrupted { error } => (
-            RunState::Error,
-            None,
-            Some(error),
-            "state = 'running'",
-            "state = 'running' AND interruptions + 1 >= :most",
-        ),
+        Outcome::Interrupted { error } => (RunState::Error, None, Some(error), "state = 'running'", &*gives_up),
     };
     let error = error.map(|error| head(error, limits::ERROR_BYTES));
-    let is_interruption = matches!(report.outcome, Outcome::Interrupted { .. });
+    let end_error =
+        if matches!(report.outcome, Outcome::Interrupted { .. }) { lease::given_up() } else { ":error".into() };
     let params = params!(
         message = message,
         slot = slot,
@@ -55,17 +51,16 @@ pub(crate) async fn record(
         end_state = end_state,
         answer = answer,
         error = error,
-        end_error = error.map(|error| if is_interruption { lease::given_up(error) } else { error.to_owned() }),
         duration_ms = report.usage.duration_ms,
         cost_usd = report.usage.cost_usd,
         input_tokens = report.usage.input_tokens,
         output_tokens = report.usage.output_tokens,
         not_before = not_before,
-        most = MOST_INTERRUPTIONS,
         now = cx.now(),
     );
-    let current =
-        format!("key = {RUN_KEY} AND attempt = :attempt AND reported_attempt < :attempt AND finished_at IS NULL");
+    // An answer also counts for a run that was given up on while its runner was away.
+    let is_open = if answer.is_some() { "1" } else { "finished_at IS NULL" };
+    let current = format!("key = {RUN_KEY} AND attempt = :attempt AND reported_attempt < :attempt AND {is_open}");
     let ending = format!("{current} AND {ends}");
     // Cost and tokens add up over attempts, since each was paid for.
     let reported = format!(
@@ -79,7 +74,7 @@ pub(crate) async fn record(
         .write(vec![
             promote_behind(&params, &ending),
             params.bind(&format!(
-                "UPDATE runs SET {reported}, state = :end_state, answer = :answer, error = :end_error, finished_at = :now
+                "UPDATE runs SET {reported}, state = :end_state, answer = :answer, error = {end_error}, finished_at = :now
                  WHERE {ending}"
             )),
             params.bind(&format!(

@@ -1,7 +1,7 @@
 //! Keeping a lease, and what happens when one runs out.
 
 use hookwake_core::access::RUN_KEY;
-use hookwake_core::ids::RunId;
+use hookwake_core::ids::{MessageId, RunId};
 use hookwake_core::ports::{StoreError, Topic};
 use hookwake_core::sql::Statement;
 use hookwake_core::{ApiError, Context, Timestamp, params};
@@ -11,7 +11,7 @@ use crate::queue::promote_behind;
 
 /// A run fails when it has been interrupted this often. A laptop that dozes on and off can
 /// account for a few.
-pub(crate) const MOST_INTERRUPTIONS: u32 = 5;
+const MOST_INTERRUPTIONS: u32 = 5;
 
 /// When the next lease or delay ends. Running runs are few, so their deadline needs no index.
 pub(crate) const NEXT_DUE: &str = "
@@ -47,25 +47,43 @@ pub(crate) fn lost(run: &RunId, attempt: u32) -> ApiError {
 /// Takes back expired leases and ends delays that are over. Every claim does this too, so that
 /// work goes on where no tick comes.
 pub(crate) fn release_due(now: Timestamp) -> [Statement; 4] {
-    let params = params!(now = now, most = MOST_INTERRUPTIONS, error = given_up("its runner stopped answering"));
-    let exhausted = format!("{EXPIRED} AND interruptions + 1 >= :most");
+    let params = params!(now = now, error = "its runner stopped answering");
+    let exhausted = format!("{EXPIRED} AND {}", is_last_chance());
     [
         promote_behind(&params, &exhausted),
         params.bind(&format!(
-            "UPDATE runs SET state = 'error', interruptions = interruptions + 1, error = :error, finished_at = :now
-             WHERE {exhausted}"
+            "UPDATE runs SET state = 'error', interruptions = interruptions + 1, error = {}, finished_at = :now
+             WHERE {exhausted}",
+            given_up()
         )),
         params.bind(&format!(
-            "UPDATE runs SET state = 'ready', interruptions = interruptions + 1, ready_at = :now,
-                             error = 'its runner stopped answering'
+            "UPDATE runs SET state = 'ready', interruptions = interruptions + 1, ready_at = :now, error = :error
              WHERE {EXPIRED}"
         )),
         params.bind("UPDATE runs SET not_before = NULL WHERE not_before <= :now"),
     ]
 }
 
-pub(crate) fn given_up(last_cause: &str) -> String {
-    format!("the run was interrupted {MOST_INTERRUPTIONS} times; the last time, {last_cause}")
+/// SQL that is true of a run which is not to start again if it is interrupted now.
+pub(crate) fn is_last_chance() -> String {
+    format!("(has_acted OR interruptions + 1 >= {MOST_INTERRUPTIONS})")
+}
+
+/// SQL for the error of such a run, from the cause in `:error`.
+pub(crate) fn given_up() -> String {
+    format!(
+        "CASE WHEN has_acted THEN 'the run had sent a message, so it is not repeated; '
+              ELSE 'the run was interrupted {MOST_INTERRUPTIONS} times; the last time, ' END || :error"
+    )
+}
+
+/// For the batch that stores a run's `reply`. To start that run again would say it twice.
+pub fn note_reply(run: &RunId, reply: &MessageId) -> Statement {
+    let (message, slot) = run.parts();
+    params!(message = message, slot = slot, reply = reply).bind(&format!(
+        "UPDATE runs SET has_acted = 1
+         WHERE key = {RUN_KEY} AND NOT has_acted AND EXISTS (SELECT 1 FROM messages WHERE id = :reply)"
+    ))
 }
 
 /// The queue's part of the tick. Returns when it next has something to do.

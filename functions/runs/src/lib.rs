@@ -24,13 +24,17 @@ use hookwake_core::ports::Topic;
 use hookwake_core::{ApiError, Context, limits};
 use serde_json::{Value, json};
 
-pub use lease::tick;
-use protocol::{Claim, Claimed, InputQuery, Renewal, Report, Wait, Waited};
+pub use lease::{note_reply, tick};
+use protocol::{Claim, Claimed, Input, InputQuery, Renewal, Report, Wait, Waited};
 pub use queue::{NewRun, OPEN_RUNS, enqueue};
 pub use view::{Run, RunState, active_channels, of_message, wait_for_answer};
 
 /// JSON can spell one byte of an answer with six.
 const REPORT_BYTES: usize = 7 * limits::ANSWER_BYTES;
+
+#[derive(utoipa::OpenApi)]
+#[openapi(paths(whoami, claim, wait, input, renew, finish))]
+pub struct Api;
 
 pub fn router() -> Router {
     Router::new()
@@ -42,21 +46,30 @@ pub fn router() -> Router {
         .route("/runner/v1/runs/{id}/finish", post(finish))
 }
 
+/// Tell a token's scope
+#[utoipa::path(get, path = "/runner/v1/whoami", responses((status = 200, body = Caller)))]
 async fn whoami(caller: Caller) -> Json<Caller> {
     Json(caller)
 }
 
+/// Lease ready runs
+#[utoipa::path(post, path = "/runner/v1/claim", request_body = Claim, responses((status = 200, body = Claimed)))]
 async fn claim(_: Runner, cx: Context, JsonBody(claim): JsonBody<Claim>) -> Result<Json<Claimed>, ApiError> {
     Ok(Json(claim::claim(&cx, &claim).await?))
 }
 
+/// Wait until a claim is worth making
+///
 /// It changes nothing, so a runner can hang up on it at any time.
+#[utoipa::path(post, path = "/runner/v1/wait", request_body = Wait, responses((status = 200, body = Waited)))]
 async fn wait(_: Runner, cx: Context, JsonBody(wait): JsonBody<Wait>) -> Result<Json<Waited>, ApiError> {
     let limit = Duration::from_secs(wait.seconds.into());
     let ready = cx.poll_until(&Topic::Work, limit, || claim::has_news(&cx, &wait), |ready| *ready).await?;
     Ok(Json(Waited { ready }))
 }
 
+/// Fetch a large run's input
+#[utoipa::path(get, path = "/runner/v1/runs/{id}/input", params(("id" = RunId, Path), ("attempt" = u32, Query)), responses((status = 200, body = Input)))]
 async fn input(
     _: Runner,
     cx: Context,
@@ -66,6 +79,8 @@ async fn input(
     input::stream(&cx, &run, query.attempt).await
 }
 
+/// Extend a lease
+#[utoipa::path(post, path = "/runner/v1/runs/{id}/renew", params(("id" = RunId, Path)), request_body = Renewal, responses((status = 200, body = Object)))]
 async fn renew(
     _: Runner,
     cx: Context,
@@ -76,6 +91,8 @@ async fn renew(
     Ok(Json(json!({})))
 }
 
+/// Report how an attempt ended
+#[utoipa::path(post, path = "/runner/v1/runs/{id}/finish", params(("id" = RunId, Path)), request_body = Report, responses((status = 200, body = Object)))]
 async fn finish(
     _: Runner,
     cx: Context,

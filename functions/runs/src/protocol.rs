@@ -9,12 +9,13 @@ use hookwake_core::ids::{AgentName, ChannelId, RunId};
 use hookwake_core::prompt::Prompt;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use utoipa::ToSchema;
 
 /// The most runs that one claim returns.
 pub const MOST_RUNS_A_CLAIM: u32 = 16;
 
 /// How long a claim or a renewal holds a run.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(try_from = "u32")]
 pub struct LeaseSeconds(u32);
 
@@ -39,7 +40,7 @@ impl TryFrom<u32> for LeaseSeconds {
 }
 
 /// Asks for work. Sent again under the same `claim_id`, it returns the same runs.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Claim {
     pub claim_id: String,
@@ -53,7 +54,7 @@ pub struct Claim {
     pub lease_seconds: LeaseSeconds,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Claimed {
     pub runs: Vec<Assignment>,
@@ -67,38 +68,41 @@ pub struct Claimed {
 }
 
 /// The answer to `POST /tick`.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Ticked {
     pub next_due_in_ms: Option<u64>,
 }
 
 /// One leased run. It names an agent, and never says what that agent may do.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Assignment {
     pub id: RunId,
     pub attempt: u32,
     pub agent: AgentName,
     pub channel_id: ChannelId,
+    #[schema(value_type = String)]
     pub token: Secret,
     /// Absent when it is large: the runner then fetches it from the run's `input` route.
     pub input: Option<Input>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Input {
+    #[schema(value_type = Object)]
     pub prompt: Prompt,
+    #[schema(value_type = Object)]
     pub event: Box<RawValue>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct InputQuery {
     pub attempt: u32,
 }
 
 /// Waits until a claim is worth making.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Wait {
     /// Work for any agent but these ends the wait, so that a runner learns of agents it lacks.
@@ -107,12 +111,12 @@ pub struct Wait {
     pub seconds: u32,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Waited {
     pub ready: bool,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Renewal {
     pub attempt: u32,
@@ -121,7 +125,7 @@ pub struct Renewal {
 }
 
 /// How one attempt ended.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Report {
     pub attempt: u32,
     #[serde(flatten)]
@@ -130,7 +134,7 @@ pub struct Report {
     pub usage: Usage,
 }
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "status", rename_all = "lowercase")]
 pub enum Outcome {
     Complete {
@@ -149,7 +153,7 @@ pub enum Outcome {
     },
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Usage {
     pub duration_ms: Option<u32>,

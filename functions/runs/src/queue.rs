@@ -26,7 +26,7 @@ pub const OPEN_RUNS: &str = "
     SELECT count(*) FROM runs INDEXED BY runs_open
     WHERE finished_at IS NULL AND agent = :agent AND channel >= :channel_prefix AND channel < :channel_prefix || char(1114111)";
 
-/// Statements for the batch that stores `message`. They do nothing if it was not stored.
+/// Statements for the batch that stores `message`. They do nothing unless it was accepted.
 pub fn enqueue(message: &MessageId, runs: &[NewRun], now: Timestamp) -> impl Iterator<Item = Statement> {
     (0..RunId::SLOTS).zip(runs).map(move |(slot, run)| {
         params!(
@@ -47,7 +47,7 @@ pub fn enqueue(message: &MessageId, runs: &[NewRun], now: Timestamp) -> impl Ite
                         WHERE earlier.agent = :agent AND earlier.channel = messages.channel
                           AND earlier.finished_at IS NULL
                     ) THEN 'waiting' ELSE 'ready' END
-             FROM messages WHERE id = :message
+             FROM messages WHERE id = :message AND disposition = 'accepted'
              ON CONFLICT DO NOTHING",
         )
     })

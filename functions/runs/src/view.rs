@@ -12,7 +12,7 @@ const COLUMNS: &str =
     "runs.id, runs.channel, agent, automation, state, attempt, interruptions, runner, started_at, finished_at,
                        duration_ms, cost_usd, input_tokens, output_tokens, error, answer";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum RunState {
     /// Behind an earlier run of its agent and channel.
@@ -29,8 +29,9 @@ impl RunState {
     }
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all(serialize = "camelCase"))]
+#[schema(rename_all = "camelCase")]
 pub struct Run {
     pub id: RunId,
     #[serde(skip_serializing)]

@@ -53,9 +53,8 @@ impl Sender for Query {
         check_token(token.ok_or_else(|| Refusal::Missing("token in its query".to_owned()))?, secret)
     }
 
-    /// Proxies and browsers repeat the URL in these.
     fn proof_headers(&self) -> Vec<&str> {
-        vec!["referer", "x-forwarded-uri", "x-original-uri", "x-original-url"]
+        Vec::new()
     }
 }
 

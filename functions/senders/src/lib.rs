@@ -37,6 +37,11 @@ pub trait Sender: Send + Sync {
     /// Checks the proof over the bytes as they came, in constant time.
     fn verify(&self, call: &Call<'_>, secret: &Secret) -> Result<(), Refusal>;
 
+    /// Why this secret can prove no call, if it cannot.
+    fn fault_of(&self, _secret: &Secret) -> Option<&'static str> {
+        None
+    }
+
     /// Headers that carry the proof. No run gets to read them.
     fn proof_headers(&self) -> Vec<&str>;
 
@@ -96,13 +101,6 @@ fn header(event: &Event, name: &str) -> Option<String> {
 fn field(event: &Event, keys: &[&str]) -> Option<String> {
     let [found] = event.first([&EventPath::in_body(keys)]);
     found.and_then(Found::as_scalar).map(Into::into)
-}
-
-/// Every value under a path with `*` in it.
-fn fields(event: &Event, keys: &[&str]) -> Vec<String> {
-    let mut values = Vec::new();
-    event.select(&[&EventPath::in_body(keys)], &mut |_, found| values.extend(found.as_scalar().map(Into::into)));
-    values
 }
 
 #[cfg(test)]

@@ -1,11 +1,12 @@
 //! Meta (WhatsApp, Messenger, Instagram): signed as GitHub signs, after a GET that checks the URL.
 
 use hookwake_core::Secret;
-use hookwake_core::event::Event;
+use hookwake_core::event::{Event, EventPath, Found};
 use http::StatusCode;
+use sha2::{Digest, Sha256};
 
 use crate::github::GitHub;
-use crate::{Call, Handshake, Refusal, Sender, Setup, fields};
+use crate::{Call, Handshake, Refusal, Sender, Setup};
 
 pub(crate) const SETUP: Setup = Setup {
     secret_from: Some("the App secret, under App settings > Basic"),
@@ -40,10 +41,21 @@ impl Sender for Meta {
         })
     }
 
+    /// All that it says of messages, not their ids alone: a deletion repeats its message's id.
     fn delivery_id(&self, event: &Event) -> Option<String> {
-        let whatsapp = fields(event, &["entry", "*", "changes", "*", "value", "messages", "*", "id"]);
-        let messenger = fields(event, &["entry", "*", "messaging", "*", "message", "mid"]);
-        Some([whatsapp, messenger].concat().join(" "))
+        let paths = [
+            &["entry", "*", "changes", "*", "value", "messages", "*", "id"][..],
+            &["entry", "*", "messaging", "*", "message", "mid"],
+            &["entry", "*", "changes", "*", "value"],
+            &["entry", "*", "messaging"],
+        ];
+        let (mut names_a_message, mut digest) = (false, Sha256::new());
+        event.select(&paths.map(EventPath::in_body).each_ref(), &mut |path, found| match (path, found) {
+            (0 | 1, _) => names_a_message = true,
+            (_, Found::Json(json)) => digest.update(json),
+            _ => {}
+        });
+        names_a_message.then(|| hex::encode(digest.finalize()))
     }
 
     /// It counts no other status as success.

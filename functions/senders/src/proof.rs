@@ -6,8 +6,8 @@ use bytes::Bytes;
 use hookwake_core::event::{BodyError, CallHead, Fields};
 use hookwake_core::ids::ConnectorId;
 use hookwake_core::{ApiError, Secret, Timestamp};
-use http::HeaderMap;
 use http::request::Parts;
+use http::{HeaderMap, HeaderValue};
 
 use crate::Sender;
 
@@ -76,6 +76,11 @@ impl<'a> Call<'a> {
         let (mut headers, mut query) = (Fields::from_headers(self.headers), self.query);
         for name in sender.proof_headers().into_iter().chain(CREDENTIAL_HEADERS) {
             headers.remove(name);
+        }
+        if query.get(CREDENTIAL_PARAMETER).is_some() {
+            // Proxies and browsers repeat the URL, in headers of many names.
+            let repeats = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).contains("token=");
+            headers.retain(|name| !self.headers.get_all(name).iter().any(repeats));
         }
         query.remove(CREDENTIAL_PARAMETER);
         let head = CallHead { connector: self.connector.clone(), method: self.method.to_owned(), headers, query };

@@ -27,6 +27,10 @@ impl Sender for Standard {
         Algorithm::Sha256.verify(&key(secret)?, &[id.as_bytes(), b".", sent.as_bytes(), b".", &call.body], candidates)
     }
 
+    fn fault_of(&self, secret: &Secret) -> Option<&'static str> {
+        key(secret).err().map(|_| "its secret is not base64, so it proves no call")
+    }
+
     fn proof_headers(&self) -> Vec<&str> {
         vec!["webhook-signature", "svix-signature"]
     }

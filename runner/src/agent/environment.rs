@@ -57,7 +57,7 @@ pub(crate) struct RunVariables<'a> {
 }
 
 impl RunVariables<'_> {
-    pub(super) fn with_event_file(self, event_file: &Path) -> [(OsString, OsString); 5] {
+    pub(super) fn with_event_file(&self, event_file: &Path) -> [(OsString, OsString); 5] {
         [
             ("HOOKWAKE_URL".into(), self.gateway.to_string().into()),
             (RUN_TOKEN.into(), self.run.token.expose().into()),

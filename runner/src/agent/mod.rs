@@ -15,10 +15,10 @@ use hookwake_core::ids::AgentName;
 use hookwake_core::limits::ANSWER_BYTES;
 use hookwake_core::prompt::Prompt;
 use hookwake_core::text::head;
-use hookwake_runs::protocol::{Input, Outcome, Usage};
+use hookwake_runs::protocol::{Assignment, Input, Outcome, Usage};
 use tempfile::TempDir;
 
-pub(crate) use claude::{Claude, SystemPrompt, Tool};
+pub(crate) use claude::{Claude, InboxAt, Server, Servers, SystemPrompt, Tool};
 pub(crate) use environment::{FOR_CLAUDE, RunVariables};
 pub(crate) use process::Stop;
 use process::{Ending, Launch};
@@ -83,6 +83,7 @@ impl Scratch {
 
 /// What both kinds of agent are given.
 struct Job<'a> {
+    run: &'a Assignment,
     prompt: &'a Prompt,
     event_file: PathBuf,
     scratch: &'a Scratch,
@@ -112,7 +113,7 @@ impl Agent {
         let mut launch = self.launch(&scratch)?;
         launch.env.extend(run.with_event_file(&event_file));
 
-        let job = Job { prompt: &input.prompt, event_file, scratch: &scratch, stop };
+        let job = Job { run: run.run, prompt: &input.prompt, event_file, scratch: &scratch, stop };
         let started = Instant::now();
         let (outcome, usage) = match &self.kind {
             Kind::Command(arguments) => (command::run(launch, arguments, job).await?, Usage::default()),

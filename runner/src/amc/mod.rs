@@ -3,14 +3,18 @@
 mod dotenv;
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::str::FromStr;
 
 use anyhow::{Context as _, Result};
 use hookwake_core::{Secret, text};
+use serde_json::{Map, Value, json};
 
+use crate::client::Address;
 use crate::files;
 
+pub(crate) const TOKEN: &str = "AMC_BEARER_TOKEN";
 const FOLDER: &str = "~/.config/messaging-agent";
 
 pub(crate) struct Variables {
@@ -47,6 +51,30 @@ impl Variables {
 
     pub(crate) fn is_on(&self, name: &str) -> bool {
         self.get(name).is_some_and(|value| ["1", "true", "yes", "on"].contains(&value.to_lowercase().as_str()))
+    }
+
+    /// The one variable for which AMC's adapter prefers the file.
+    pub(crate) fn adapters_token(&self) -> Option<String> {
+        self.from_file.get(TOKEN).filter(|token| !token.trim().is_empty()).cloned().or_else(|| self.get(TOKEN))
+    }
+
+    pub(crate) fn adapter_address(&self) -> Result<Address> {
+        self.get("AMC_BASE_URL").as_deref().unwrap_or("http://127.0.0.1:8080").parse().context("AMC_BASE_URL")
+    }
+
+    /// The gateway's settings that the adapter's variables set.
+    pub(crate) fn settings(&self) -> Result<Map<String, Value>> {
+        let whole = |name| self.parsed::<NonZeroU32>(name, "a whole number above 0");
+        let settings = [
+            ("sendsPerSecond", json!(self.parsed::<f64>("AMC_RATE_LIMIT_PER_CHANNEL_RPS", "a number")?)),
+            ("sendBurst", json!(whole("AMC_RATE_LIMIT_PER_CHANNEL_BURST")?)),
+            ("attachmentRetentionDays", json!(whole("AMC_ATTACHMENT_RETENTION_DAYS")?)),
+        ];
+        Ok(settings
+            .into_iter()
+            .filter(|(_, value)| !value.is_null())
+            .map(|(name, value)| (name.to_owned(), value))
+            .collect())
     }
 
     /// From the variables `PREFIX_HOST` and `PREFIX_PORT`.

@@ -1,5 +1,6 @@
 //! The command line. Results go to stdout; logs and errors go to stderr.
 
+mod allowlist;
 mod amc_receiver;
 mod automation;
 mod connector;
@@ -8,6 +9,7 @@ mod input;
 mod local;
 mod logging;
 mod login;
+mod mcp;
 mod output;
 mod serve;
 mod starter;
@@ -61,7 +63,12 @@ enum Command {
     /// Manage the prompt templates that connectors start
     #[command(subcommand)]
     Automation(automation::Command),
-    /// Manage tokens for runners and admins
+    /// Manage the chat senders whose messages reach agents
+    #[command(subcommand)]
+    Allowlist(allowlist::Command),
+    /// Serve the inbox's tools over stdio, for an MCP client
+    Mcp(mcp::Mcp),
+    /// Manage tokens for runners, inbox clients and admins
     #[command(subcommand)]
     Token(token::Command),
     /// Print the oldest message of a Missy connector that has no bot, as JSON. With none, exit with status 3
@@ -101,6 +108,8 @@ impl Command {
             Self::Logout => login::logout(&home),
             Self::Connector(command) => command.run(&gateway::find(&home)?).await,
             Self::Automation(command) => command.run(&gateway::find(&home)?).await,
+            Self::Allowlist(command) => command.run(&gateway::find(&home)?).await,
+            Self::Mcp(mcp) => mcp.run(&home).await,
             Self::Token(command) => command.run(&gateway::find(&home)?).await,
         };
         done.map(|()| ExitCode::SUCCESS)

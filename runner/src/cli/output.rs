@@ -3,8 +3,11 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
+use hookwake_core::text::head;
 use serde_json::Value;
 use tabwriter::TabWriter;
+
+const LONGEST_CELL: usize = 256;
 
 /// As `println!`, except that a closed pipe is no reason to fail.
 pub(super) fn say(text: impl Display) {
@@ -48,7 +51,10 @@ impl Listing {
 
 fn cell(item: &Value, pointers: &[&str]) -> String {
     match pointers.iter().filter_map(|pointer| item.pointer(pointer)).find(|value| !value.is_null()) {
-        Some(Value::String(text)) => text.replace(char::is_control, " "),
+        Some(Value::String(text)) => {
+            let shown = head(text, LONGEST_CELL).replace(char::is_control, " ");
+            if text.len() > LONGEST_CELL { shown + "…" } else { shown }
+        }
         Some(value) => value.to_string(),
         None => "-".to_owned(),
     }

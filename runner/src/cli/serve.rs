@@ -1,23 +1,32 @@
 //! `hookwake serve`: every function on SQLite, and a runner for them.
 
-use anyhow::Result;
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result};
 use hookwake_core::PublicOrigin;
 use hookwake_gateway::is_for_senders;
+use http::Method;
+use serde_json::Value;
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::local::{Opened, listen, reachable_at};
 use super::output::say;
-use super::starter;
-use crate::client::Address;
+use super::{allowlist, starter};
+use crate::amc::{self, Variables};
+use crate::client::{Address, Client, PATIENCE};
 use crate::home::Home;
 use crate::host::{Port, Rules};
 use crate::settings::Settings;
 use crate::shutdown::Shutdown;
 
+const DEFAULT_PORT: u16 = 8080;
+const ALLOWLIST: &str = "allowlist.toml";
+
 #[derive(clap::Args)]
 pub(super) struct Serve {
-    /// The address to listen on
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
-    listen: String,
+    /// The address to listen on [default: 127.0.0.1:8080, or AMC_BIND_HOST and AMC_BIND_PORT]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<String>,
     /// Serve the connectors, and nothing else, on this address instead
     #[arg(long, value_name = "ADDR")]
     public_listen: Option<String>,
@@ -32,9 +41,12 @@ pub(super) struct Serve {
 impl Serve {
     pub(super) async fn run(self, home: &Home) -> Result<()> {
         let shutdown = Shutdown::on_signals()?;
+        let hangups = signal(SignalKind::hangup())?;
         let settings = Settings::load(home)?;
-        let store = Opened::store_in(home).await?;
-        let private = listen(&self.listen, "--listen").await?;
+        let amc = Variables::load()?;
+        let store = Opened::store_in(home, amc.adapters_token().as_deref()).await?;
+        let address = self.listen.clone().map_or_else(|| amc.bind_address("AMC_BIND", DEFAULT_PORT), Ok)?;
+        let private = listen(&address, "--listen").await?;
         let public = match &self.public_listen {
             Some(address) => Some(listen(address, "--public-listen").await?),
             None => None,
@@ -52,6 +64,12 @@ impl Serve {
         };
         let on_private: fn(&str) -> bool = if is_split { |path| !is_for_senders(path) } else { |_| true };
         let mut serving = store.serve(port(private, on_private))?;
+        apply_settings(&amc, &serving.client).await?;
+        let allowlist_file = allowlist_finder(&amc, home)?;
+        if let Some(file) = allowlist_file() {
+            allowlist::load(&serving.client, &file).await?;
+        }
+        tokio::spawn(allowlist::keep_loaded(serving.client.clone(), hangups, allowlist_file));
         if let Some(public) = public {
             serving.open(port(public, is_for_senders));
         }
@@ -67,4 +85,24 @@ impl Serve {
         super::connector::warn_of_risks(&serving.client).await?;
         serving.until(shutdown, home, (!self.no_work).then_some(settings)).await
     }
+}
+
+async fn apply_settings(amc: &Variables, client: &Client) -> Result<()> {
+    for name in ["AMC_DB_PATH", "AMC_ATTACHMENT_DIR"].into_iter().filter(|name| amc.get(name).is_some()) {
+        tracing::warn!("{name} is left alone: Hookwake keeps its own store, in its home");
+    }
+    let settings = amc.settings()?;
+    if !settings.is_empty() {
+        let changed =
+            client.call::<Value>(Method::PATCH, "/admin/settings", PATIENCE, |request| request.json(&settings));
+        changed.await.context("an AMC_ variable does not fit")?;
+    }
+    Ok(())
+}
+
+/// A file that is named must be there. One in a usual place may come later.
+fn allowlist_finder(amc: &Variables, home: &Home) -> Result<impl Fn() -> Option<PathBuf> + use<>> {
+    let named = amc.path("AMC_ALLOWLIST_PATH")?;
+    let usual = [home.join(ALLOWLIST), amc::in_folder(ALLOWLIST)];
+    Ok(move || named.clone().or_else(|| usual.iter().find(|file| file.exists()).cloned()))
 }

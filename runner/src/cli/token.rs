@@ -15,8 +15,8 @@ pub(super) enum Command {
     Create {
         /// What to know it by, such as the machine that will hold it
         name: String,
-        /// A runner can only take work; an admin can do everything
-        #[arg(long, default_value = "runner", value_parser = ["runner", "admin"])]
+        /// A runner can only take work, and an inbox token only read and answer messages; an admin can do everything
+        #[arg(long, default_value = "runner", value_parser = ["runner", "inbox", "admin"])]
         scope: String,
     },
     /// List the tokens, without their values

@@ -13,7 +13,7 @@ use http::Request;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-const TOKEN: &str = "admin-token";
+pub(crate) const TOKEN: &str = "admin-token";
 pub(crate) const SECRET: &str = "It's a Secret to Everybody";
 
 pub(crate) struct FakeClock(AtomicI64);

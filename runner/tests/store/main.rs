@@ -2,4 +2,5 @@
 
 mod bench;
 mod format;
+mod inbox;
 mod schedules;

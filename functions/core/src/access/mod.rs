@@ -1,8 +1,9 @@
 //! Who is calling, and what that lets them do.
 //!
-//! An admin may do all that other tokens may. A runner takes work. A run reaches only itself,
-//! and only while its lease lasts.
+//! An admin may do all that other tokens may. A runner takes work. An inbox token reads and
+//! answers messages. A run reaches only its own channel, and only while its lease lasts.
 
+mod reach;
 mod run_token;
 pub mod tokens;
 
@@ -12,17 +13,20 @@ use http::header::AUTHORIZATION;
 use http::request::Parts;
 use serde::Serialize;
 
+pub use reach::Reach;
 pub use run_token::{RUN_KEY, RunGrant, run_token};
 use tokens::Scope;
 
+use crate::ports::StoreError;
 use crate::{ApiError, Context};
 
 /// The holder of a valid token. As an extractor it accepts any.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, utoipa::ToSchema)]
 #[serde(tag = "scope", rename_all = "lowercase")]
 pub enum Caller {
     Admin,
     Runner,
+    Inbox,
     Run(RunGrant),
 }
 
@@ -39,6 +43,24 @@ pub fn bearer(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
+impl Caller {
+    pub async fn holding(cx: &Context, token: &str) -> Result<Option<Self>, StoreError> {
+        Ok(if cx.admin_token().matches(token.as_bytes()) {
+            Some(Self::Admin)
+        } else if cx.amc_token().is_some_and(|known| known.matches(token.as_bytes())) {
+            Some(Self::Inbox)
+        } else if token.starts_with(run_token::PREFIX) {
+            run_token::check(cx, token).await?.map(Self::Run)
+        } else {
+            tokens::scope_of(cx, token).await?.map(|scope| match scope {
+                Scope::Admin => Self::Admin,
+                Scope::Runner => Self::Runner,
+                Scope::Inbox => Self::Inbox,
+            })
+        })
+    }
+}
+
 impl<S: Sync> FromRequestParts<S> for Caller {
     type Rejection = ApiError;
 
@@ -48,16 +70,7 @@ impl<S: Sync> FromRequestParts<S> for Caller {
             let message = "send a token in the header \"Authorization: Bearer TOKEN\"";
             return Err(ApiError::unauthorized(message, r#"Bearer realm="hookwake""#));
         };
-        let caller = if cx.admin_token().matches(token.as_bytes()) {
-            Some(Self::Admin)
-        } else if token.starts_with(run_token::PREFIX) {
-            run_token::check(&cx, token).await?.map(Self::Run)
-        } else {
-            tokens::scope_of(&cx, token).await?.map(|scope| match scope {
-                Scope::Admin => Self::Admin,
-                Scope::Runner => Self::Runner,
-            })
-        };
+        let caller = Self::holding(&cx, token).await?;
         caller.ok_or_else(|| {
             let message = "the token is unknown, revoked or expired";
             ApiError::unauthorized(message, r#"Bearer realm="hookwake", error="invalid_token""#)
@@ -71,7 +84,7 @@ impl<S: Sync> FromRequestParts<S> for Admin {
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
         match Caller::from_request_parts(parts, state).await? {
             Caller::Admin => Ok(Self),
-            Caller::Runner | Caller::Run(_) => Err(ApiError::forbidden("this needs an admin token")),
+            Caller::Runner | Caller::Inbox | Caller::Run(_) => Err(ApiError::forbidden("this needs an admin token")),
         }
     }
 }
@@ -82,7 +95,7 @@ impl<S: Sync> FromRequestParts<S> for Runner {
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
         match Caller::from_request_parts(parts, state).await? {
             Caller::Admin | Caller::Runner => Ok(Self),
-            Caller::Run(_) => Err(ApiError::forbidden("this needs a runner or admin token")),
+            Caller::Inbox | Caller::Run(_) => Err(ApiError::forbidden("this needs a runner or admin token")),
         }
     }
 }

@@ -13,7 +13,7 @@ pub(super) const PREFIX: &str = "hwrun.";
 pub const RUN_KEY: &str = "(SELECT seq * 64 + :slot FROM messages WHERE id = :message)";
 
 /// What a run's token is good for.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct RunGrant {
     pub run: RunId,
     pub agent: AgentName,

@@ -10,16 +10,18 @@ use crate::{Context, Secret, Timestamp, params};
 const PREFIX: &str = "hw_";
 const COLUMNS: &str = "id, name, scope, created_at, revoked_at";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Scope {
     Admin,
     Runner,
+    Inbox,
 }
 
 /// All that can be known about a token after it was made.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all(serialize = "camelCase"))]
+#[schema(rename_all = "camelCase")]
 pub struct Token {
     id: TokenId,
     name: String,

@@ -52,12 +52,18 @@ fn problem(segments: &[&str]) -> Option<&'static str> {
     let any = |is_wrong: fn(&str) -> bool| segments.iter().copied().any(is_wrong);
     Some(match segments {
         _ if segments.len() > MOST_SEGMENTS => "it has more than 32 parts",
-        _ if any(is_bracket_index) => "name an item as labels.0.name, or every item as labels.*.name",
+        _ if any(is_bracket_index) || segments.iter().rev().skip(1).any(|segment| segment.ends_with("[]")) => {
+            "name an item as labels.0.name, or every item as labels.*.name"
+        }
         _ if any(|segment| segment.contains('*') && segment != WILDCARD) => "* must stand alone between dots",
         _ if any(|segment| segment.is_empty() || segment != segment.trim()) => "a dot must have a name on each side",
         _ if any(|segment| segment.contains(['|', '{', '}', '(', ')', '\n'])) => {
             "filters and expressions are not supported"
         }
+        ["headers", name] if ["authorization", "cookie"].contains(&&*name.to_lowercase()) => {
+            "credentials are left out of the event"
+        }
+        ["query", "token"] => "credentials are left out of the event",
         ["connector" | "method"] | ["headers"] | ["headers", _] | ["query" | "body", ..] => return None,
         ["connector" | "method" | "headers", ..] => "that value is text, and has no parts",
         _ => "it must start with body, headers, query, method or connector",

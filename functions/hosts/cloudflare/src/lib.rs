@@ -7,6 +7,7 @@ mod d1;
 mod fetch;
 mod kv;
 mod log;
+mod response;
 
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -17,7 +18,7 @@ use axum::response::{IntoResponse, Response};
 use hookwake_core::access::Runner;
 use hookwake_core::ports::{Ports, Topic};
 use hookwake_core::{ApiError, BellKind, ClientAddress, Context, HostTraits, Keys, Memory, limits};
-use worker::{Env, HttpRequest, ScheduleContext, ScheduledEvent, event};
+use worker::{Env, HttpRequest, ScheduleContext, ScheduledEvent, event, web_sys};
 
 use bell::{Bell, Errands};
 
@@ -37,13 +38,13 @@ fn start() {
 }
 
 #[event(fetch)]
-async fn fetch(mut request: HttpRequest, env: Env, invocation: worker::Context) -> worker::Result<Response> {
+async fn fetch(mut request: HttpRequest, env: Env, invocation: worker::Context) -> worker::Result<web_sys::Response> {
     // Cloudflare sets this header itself, whatever the caller sent.
     if let Some(peer) = request.headers().get("cf-connecting-ip").and_then(|value| value.to_str().ok()?.parse().ok()) {
         request.extensions_mut().insert(ClientAddress(peer));
     }
     let bell = Arc::new(Bell::new(env.clone(), Errands::AfterResponse(invocation)));
-    Ok(match context(&env, bell.clone()) {
+    response::to_web(match context(&env, bell.clone()) {
         Ok(cx) if request.uri().path() == "/runner/v1/bell" => connect_runner(cx, &bell, request).await.into_response(),
         Ok(cx) => hookwake_gateway::handle(cx, request.map(Body::new)).await,
         Err(error) => error.into_response(),
@@ -68,6 +69,7 @@ async fn tick(env: &Env) -> bool {
 fn context(env: &Env, bell: Arc<Bell>) -> Result<Context, ApiError> {
     let secret = |name| env.secret(name).ok().map(|secret| secret.to_string());
     let keys = Keys::new(secret("HOOKWAKE_TOKEN").as_deref(), secret("HOOKWAKE_VAULT_KEY").as_deref())?;
+    let keys = keys.with_amc_token(secret("AMC_BEARER_TOKEN").as_deref());
     let unbound =
         |error| ApiError::unavailable("NOT_CONFIGURED", format!("a binding of wrangler.toml is missing: {error}"), 60);
     let ports = Ports {

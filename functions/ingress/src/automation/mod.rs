@@ -15,7 +15,7 @@ use trigger::Trigger;
 
 pub(crate) const SELECT: &str = "SELECT id, owner, title, agent, enabled, triggers, template FROM automations";
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Automation {
     pub(crate) id: AutomationId,
     pub(crate) owner: Owner,
@@ -25,6 +25,7 @@ pub struct Automation {
     #[serde(deserialize_with = "flag_column")]
     enabled: bool,
     #[serde(deserialize_with = "json_column")]
+    #[schema(value_type = Vec<Object>)]
     triggers: Vec<Trigger>,
     #[serde(skip_serializing)]
     template: String,

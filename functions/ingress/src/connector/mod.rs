@@ -78,7 +78,11 @@ pub(crate) enum Door {
 
 impl Door {
     fn warning(&self) -> Option<&'static str> {
-        if let Self::Missy(missy) = self { missy.warning() } else { None }
+        match self {
+            Self::Webhook(webhook) => webhook.warning(),
+            Self::Missy(missy) => missy.warning(),
+            Self::Amc(_) => None,
+        }
     }
 }
 

@@ -26,7 +26,7 @@ pub(super) struct Record {
     pub(super) config: Map<String, Value>,
 }
 
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum State {
     Ready,

@@ -12,22 +12,29 @@ use super::{Adapter, View, not_found};
 use crate::automation::Automation;
 
 /// A record as an operator sends it.
-#[derive(Deserialize)]
+#[derive(Deserialize, utoipa::ToSchema)]
+#[schema(as = ConnectorDraft)]
 #[serde(deny_unknown_fields)]
 pub struct Draft {
     id: Option<ConnectorId>,
     adapter: Option<String>,
     owner: Option<Owner>,
     title: Option<String>,
+    /// The manual lists its fields, under Connectors.
+    #[schema(value_type = Object)]
     config: Map<String, Value>,
     // What a GET adds is ignored, so that its answer can be edited and sent back.
     #[serde(rename = "path")]
+    #[schema(value_type = Option<String>, read_only)]
     _path: Option<IgnoredAny>,
     #[serde(rename = "url")]
+    #[schema(value_type = Option<String>, read_only)]
     _url: Option<IgnoredAny>,
     #[serde(rename = "state")]
+    #[schema(value_type = Option<String>, read_only)]
     _state: Option<IgnoredAny>,
     #[serde(rename = "problem", alias = "warning")]
+    #[schema(value_type = Option<String>, read_only)]
     _remark: Option<IgnoredAny>,
 }
 

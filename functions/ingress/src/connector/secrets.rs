@@ -61,13 +61,16 @@ impl SealedSecrets {
                     let secret = Secret::parse(&text).ok_or_else(|| invalid("it holds nothing but white space"))?;
                     Some(vault.seal(&scope.name(field), &secret)?)
                 }
-                Some(Value::Object(stand_in)) if stand_in.contains_key("$secret") => Some(
-                    stored
-                        .0
-                        .get(field)
-                        .cloned()
-                        .ok_or_else(|| invalid("none is stored here to keep: give its value"))?,
-                ),
+                // It may name another field: that is how the present secret becomes the previous one.
+                Some(Value::Object(ref stand_in)) if let Some(name) = stand_in.get("$secret") => {
+                    let kept = stored.0.iter().find(|(known, _)| *name == scope.name(known));
+                    match kept.ok_or_else(|| invalid("none is stored here to keep: give its value"))? {
+                        (known, value) if known == field => Some(value.clone()),
+                        (known, value) => {
+                            Some(vault.seal(&scope.name(field), &vault.open(&scope.name(known), value)?)?)
+                        }
+                    }
+                }
                 None | Some(Value::String(_)) => stored.0.get(field).cloned(),
                 Some(_) => return Err(invalid("it must be a string")),
             };

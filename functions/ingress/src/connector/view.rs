@@ -11,13 +11,15 @@ use super::{Door, not_found};
 use crate::automation::{self, Automation};
 use crate::{AMC_PATH, MISSY_PATH};
 
-#[derive(Serialize)]
+#[derive(Serialize, utoipa::ToSchema)]
+#[schema(as = Connector)]
 pub struct View {
     id: ConnectorId,
     adapter: String,
     owner: Owner,
     #[serde(skip_serializing_if = "Option::is_none")]
     title: Option<String>,
+    #[schema(value_type = Object)]
     config: Map<String, Value>,
     path: String,
     #[serde(skip_serializing_if = "Option::is_none")]

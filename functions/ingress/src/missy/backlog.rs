@@ -17,7 +17,7 @@ pub(super) const WAITING: &str = "SELECT count(*) FROM backlog WHERE connector =
 const REMEMBERED: Duration = Duration::from_secs(120);
 
 /// Missy's `ChannelMessage`, with our id.
-#[derive(Serialize)]
+#[derive(Serialize, utoipa::ToSchema)]
 pub struct Popped {
     id: MessageId,
     content: String,
@@ -26,7 +26,7 @@ pub struct Popped {
     metadata: Metadata,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, utoipa::ToSchema)]
 struct Metadata {
     webhook_headers: BTreeMap<&'static str, String>,
 }

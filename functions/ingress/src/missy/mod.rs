@@ -118,7 +118,7 @@ impl Missy {
         };
         let channel = channel_for(Adapter::Missy, &self.id, &sender)?;
         let runs = self.agent.iter().map(NewRun::of).collect();
-        Ok(Plan { channel, runs, text: Some(text), sender: Some(sender), gate: Some(gate) })
+        Ok(Plan { text: Some(text), sender: Some(sender), gate: Some(gate), ..Plan::new(channel, runs) })
     }
 }
 

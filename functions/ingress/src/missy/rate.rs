@@ -8,8 +8,6 @@ use std::net::IpAddr;
 use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::Duration;
 
-use axum::http::StatusCode;
-use axum::http::header::RETRY_AFTER;
 use hookwake_core::ids::ConnectorId;
 use hookwake_core::{ApiError, Context, Timestamp, params};
 
@@ -40,12 +38,7 @@ pub(super) async fn check_accepted(cx: &Context, connector: &ConnectorId, client
 }
 
 fn too_many() -> ApiError {
-    ApiError::new(
-        StatusCode::TOO_MANY_REQUESTS,
-        "RATE_LIMITED",
-        format!("an address may call {MOST_CALLS} times a minute"),
-    )
-    .with_header(RETRY_AFTER, WINDOW.as_secs().into())
+    ApiError::rate_limited(format!("an address may call {MOST_CALLS} times a minute"), WINDOW.as_secs())
 }
 
 /// When each caller was let through, oldest first.

@@ -37,6 +37,12 @@ impl Filter {
                 Value::Array(values) => values,
                 value => vec![value],
             };
+            if values.iter().any(|value| value.is_f64() && value.as_f64().is_some_and(|number| number.abs() >= 1e15)) {
+                return Err(ApiError::invalid_field(
+                    field,
+                    format!("put the long number of {} in quotes", quoted(&path)),
+                ));
+            }
             let values = values.into_iter().map(|value| match value {
                 Value::String(text) => Some(text),
                 Value::Number(_) | Value::Bool(_) => Some(value.to_string()),

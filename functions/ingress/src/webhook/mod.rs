@@ -66,6 +66,10 @@ enum Repeat {
 }
 
 impl Webhook {
+    pub(crate) fn warning(&self) -> Option<&'static str> {
+        self.sender.fault_of(self.secrets.current())
+    }
+
     pub(crate) async fn receive(&self, cx: &Context, request: Request) -> Result<Response, ApiError> {
         // The body is out of memory by the time that the wait begins.
         let mut response = match self.take(cx, request).await? {
@@ -103,7 +107,8 @@ impl Webhook {
         let key = key.map(|key| format!("idempotency-key:{key}"));
         let has_key = key.is_some();
         let arrival = Arrival::new(cx, event, body).deduplicated(delivery.or(key), self.dedupe_window);
-        let arrival = if has_key { arrival.fingerprinted() } else { arrival };
+        let thread = self.thread_of(&arrival);
+        let arrival = if has_key { arrival.fingerprinted(thread.as_deref()) } else { arrival };
         let skipped = match self.sender.handshake(&arrival.event) {
             Some(Handshake::Skip(reason)) => Some(reason.to_owned()),
             Some(handshake) => return self.shake_hands(handshake),
@@ -111,12 +116,17 @@ impl Webhook {
         };
         match skipped {
             Some(reason) => skip(cx, arrival, reason, has_key).await,
-            None => self.start(cx, arrival, has_key).await,
+            None => self.start(cx, arrival, thread, has_key).await,
         }
     }
 
-    async fn start(&self, cx: &Context, arrival: Arrival, has_key: bool) -> Result<Receipt, ApiError> {
-        let thread = self.thread_of(&arrival);
+    async fn start(
+        &self,
+        cx: &Context,
+        arrival: Arrival,
+        thread: Option<String>,
+        has_key: bool,
+    ) -> Result<Receipt, ApiError> {
         let mut answer = json!({ "connector": self.id, "endpoint": self.id });
         let runs = match &self.target {
             Target::Bot { agent, reply } => {
@@ -179,11 +189,7 @@ async fn skip(cx: &Context, arrival: Arrival, reason: String, has_key: bool) -> 
 /// To call another call a duplicate would lose it without a word.
 fn checked(stored: Stored, has_key: bool) -> Result<Stored, ApiError> {
     match stored {
-        Stored::Duplicate(holder) if has_key && !holder.is_same_call => Err(ApiError::new(
-            StatusCode::UNPROCESSABLE_ENTITY,
-            "IDEMPOTENCY_KEY_REUSE",
-            "this Idempotency-Key was used for a call with another body or query",
-        )),
+        Stored::Duplicate(holder) if has_key && !holder.is_same_call => Err(ApiError::key_reused()),
         stored => Ok(stored),
     }
 }

@@ -4,6 +4,8 @@
 //! `/command`, has some twenty tools, and loads its user's hooks, memory and MCP servers.
 
 mod message;
+mod servers;
+mod setup;
 mod system_prompt;
 mod tools;
 mod transcript;
@@ -13,6 +15,7 @@ use std::time::Duration;
 use hookwake_runs::protocol::{Outcome, Usage};
 use semver::Version;
 
+pub(crate) use servers::{InboxAt, Server, Servers};
 pub(crate) use system_prompt::SystemPrompt;
 pub(crate) use tools::Tool;
 use transcript::Transcript;
@@ -57,6 +60,7 @@ const DEFAULTS: [(&str, &str); 2] = [("CLAUDE_CODE_MAX_RETRIES", "2"), ("API_TIM
 #[derive(Debug)]
 pub(crate) struct Claude {
     pub(crate) tools: Vec<Tool>,
+    pub(crate) servers: Servers,
     pub(crate) system_prompt: SystemPrompt,
     /// It gets every built-in tool, on the whole machine. Only AMC's own setting turns this on.
     pub(crate) skips_permissions: bool,
@@ -89,11 +93,14 @@ impl Claude {
         std::fs::write(&system_prompt, self.system_prompt.read()?)?;
         launch.arguments.extend(FLAGS.map(Into::into));
         launch.arguments.push(system_prompt.into());
+        let servers = job.scratch.folder("claude")?.join("mcp.json");
+        std::fs::write(&servers, self.servers.config()?)?;
+        launch.arguments.extend(["--mcp-config".into(), servers.into()]);
         if self.skips_permissions {
             launch.arguments.push("--dangerously-skip-permissions".into());
         } else {
             launch.arguments.extend(CONFINED.map(Into::into));
-            launch.arguments.extend(tools::flags(&self.tools).into_iter().map(Into::into));
+            launch.arguments.extend(tools::flags(&self.tools, self.servers.allowed()).into_iter().map(Into::into));
         }
         if let Some(folder) = job.event_file.parent().filter(|_| job.prompt.is_cut()) {
             launch.arguments.extend(["--add-dir".into(), folder.into()]);
@@ -105,8 +112,8 @@ impl Claude {
         }
         launch.env.extend(HARDENING.map(|(name, value)| (name.into(), value.into())));
 
-        let mut transcript = Transcript::expecting((!self.skips_permissions).then(|| tools::names(&self.tools)));
-        let line = message::input_line(job.prompt, &job.event_file);
+        let mut transcript = Transcript::of(self);
+        let line = message::input_line(&job, self.servers.inbox == Some(InboxAt::Gateway));
         let Ended { ending, stderr } = launch.run(line.as_bytes(), |output| transcript.read(output), job.stop).await?;
         transcript.judge(ending, &stderr)
     }

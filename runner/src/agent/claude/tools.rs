@@ -51,8 +51,9 @@ pub(super) fn names(tools: &[Tool]) -> BTreeSet<String> {
     tools.iter().map(|tool| tool.name().to_owned()).collect()
 }
 
-pub(super) fn flags(tools: &[Tool]) -> Vec<String> {
-    let rules: BTreeSet<&str> = tools.iter().filter_map(Tool::rule).collect();
+pub(super) fn flags(tools: &[Tool], more_rules: Vec<String>) -> Vec<String> {
+    let rules: BTreeSet<&str> =
+        tools.iter().filter_map(Tool::rule).chain(more_rules.iter().map(String::as_str)).collect();
     let allowed = rules.into_iter().flat_map(|rule| ["--allowedTools".to_owned(), rule.to_owned()]);
     ["--tools".to_owned(), Vec::from_iter(names(tools)).join(",")].into_iter().chain(allowed).collect()
 }

@@ -1,15 +1,12 @@
 //! Reading Claude Code's events. Only the result event says whether a run succeeded: the exit
 //! status and the event's own `subtype` can both claim the opposite.
 
-use std::collections::BTreeSet;
-
 use hookwake_core::limits::MIB;
-use hookwake_core::text::quoted;
 use hookwake_runs::protocol::{Outcome, Usage};
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 
-use super::too_old;
+use super::setup::{Misfit, Started};
+use super::{Claude, too_old};
 use crate::agent::process::{Ending, Heard};
 use crate::agent::{Unavailable, complete, unanswered};
 
@@ -30,12 +27,7 @@ enum Event {
 #[derive(Deserialize)]
 #[serde(tag = "subtype", rename_all = "lowercase")]
 enum System {
-    Init {
-        #[serde(default)]
-        tools: BTreeSet<String>,
-        #[serde(default)]
-        mcp_servers: Vec<IgnoredAny>,
-    },
+    Init(Started),
 }
 
 #[derive(Deserialize)]
@@ -58,20 +50,25 @@ struct Tokens {
     output_tokens: Option<u32>,
 }
 
-#[derive(Default)]
-pub(super) struct Transcript {
-    /// With none, any will do.
-    expected_tools: Option<BTreeSet<String>>,
+pub(super) struct Transcript<'a> {
+    claude: &'a Claude,
     line: Vec<u8>,
-    wrong_setup: Option<Unavailable>,
+    wrong_setup: Option<Misfit>,
     model_has_spoken: bool,
     login_failed: bool,
     summary: Option<Summary>,
 }
 
-impl Transcript {
-    pub(super) fn expecting(expected_tools: Option<BTreeSet<String>>) -> Self {
-        Self { expected_tools, ..Self::default() }
+impl<'a> Transcript<'a> {
+    pub(super) fn of(claude: &'a Claude) -> Self {
+        Self {
+            claude,
+            line: Vec::new(),
+            wrong_setup: None,
+            model_has_spoken: false,
+            login_failed: false,
+            summary: None,
+        }
     }
 
     pub(super) fn read(&mut self, output: &[u8]) -> Heard {
@@ -92,7 +89,9 @@ impl Transcript {
 
     fn end_line(&mut self) {
         match serde_json::from_slice(&std::mem::take(&mut self.line)) {
-            Ok(Event::System(System::Init { tools, mcp_servers })) => self.check_setup(&tools, mcp_servers.len()),
+            Ok(Event::System(System::Init(started))) => {
+                self.wrong_setup = self.wrong_setup.take().or(started.check(self.claude).err());
+            }
             Ok(Event::Assistant { error: None }) => self.model_has_spoken = true,
             Ok(Event::Assistant { error: Some(error) }) => self.login_failed |= error == "authentication_failed",
             Ok(Event::Result(summary)) => self.summary = self.summary.take().or(Some(summary)),
@@ -101,27 +100,14 @@ impl Transcript {
         }
     }
 
-    fn check_setup(&mut self, tools: &BTreeSet<String>, mcp_servers: usize) {
-        let expected = self.expected_tools.as_ref().unwrap_or(tools);
-        let problem = if let Some(missing) = expected.difference(tools).next() {
-            format!("Claude Code has no tool {missing:?}: correct `tools` in hookwake.toml")
-        } else if let Some(extra) = tools.difference(expected).next() {
-            format!(
-                "Claude Code started with the tool {}, which `tools` does not list: list it, or remove the wrapper or managed setting that adds it",
-                quoted(extra)
-            )
-        } else if mcp_servers > 0 {
-            "Claude Code started with an MCP server: remove the wrapper or managed setting that adds it".to_owned()
-        } else {
-            return;
-        };
-        self.wrong_setup = Some(Unavailable(problem));
-    }
-
     pub(super) fn judge(mut self, ending: Ending, stderr: &str) -> Result<(Outcome, Usage), Unavailable> {
         self.end_line();
-        if let Some(problem) = self.wrong_setup {
-            return Err(problem);
+        match self.wrong_setup {
+            Some(Misfit::Settings(problem)) => return Err(problem),
+            Some(Misfit::Server(error)) if !matches!(ending, Ending::Stopped(_)) => {
+                return Ok((Outcome::Error { error }, Usage::default()));
+            }
+            Some(Misfit::Server(_)) | None => {}
         }
         let Some(summary) = self.summary else {
             return match stderr.lines().find(|line| line.starts_with("error: unknown option")) {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::local::{Opened, inner_port, listen, reachable_at};
 use super::output::say;
-use crate::agent::{Agent, FOR_CLAUDE, Kind, SystemPrompt};
+use crate::agent::{Agent, FOR_CLAUDE, InboxAt, Kind, SystemPrompt};
 use crate::amc::{self, Variables};
 use crate::home::Home;
 use crate::host::{Port, Rules};
@@ -23,7 +23,6 @@ pub(super) async fn run(home: &Home) -> Result<()> {
     let shutdown = Shutdown::on_signals()?;
     let variables = Variables::load()?;
     let secret = variables.required("AMC_WEBHOOK_SECRET")?;
-    variables.required("AMC_BEARER_TOKEN")?;
     // Its own home lets it run beside a `serve` that stands in for the adapter.
     let home = home.inner("amc-receiver");
     let mut settings = Settings::load(&home)?;
@@ -31,7 +30,7 @@ pub(super) async fn run(home: &Home) -> Result<()> {
         configure(agent, &variables)?;
     }
 
-    let store = Opened::store_in(&home).await?;
+    let store = Opened::store_in(&home, None).await?;
     let address = variables.bind_address("AMC_RECEIVER_BIND", DEFAULT_PORT)?;
     let listener = listen(&address, "AMC_RECEIVER_BIND_PORT").await?;
     let address = reachable_at(&listener)?;
@@ -50,7 +49,14 @@ pub(super) async fn run(home: &Home) -> Result<()> {
 fn configure(agent: &mut Agent, variables: &Variables) -> Result<()> {
     let timeout = variables.parsed("AMC_RECEIVER_CLAUDE_TIMEOUT_SECONDS", "a whole number above 0")?;
     agent.timeout = timeout.map_or(agent.timeout, |seconds: NonZeroU32| Duration::from_secs(seconds.get().into()));
+    let adapter = [
+        (amc::TOKEN, variables.required(amc::TOKEN)?.expose().to_owned()),
+        ("AMC_BASE_URL", variables.adapter_address()?.to_string()),
+        ("AMC_AGENT_ID", variables.get("AMC_AGENT_ID").unwrap_or_else(|| "amc-receiver".to_owned())),
+    ];
+    agent.env.extend(adapter.map(|(name, value)| (name.to_owned(), value)));
     let Kind::Claude(claude) = &mut agent.kind else { return Ok(()) };
+    claude.servers.inbox = Some(InboxAt::Amc);
 
     const PROGRAM: &str = "AMC_RECEIVER_CLAUDE_BIN";
     if let (Some(name), Some(path)) = (variables.get(PROGRAM), variables.path(PROGRAM)?) {

@@ -6,12 +6,11 @@ use anyhow::{Context as _, Result, bail};
 use hookwake_core::Secret;
 use hookwake_core::ids::{AgentName, AutomationId, ConnectorId};
 use hookwake_senders::{Scheme, Setup};
-use http::StatusCode;
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
 use serde_json::{Value, json};
 
-use super::{Saved, record};
+use super::{ALL, All, Saved, record};
 use crate::cli::input::read_secret;
 use crate::cli::output::say;
 use crate::client::{Address, Client};
@@ -25,7 +24,7 @@ pub(in crate::cli) struct Add {
     #[arg(long, value_name = "SCHEME", value_parser = scheme)]
     auth: Option<Scheme>,
     /// Speak Missy's or AMC's contract. With that name as its id too, it answers at their own path
-    #[arg(long, value_parser = ["missy", "amc"], conflicts_with_all = ["auth", "automation", "trigger"])]
+    #[arg(long, value_parser = ["missy", "amc"], conflicts_with_all = ["auth", "automation"])]
     adapter: Option<String>,
     /// The agent that is given each call's text [default: default]
     #[arg(long, value_name = "AGENT", value_parser = agent)]
@@ -33,9 +32,9 @@ pub(in crate::cli) struct Add {
     /// The automation that each call starts, in place of a bot
     #[arg(long, value_name = "ID", conflicts_with_all = ["bot", "reply"])]
     automation: Option<AutomationId>,
-    /// Start the automations that have a trigger on this connector, in place of a bot
+    /// Calls only enter the inbox and fire triggers. Missy's wait for `hookwake pop`
     #[arg(long, conflicts_with_all = ["bot", "reply", "automation"])]
-    trigger: bool,
+    no_bot: bool,
     /// With sync, a call waits for the agent's answer [default: none]
     #[arg(long, value_name = "MODE")]
     reply: Option<String>,
@@ -68,12 +67,11 @@ pub(in crate::cli) struct Add {
 impl Add {
     pub(super) async fn run(self, client: &Client) -> Result<()> {
         let (id, setup) = (&self.id, self.setup());
-        match client.get::<Value>(&record(id)).await {
-            Ok(_) => bail!("the connector {id} exists: change it with `hookwake connector put`, or remove it first"),
-            Err(error) if error.status() == Some(StatusCode::NOT_FOUND) => {}
-            Err(error) => return Err(error.into()),
+        let All { connectors, origin } = client.get(ALL).await?;
+        if connectors.iter().any(|known| known.id == id.as_str()) {
+            bail!("the connector {id} exists: change it with `hookwake connector put`, or remove it first");
         }
-        let given = self.given_secret(&setup, client)?;
+        let given = self.given_secret(&setup, &origin.unwrap_or_else(|| client.address().to_string()))?;
         let secret = given.clone().unwrap_or_else(|| Secret::generate(""));
         let verify_token = (self.auth == Some(Scheme::Meta)).then(|| Secret::generate(""));
         let draft = json!({
@@ -107,10 +105,10 @@ impl Add {
         }
     }
 
-    fn given_secret(&self, setup: &Setup, client: &Client) -> Result<Option<Secret>> {
+    fn given_secret(&self, setup: &Setup, origin: &str) -> Result<Option<Secret>> {
         let question = match setup.secret_from {
             // Most such senders want the URL before they show the secret.
-            Some(place) => format!("{}\nThe URL is {}/hooks/{}\nPaste {place}", setup.steps, client.address(), self.id),
+            Some(place) => format!("{}\nThe URL is {origin}/hooks/{}\nPaste {place}", setup.steps, self.id),
             None if self.secret_stdin => "Secret".to_owned(),
             None => return Ok(None),
         };
@@ -120,7 +118,7 @@ impl Add {
 
     fn bot(&self) -> Option<String> {
         let agent = self.bot.clone().unwrap_or_else(AgentName::default_agent);
-        (self.automation.is_none() && !self.trigger).then(|| format!("bot://{agent}"))
+        (self.automation.is_none() && !self.no_bot).then(|| format!("bot://{agent}"))
     }
 
     /// A sender with bodies of its own cannot name a thread in them, so its calls share one.

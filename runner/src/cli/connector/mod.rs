@@ -46,6 +46,12 @@ struct Saved {
     problem: Option<String>,
 }
 
+#[derive(Deserialize)]
+struct All {
+    connectors: Vec<Saved>,
+    origin: Option<String>,
+}
+
 impl Command {
     pub(super) async fn run(self, client: &Client) -> Result<()> {
         match self {
@@ -89,10 +95,6 @@ impl Saved {
 }
 
 pub(super) async fn warn_of_risks(client: &Client) -> Result<()> {
-    #[derive(Deserialize)]
-    struct All {
-        connectors: Vec<Saved>,
-    }
     client.get::<All>(ALL).await?.connectors.iter().for_each(Saved::warn);
     Ok(())
 }

@@ -1,0 +1,59 @@
+//! `/admin/allowlist`.
+
+use axum::Json;
+use axum::extract::Path;
+use axum::extract::rejection::PathRejection;
+use hookwake_core::extract::{JsonBody, TextBody};
+use hookwake_core::message::Source;
+use hookwake_core::{ApiError, Context};
+use hookwake_messages::allowlist::{self, Entry, Listed};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+type Sender = Result<Path<(Source, String)>, PathRejection>;
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Allowlist {
+    entries: Vec<Listed>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Names {
+    display_name: Option<String>,
+    person_id: Option<String>,
+}
+
+/// List the allowed chat senders
+#[utoipa::path(get, path = "/admin/allowlist", operation_id = "list_allowed", responses((status = 200, body = Allowlist)))]
+pub(crate) async fn list(cx: Context) -> Result<Json<Allowlist>, ApiError> {
+    Ok(Json(Allowlist { entries: allowlist::list(&cx).await? }))
+}
+
+/// Load AMC's TOML file
+///
+/// It replaces the entries of the file before it, and leaves those that were added one by one.
+#[utoipa::path(put, path = "/admin/allowlist", request_body(content((String = "text/plain"))), responses((status = 200, body = Allowlist)))]
+pub(crate) async fn load(cx: Context, TextBody(file): TextBody) -> Result<Json<Allowlist>, ApiError> {
+    Ok(Json(Allowlist { entries: allowlist::load(&cx, &file).await? }))
+}
+
+/// Allow a sender
+#[utoipa::path(put, path = "/admin/allowlist/{source}/{id}", params(("source" = Source, Path), ("id" = String, Path)), request_body = Names, responses((status = 200, body = Listed)))]
+pub(crate) async fn allow(
+    cx: Context,
+    sender: Sender,
+    JsonBody(names): JsonBody<Names>,
+) -> Result<Json<Listed>, ApiError> {
+    let Path((source, id)) = sender.map_err(ApiError::invalid)?;
+    let Names { display_name, person_id } = names;
+    allowlist::add(&cx, Entry { source, id, display_name, person_id }).await.map(Json)
+}
+
+/// Stop allowing a sender
+#[utoipa::path(delete, path = "/admin/allowlist/{source}/{id}", params(("source" = Source, Path), ("id" = String, Path)), responses((status = 200, body = Object)))]
+pub(crate) async fn disallow(cx: Context, sender: Sender) -> Result<Json<Value>, ApiError> {
+    let Path((source, id)) = sender.map_err(ApiError::invalid)?;
+    allowlist::remove(&cx, source, &id).await.map(|()| Json(json!({})))
+}

@@ -1,0 +1,23 @@
+//! `/admin/settings`.
+
+use axum::Json;
+use hookwake_core::extract::JsonBody;
+use hookwake_core::{ApiError, Context, Settings};
+use serde_json::{Map, Value};
+
+/// Get the gateway's settings
+#[utoipa::path(get, path = "/admin/settings", operation_id = "get_settings", responses((status = 200, body = Settings)))]
+pub(crate) async fn get(cx: Context) -> Result<Json<Settings>, ApiError> {
+    Ok(Json(Settings::get(&cx).await?))
+}
+
+/// Change some of them
+///
+/// `null` brings back a default.
+#[utoipa::path(patch, path = "/admin/settings", request_body = Settings, responses((status = 200, body = Settings)))]
+pub(crate) async fn change(
+    cx: Context,
+    JsonBody(changes): JsonBody<Map<String, Value>>,
+) -> Result<Json<Settings>, ApiError> {
+    Settings::change(&cx, changes).await.map(Json)
+}

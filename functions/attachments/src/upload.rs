@@ -1,0 +1,103 @@
+//! `POST /attachments`.
+
+use axum::Json;
+use axum::body::Body;
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderMap, StatusCode};
+use futures_util::StreamExt;
+use hookwake_core::access::Reach;
+use hookwake_core::extract::{Origin, QueryParams};
+use hookwake_core::ids::AttachmentId;
+use hookwake_core::{ApiError, Context, body, params};
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use crate::{Attachment, File, LARGEST, pieces};
+
+const LONGEST_LABEL: usize = 255;
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(crate) struct Naming {
+    /// The file's name, without a folder.
+    name: Option<String>,
+}
+
+/// Upload a file
+///
+/// The body is the file, and `Content-Type` its type. Give the answer's `url` to `/messages/send`.
+#[utoipa::path(post, path = "/attachments", params(Naming), request_body(content(("*/*"))), responses((status = 201, body = Attachment)))]
+pub(crate) async fn upload(
+    reach: Reach,
+    cx: Context,
+    origin: Origin,
+    QueryParams(Naming { name }): QueryParams<Naming>,
+    headers: HeaderMap,
+    stream: Body,
+) -> Result<(StatusCode, Json<Attachment>), ApiError> {
+    let mime = media_type(&headers)?;
+    if name
+        .as_ref()
+        .is_some_and(|name| name.len() > LONGEST_LABEL || name.contains(|c: char| c == '/' || c.is_control()))
+    {
+        return Err(ApiError::invalid_field("name", "it may have 255 bytes, and no slash or control character"));
+    }
+    let declared =
+        body::declared_length(&headers).map_or(pieces::BYTES, |length| length.try_into().unwrap_or(usize::MAX));
+    if declared > LARGEST {
+        return Err(body::too_large(LARGEST));
+    }
+    let _room = cx.make_room(declared.min(pieces::BYTES)).await?;
+    let mut file = File { id: AttachmentId::generate(cx.now()), mime, size_bytes: 0 };
+    if let Err(error) = put_pieces(&cx, &mut file, stream).await {
+        // A piece that stays behind wastes space and nothing else.
+        let _ = pieces::delete(&cx, &file.id, file.size_bytes).await;
+        return Err(error);
+    }
+    let params = params!(
+        id = file.id,
+        mime = file.mime,
+        size = file.size_bytes,
+        name = name.filter(|name| !name.is_empty()),
+        channel = reach.channel(),
+        now = cx.now(),
+    );
+    let [] = cx
+        .store()
+        .write(vec![
+            params.bind("INSERT OR IGNORE INTO attachments VALUES (:id, :mime, :size, :name, :now)"),
+            params.bind("INSERT OR IGNORE INTO attachment_channels SELECT :id, :channel WHERE :channel IS NOT NULL"),
+        ])
+        .await?;
+    Ok((StatusCode::CREATED, Json(file.at(&origin))))
+}
+
+/// `file.size_bytes` counts what has been put, also after an error.
+async fn put_pieces(cx: &Context, file: &mut File, stream: Body) -> Result<(), ApiError> {
+    let (mut chunks, mut pending) = (stream.into_data_stream(), Vec::new());
+    loop {
+        let chunk = chunks.next().await.transpose().map_err(|_| body::cut_short())?;
+        pending.extend_from_slice(chunk.as_deref().unwrap_or_default());
+        if file.size_bytes + pending.len() > LARGEST {
+            return Err(body::too_large(LARGEST));
+        }
+        while pending.len() >= pieces::BYTES || chunk.is_none() && !pending.is_empty() {
+            let rest = pending.split_off(pending.len().min(pieces::BYTES));
+            let key = pieces::key(&file.id, file.size_bytes / pieces::BYTES);
+            file.size_bytes += pending.len();
+            cx.blobs().put(&key, std::mem::replace(&mut pending, rest).into()).await?;
+        }
+        if chunk.is_none() {
+            return Ok(());
+        }
+    }
+}
+
+fn media_type(headers: &HeaderMap) -> Result<String, ApiError> {
+    let Some(given) = headers.get(CONTENT_TYPE).filter(|given| !given.is_empty()) else {
+        return Ok("application/octet-stream".to_owned());
+    };
+    let mime = given.to_str().ok().filter(|mime| mime.contains('/') && mime.len() <= LONGEST_LABEL);
+    mime.map(str::to_owned)
+        .ok_or_else(|| ApiError::invalid_field("Content-Type", "it must be a type such as image/png"))
+}

@@ -1,0 +1,75 @@
+//! Every function's routes as one OpenAPI document.
+
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
+use utoipa::openapi::{Content, OpenApi as Document, Ref, ResponseBuilder};
+use utoipa::{OpenApi, ToSchema};
+
+const TOKEN: &str = "token";
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "Hookwake", description = "Turns webhooks and chat messages into agent runs."),
+    components(schemas(Refusal))
+)]
+struct Frame;
+
+#[derive(OpenApi)]
+#[openapi(paths(crate::health::report, crate::tick_now, super::openapi, super::swagger_ui, super::redoc))]
+struct Own;
+
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "it describes what `ApiError` writes")]
+struct Refusal {
+    #[schema(inline)]
+    error: Cause,
+}
+
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "it describes what `ApiError` writes")]
+struct Cause {
+    /// Stable, such as `VALIDATION_FAILED`.
+    code: String,
+    message: String,
+    /// `field` names the field at fault, if one is.
+    #[schema(value_type = Object)]
+    details: (),
+}
+
+pub(crate) fn document() -> Document {
+    let mut document = Frame::openapi();
+    for (tag, mut part) in [
+        ("Inbox", hookwake_messages::Api::openapi()),
+        ("Inbox", hookwake_attachments::Api::openapi()),
+        ("Inbox", hookwake_mcp::Api::openapi()),
+        ("Senders", hookwake_ingress::Api::openapi()),
+        ("Admin", hookwake_admin::Api::openapi()),
+        ("Runners", hookwake_runs::Api::openapi()),
+        ("Gateway", Own::openapi()),
+    ] {
+        complete(&mut part, tag);
+        document.merge(part);
+    }
+    let scheme = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    document.components.get_or_insert_default().add_security_scheme(TOKEN, scheme);
+    document
+}
+
+/// Adds what all routes have in common.
+fn complete(part: &mut Document, tag: &str) {
+    let refusal = ResponseBuilder::new()
+        .description("The request was not carried out")
+        .content("application/json", Content::new(Some(Ref::from_schema_name("Refusal"))))
+        .build();
+    for (path, item) in &mut part.paths.paths {
+        let is_open = path == "/healthz" || crate::is_for_senders(path);
+        let token = SecurityRequirement::new(TOKEN, [""; 0]);
+        let ways: Vec<_> = [token].into_iter().chain(is_open.then(SecurityRequirement::default)).collect();
+        for operation in
+            [&mut item.get, &mut item.post, &mut item.put, &mut item.patch, &mut item.delete].into_iter().flatten()
+        {
+            operation.tags = Some(vec![tag.to_owned()]);
+            operation.security = Some(ways.clone());
+            operation.responses.responses.insert("default".to_owned(), refusal.clone().into());
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! The inbox as MCP tools. Each is one call to the REST API, made here for `/mcp` and over HTTP by
+//! `hookwake mcp`.
+
+mod http;
+mod outcome;
+mod protocol;
+mod tools;
+
+use axum::Router;
+use axum::routing::post;
+
+pub use hookwake_messages::{Attached, MOST_ATTACHMENTS};
+pub use outcome::{failure, outcome};
+pub use tools::{Call, Misuse, RestCall, TOOL_NAMES, catalog};
+
+pub const SERVER_NAME: &str = "hookwake";
+/// The reader of a client that names none.
+pub const DEFAULT_AGENT_ID: &str = "mcp";
+
+#[derive(utoipa::OpenApi)]
+#[openapi(paths(http::mcp))]
+pub struct Api;
+
+pub fn router() -> Router {
+    Router::new().route("/mcp", post(http::mcp))
+}

@@ -1,0 +1,70 @@
+//! A REST answer as a tool's result: the same JSON as text and as structured content.
+
+use std::collections::BTreeMap;
+
+use axum::http::StatusCode;
+use hookwake_core::ApiError;
+use hookwake_core::text::{head, quoted};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+/// Claude Code puts a much longer result in a file, which an agent without `Read` cannot open.
+const ROOM: usize = 40_000;
+const SHORTEST_CUT: usize = 100;
+const CUT_NOTICE: &str = " [cut for length]";
+
+pub fn outcome(status: StatusCode, body: &[u8]) -> Value {
+    match read(body) {
+        Some(answer) => result(fitted(answer), !status.is_success()),
+        None => {
+            let message = format!("the inbox answered {status}, {}", quoted(&String::from_utf8_lossy(body)));
+            failure(&ApiError::new(StatusCode::BAD_GATEWAY, "INTERNAL_ERROR", message))
+        }
+    }
+}
+
+pub fn failure(error: &ApiError) -> Value {
+    result(error.envelope().into(), true)
+}
+
+fn result(content: Value, is_error: bool) -> Value {
+    json!({ "content": [{ "type": "text", "text": format!("{content:#}") }], "structuredContent": content, "isError": is_error })
+}
+
+/// A `raw` is a stranger's JSON. One that is too odd to become a value must not hide a whole page.
+fn read(body: &[u8]) -> Option<Value> {
+    type Object<'a> = BTreeMap<String, &'a RawValue>;
+    let loosely = |object: Object<'_>| -> Value {
+        object.into_iter().map(|(key, value)| (key, serde_json::from_str(value.get()).unwrap_or(json!({})))).collect()
+    };
+    let mut answer: Object<'_> = serde_json::from_slice(body).ok()?;
+    let messages = answer.remove("messages").map(|list| serde_json::from_str::<Vec<Object<'_>>>(list.get()));
+    let mut answer = loosely(answer);
+    if let Some(messages) = messages.transpose().ok()? {
+        answer.as_object_mut()?.insert("messages".to_owned(), messages.into_iter().map(loosely).collect());
+    }
+    Some(answer)
+}
+
+/// Drops each `raw`, and then cuts the longest texts, until the answer fits.
+fn fitted(mut answer: Value) -> Value {
+    let size = |answer: &Value| format!("{answer:#}").len();
+    if size(&answer) > ROOM {
+        each(&mut answer, "raw", |raw| *raw = json!({}));
+    }
+    let mut longest = ROOM;
+    while size(&answer) > ROOM && longest > SHORTEST_CUT {
+        longest = longest * 3 / 4;
+        each(&mut answer, "text", |text| {
+            if let Some(whole) = text.as_str().filter(|whole| whole.len() > longest + CUT_NOTICE.len()) {
+                *text = format!("{}{CUT_NOTICE}", head(whole, longest)).into();
+            }
+        });
+    }
+    answer
+}
+
+fn each(answer: &mut Value, field: &str, change: impl FnMut(&mut Value)) {
+    let messages = answer.get_mut("messages").and_then(Value::as_array_mut).into_iter().flatten();
+    messages.filter_map(|message| message.get_mut(field)).for_each(change);
+}

@@ -1,0 +1,108 @@
+//! The chat senders whose messages reach agents. A message is judged once, when it arrives.
+
+use std::collections::BTreeSet;
+
+use hookwake_core::message::Source;
+use hookwake_core::ports::StoreError;
+use hookwake_core::sql::flag_column;
+use hookwake_core::text::{self, quoted};
+use hookwake_core::{ApiError, Context, params};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// SQL for the entry of `:source` and `:sender`, after `SELECT` and its columns.
+pub const ENTRY: &str = "FROM allowlist WHERE allowlist.source = :source AND allowlist.sender = :sender";
+/// The longest id or name.
+pub const LONGEST_FIELD: usize = 256;
+
+const SELECT: &str =
+    "SELECT source, sender AS id, display_name, person AS person_id, from_file FROM allowlist ORDER BY source, sender";
+
+/// As AMC's file has it.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all(serialize = "camelCase"))]
+#[schema(rename_all = "camelCase")]
+pub struct Entry {
+    pub source: Source,
+    pub id: String,
+    pub display_name: Option<String>,
+    pub person_id: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all(serialize = "camelCase"))]
+#[schema(rename_all = "camelCase")]
+pub struct Listed {
+    #[serde(flatten)]
+    entry: Entry,
+    /// The next file replaces it.
+    #[serde(deserialize_with = "flag_column")]
+    from_file: bool,
+}
+
+/// A mistyped table would otherwise pass for an empty list, and shut everyone out.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    #[serde(default)]
+    entry: Vec<Entry>,
+}
+
+impl Entry {
+    fn check(&self) -> Result<(), ApiError> {
+        if self.source == Source::Webhook {
+            return Err(ApiError::invalid_field("source", "a webhook's caller is proved, and needs no entry"));
+        }
+        if self.id.trim().is_empty() || self.id.trim() != self.id {
+            return Err(ApiError::invalid_field(
+                "id",
+                format!("{} is blank, or has a space at one end", quoted(&self.id)),
+            ));
+        }
+        let fields = [Some(&self.id), self.display_name.as_ref(), self.person_id.as_ref()];
+        if fields.into_iter().flatten().any(|text| text.len() > LONGEST_FIELD || text.contains(char::is_control)) {
+            let rule = format!("each field may have {LONGEST_FIELD} bytes, and no control characters");
+            return Err(ApiError::invalid(format!("the entry {}: {rule}", quoted(&self.id))));
+        }
+        Ok(())
+    }
+}
+
+pub async fn list(cx: &Context) -> Result<Vec<Listed>, StoreError> {
+    cx.store().read(SELECT).await?.all()
+}
+
+pub async fn add(cx: &Context, entry: Entry) -> Result<Listed, ApiError> {
+    entry.check()?;
+    let add = params!(source = entry.source, sender = entry.id, name = entry.display_name, person = entry.person_id)
+        .bind("INSERT OR REPLACE INTO allowlist VALUES (:source, :sender, :name, :person, 0)");
+    let [] = cx.store().write(vec![add]).await?;
+    Ok(Listed { entry, from_file: false })
+}
+
+pub async fn remove(cx: &Context, source: Source, sender: &str) -> Result<(), ApiError> {
+    let params = params!(source = source, sender = sender);
+    if cx.store().read(params.bind(&format!("SELECT 1 AS found {ENTRY}"))).await?.is_empty() {
+        return Err(ApiError::not_found("ENTRY_NOT_FOUND", format!("{} is not on the allowlist", quoted(sender))));
+    }
+    let [] = cx.store().write(vec![params.bind(&format!("DELETE {ENTRY}"))]).await?;
+    Ok(())
+}
+
+/// Replaces the entries that came from a file. A file with any fault changes nothing.
+pub async fn load(cx: &Context, file: &str) -> Result<Vec<Listed>, ApiError> {
+    let File { entry: entries } = text::from_toml(file).map_err(ApiError::invalid)?;
+    let mut seen = BTreeSet::new();
+    for entry in &entries {
+        entry.check()?;
+        if !seen.insert((entry.source, &entry.id)) {
+            return Err(ApiError::invalid(format!("the entry {} is there twice", quoted(&entry.id))));
+        }
+    }
+    let fill = params!(entries = entries).bind(
+        "INSERT OR REPLACE INTO allowlist
+         SELECT value ->> 'source', value ->> 'id', value ->> 'displayName', value ->> 'personId', 1 FROM json_each(:entries)",
+    );
+    let [all] = cx.store().write(vec!["DELETE FROM allowlist WHERE from_file".into(), fill, SELECT.into()]).await?;
+    Ok(all.all()?)
+}

@@ -1,0 +1,67 @@
+//! What a send asks for, checked as far as that goes without the store.
+
+use hookwake_core::ids::{AttachmentId, MessageId};
+use hookwake_core::{ApiError, limits};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+pub const MOST_ATTACHMENTS: usize = 10;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Draft {
+    #[schema(min_length = 1)]
+    pub(super) channel_id: String,
+    /// It may be empty if there are attachments.
+    pub(super) text: String,
+    /// A message in the same channel.
+    pub(super) reply_to: Option<MessageId>,
+    #[schema(max_items = 10)]
+    attachments: Option<Vec<Attached>>,
+}
+
+/// Exactly one of `url` and `path`.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Attached {
+    /// An attachment that the gateway has: its `url`, from an upload or a message.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    /// A local file. Only `hookwake mcp` takes this, and uploads it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    /// The type of the file at `path`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mime: Option<String>,
+}
+
+impl Draft {
+    /// Returns the attachments that it names.
+    pub(super) fn check(&self) -> Result<Vec<AttachmentId>, ApiError> {
+        let attachments = self.attachments.as_deref().unwrap_or_default();
+        if self.channel_id.is_empty() {
+            return Err(ApiError::invalid_field("channel_id", "it is empty"));
+        }
+        if self.text.is_empty() && attachments.is_empty() {
+            return Err(ApiError::invalid_field("text", "it is empty, and there is no attachment"));
+        }
+        if self.text.len() > limits::ANSWER_BYTES {
+            return Err(ApiError::too_large(format!("the text is over the limit of {} bytes", limits::ANSWER_BYTES)));
+        }
+        if attachments.len() > MOST_ATTACHMENTS {
+            return Err(ApiError::invalid_field("attachments", format!("there may be {MOST_ATTACHMENTS}")));
+        }
+        let ids = attachments.iter().map(Attached::id).collect::<Result<_, _>>();
+        ids.map_err(|problem| ApiError::invalid_field("attachments", problem))
+    }
+}
+
+impl Attached {
+    fn id(&self) -> Result<AttachmentId, &'static str> {
+        match (&self.url, &self.path) {
+            (Some(url), None) => hookwake_attachments::id_in(url).ok_or("a url must be this gateway's /attachments/ID"),
+            (None, Some(_)) => Err("a gateway opens no file for a caller: POST it to /attachments, and give its url"),
+            _ => Err("each needs exactly one of url and path"),
+        }
+    }
+}

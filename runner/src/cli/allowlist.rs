@@ -1,0 +1,140 @@
+//! `hookwake allowlist`, and the file that `serve` keeps loaded.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
+use hookwake_core::ids::MessageId;
+use serde_json::{Value, json};
+use tokio::signal::unix::Signal;
+
+use super::input::read_file;
+use super::output::{Listing, say};
+use crate::client::{Client, PATIENCE};
+
+const ALL: &str = "/admin/allowlist";
+
+#[derive(clap::Subcommand)]
+pub(super) enum Command {
+    /// Let a sender's messages through from now on
+    Add {
+        #[command(flatten)]
+        sender: Sender,
+        /// What agents are told that the sender is called
+        #[arg(long)]
+        name: Option<String>,
+        /// The same for one person on every platform
+        #[arg(long, value_name = "ID")]
+        person: Option<String>,
+    },
+    /// Quarantine a sender's messages from now on
+    Remove(Sender),
+    /// List the allowed senders
+    List(Listing),
+    /// Load a file in AMC's format, in place of the one before
+    Load {
+        /// The TOML file, or - for stdin
+        file: PathBuf,
+    },
+    /// List the newest 100 quarantined messages
+    Quarantine(Listing),
+    /// Let one quarantined message through, and start its run
+    Release { message: MessageId },
+}
+
+#[derive(clap::Args)]
+pub(super) struct Sender {
+    #[arg(value_parser = ["discord", "imessage"], ignore_case = true)]
+    source: String,
+    /// Exactly as `quarantine` shows it: a user's number at Discord, or +15551234567 or an email address
+    id: String,
+}
+
+impl Sender {
+    fn path(&self) -> String {
+        let id = String::from_iter(url::form_urlencoded::byte_serialize(self.id.trim().as_bytes()));
+        format!("{ALL}/{}/{}", self.source.to_lowercase(), id.replace('+', "%20"))
+    }
+}
+
+impl Command {
+    pub(super) async fn run(self, client: &Client) -> Result<()> {
+        match self {
+            Self::Add { sender, name, person } => {
+                let names = json!({ "displayName": name, "personId": person });
+                client.put::<Value>(&sender.path(), names.to_string().into()).await?;
+                say(format_args!("Allowed {}. What is in quarantine stays there until you release it.", sender.id));
+            }
+            Self::Remove(sender) => {
+                client.delete::<Value>(&sender.path()).await?;
+                say(format_args!("Removed {}. If a file lists it, remove it there too.", sender.id));
+            }
+            Self::List(listing) => listing.show(
+                &client.get(ALL).await?,
+                "entries",
+                &[
+                    ("SOURCE", &["/source"]),
+                    ("ID", &["/id"]),
+                    ("NAME", &["/displayName"]),
+                    ("PERSON", &["/personId"]),
+                    ("FROM FILE", &["/fromFile"]),
+                ],
+                "Nobody is on the allowlist. Add someone with `hookwake allowlist add SOURCE ID`.",
+            )?,
+            Self::Load { file } => {
+                load(client, &file).await?;
+                say("Loaded the allowlist.");
+            }
+            Self::Quarantine(listing) => listing.show(
+                &json!(client.get::<Quarantined>("/messages/quarantine?limit=100").await?),
+                "messages",
+                &[
+                    ("ID", &["/id"]),
+                    ("AT", &["/timestamp"]),
+                    ("SOURCE", &["/source"]),
+                    ("SENDER", &["/sender/id"]),
+                    ("TEXT", &["/text"]),
+                ],
+                "Nothing is in quarantine.",
+            )?,
+            Self::Release { message } => {
+                client.post::<Value>(&format!("/admin/messages/{message}/release"), &(), PATIENCE).await?;
+                say(format_args!("Released {message}."));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Without each `raw`: it is a stranger's JSON, and one that is too odd to read must not hide the list.
+#[derive(serde::Serialize, serde::Deserialize)]
+struct Quarantined {
+    messages: Vec<Held>,
+}
+
+#[derive(serde::Serialize, serde::Deserialize)]
+struct Held {
+    id: String,
+    timestamp: String,
+    source: String,
+    channel_id: String,
+    sender: Value,
+    text: String,
+}
+
+pub(super) async fn load(client: &Client, file: &Path) -> Result<()> {
+    let loaded = client.put::<Value>(ALL, read_file(file)?).await;
+    loaded.map(drop).with_context(|| file.display().to_string())
+}
+
+/// Loads the file that `find` names at every SIGHUP.
+pub(super) async fn keep_loaded(client: Client, mut hangups: Signal, find: impl Fn() -> Option<PathBuf>) {
+    while hangups.recv().await.is_some() {
+        match find() {
+            None => tracing::warn!("there is no allowlist file to load"),
+            Some(file) => match load(&client, &file).await {
+                Ok(()) => tracing::info!(file = %file.display(), "allowlist loaded"),
+                Err(error) => tracing::error!("the allowlist stays as it was: {error:#}"),
+            },
+        }
+    }
+}

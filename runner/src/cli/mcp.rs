@@ -1,0 +1,50 @@
+//! `hookwake mcp`: which inbox it serves, and as whom.
+
+use anyhow::{Context as _, Result};
+use hookwake_mcp::DEFAULT_AGENT_ID;
+
+use super::gateway::{self, variable};
+use crate::amc::{self, Variables};
+use crate::client::Client;
+use crate::home::Home;
+use crate::mcp::Inbox;
+
+#[derive(clap::Args)]
+pub(super) struct Mcp {
+    /// Whose marks to read and set
+    #[arg(long, value_name = "NAME", env = "AMC_AGENT_ID")]
+    agent_id: Option<String>,
+    /// Use AMC_BASE_URL and AMC_BEARER_TOKEN, also from AMC's .env file. This is the default
+    /// when AMC_BEARER_TOKEN is set and HOOKWAKE_TOKEN is not
+    #[arg(long)]
+    amc: bool,
+}
+
+impl Mcp {
+    pub(super) async fn run(self, home: &Home) -> Result<()> {
+        let run_token = variable("HOOKWAKE_RUN_TOKEN");
+        // A runner starts its agent, and the agent starts this, in the workspace.
+        let workspace = run_token.as_ref().map(|_| std::env::current_dir()?.canonicalize()).transpose()?;
+        let has_only_amcs =
+            run_token.is_none() && variable("HOOKWAKE_TOKEN").is_none() && variable(amc::TOKEN).is_some();
+        let (client, agent_id) = match run_token {
+            _ if self.amc || has_only_amcs => {
+                let variables = Variables::load()?;
+                let client = gateway::connect(variables.adapter_address()?, variables.required(amc::TOKEN)?);
+                (client, self.agent_id.or_else(|| variables.get("AMC_AGENT_ID")))
+            }
+            Some(token) => {
+                let url = variable("HOOKWAKE_URL").context("HOOKWAKE_RUN_TOKEN is set, and HOOKWAKE_URL is not")?;
+                (Client::new(url.expose().parse()?, token), None)
+            }
+            None => (gateway::find(home)?, self.agent_id),
+        };
+        let agent_id = agent_id.filter(|name| !name.trim().is_empty()).unwrap_or_else(|| DEFAULT_AGENT_ID.to_owned());
+        let inbox = Inbox { client, agent_id, workspace };
+        // Not starting is what fails a run. A run's own gateway has only just answered its runner.
+        if self.amc && inbox.workspace.is_some() {
+            inbox.check().await?;
+        }
+        inbox.serve_stdio().await
+    }
+}

@@ -1,0 +1,71 @@
+//! Turning an attachment that names a local file into one that the gateway has.
+
+use std::path::{Path, PathBuf};
+
+use hookwake_attachments::LARGEST;
+use hookwake_core::ApiError;
+use hookwake_core::text::quoted;
+use hookwake_mcp::{Attached, MOST_ATTACHMENTS};
+use http::header::CONTENT_TYPE;
+use http::{Method, StatusCode};
+use serde::Deserialize;
+
+use super::{Inbox, unreachable};
+use crate::client::PATIENCE;
+
+#[derive(Deserialize)]
+struct Uploaded {
+    url: String,
+}
+
+/// All are checked before any is uploaded.
+pub(super) async fn files(inbox: &Inbox, attachments: &mut [Attached]) -> Result<(), ApiError> {
+    let refusal = |problem: String| ApiError::invalid_field("attachments", problem);
+    if attachments.len() > MOST_ATTACHMENTS {
+        return Err(refusal(format!("there may be {MOST_ATTACHMENTS}")));
+    }
+    let mut found = Vec::new();
+    for attached in attachments {
+        match (&attached.url, &attached.path) {
+            (None, Some(path)) => found.push((locate(path, inbox.workspace.as_deref()).map_err(refusal)?, attached)),
+            (Some(_), None) => {}
+            _ => return Err(refusal("each needs exactly one of url and path".to_owned())),
+        }
+    }
+    for (file, attached) in found {
+        let bytes = tokio::fs::read(&file).await.map_err(|error| refusal(format!("{}: {error}", file.display())))?;
+        let guess = || mime_guess::from_path(&file).first_or_octet_stream().to_string();
+        let mime = attached.mime.clone().unwrap_or_else(guess);
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        let path =
+            format!("/attachments?name={}", String::from_iter(url::form_urlencoded::byte_serialize(name.as_bytes())));
+        let with_file = |request: reqwest::RequestBuilder| request.header(CONTENT_TYPE, mime).body(bytes);
+        match inbox.client.exchange(Method::POST, &path, 10 * PATIENCE, with_file).await.map_err(unreachable)? {
+            // AMC takes no uploads: it runs on this machine, and opens the file itself.
+            (StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED, _) => {
+                attached.path = Some(file.display().to_string())
+            }
+            (status, body) => {
+                let Uploaded { url } = inbox.client.read(status, &body).map_err(|error| refusal(error.to_string()))?;
+                *attached = Attached { url: Some(url), path: None, mime: None };
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The real file, past any links. Of a path outside the workspace, not even its existence is told.
+fn locate(path: &str, workspace: Option<&Path>) -> Result<PathBuf, String> {
+    let named = quoted(path);
+    let file = match (Path::new(path).canonicalize(), workspace) {
+        (Ok(file), None) => file,
+        (Err(error), None) => return Err(format!("{named} cannot be opened: {error}")),
+        (Ok(file), Some(workspace)) if file.starts_with(workspace) => file,
+        (_, Some(_)) => return Err(format!("{named} is not a file in this run's workspace")),
+    };
+    match file.metadata() {
+        Ok(found) if found.is_file() && found.len() <= LARGEST as u64 => Ok(file),
+        Ok(found) if found.is_file() => Err(format!("{named} is larger than the limit of {LARGEST} bytes")),
+        _ => Err(format!("{named} is not a file")),
+    }
+}
