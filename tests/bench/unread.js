@@ -40,6 +40,7 @@ console.log("| Median of 200, ms | None read | A million read | Ratio |");
 for (const [name, measure] of Object.entries({
   "20 unread": ({ inbox }) => timed(() => inbox.unread()),
   "20 unread in a channel": ({ inbox, channel_id }) => timed(() => inbox.unread({ channel_id })),
+  "20 unread of a source": ({ inbox }) => timed(() => inbox.unread({ source: "webhook" })),
   "Marking one": ({ inbox, bot }) => bot.say("x").then((id) => timed(() => inbox.mark([id]))),
 })) {
   const samples = [[], []];

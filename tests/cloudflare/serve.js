@@ -8,9 +8,14 @@ const [address, state] = process.argv.slice(2);
 const { hostname, port } = new URL(`http://${address}`);
 const root = path.resolve(import.meta.dirname, "../..");
 const { workerOptions, main } = readOptions(path.join(root, "wrangler.toml"));
-const passed = ["HOOKWAKE_TOKEN", "HOOKWAKE_VAULT_KEY", "AMC_BEARER_TOKEN", "HOOKWAKE_TEST_CONTROLS"].filter(
-  (name) => process.env[name],
-);
+const passed = [
+  "HOOKWAKE_TOKEN",
+  "HOOKWAKE_VAULT_KEY",
+  "AMC_BEARER_TOKEN",
+  "AMC_WEBHOOK_URL",
+  "AMC_WEBHOOK_SECRET",
+  "HOOKWAKE_TEST_CONTROLS",
+].filter((name) => process.env[name]);
 
 /** A file of the build, under the name that worker.js imports whichever build it is from. */
 function built(type, name) {

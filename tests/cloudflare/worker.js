@@ -26,8 +26,8 @@ export default {
 
 export class Belfry {
   constructor(state, env) {
-    this.env = limited(env);
-    this.built = new BuiltBelfry(state, this.env);
+    this.anew = () => new BuiltBelfry(state, limited(env));
+    this.built = this.anew();
   }
 
   fetch(request) {
@@ -38,8 +38,8 @@ export class Belfry {
 
   alarm() {
     meter.requests += 1;
-    this.env.DB.queries = 0;
-    return this.built.alarm();
+    // Its work can outlast it, so each counts its own queries.
+    return this.anew().alarm();
   }
 
   webSocketMessage(...event) {

@@ -32,7 +32,7 @@ AMC_ATTACHMENT_RETENTION_DAYS=30`;
 
   expect(200, await inboxOf(gateway, "from-file").get("/messages/unread"));
   expect(401, await inboxOf(gateway, "from-process").get("/messages/unread"));
-  assert.deepEqual(await gateway.get("/admin/settings"), {
+  assert.partialDeepStrictEqual(await gateway.get("/admin/settings"), {
     sendsPerSecond: 0.5,
     sendBurst: 3,
     attachmentRetentionDays: 30,

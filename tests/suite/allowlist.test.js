@@ -19,6 +19,7 @@ test("a stranger's message is quarantined: no agent sees it, and no run starts",
     await chat(number, text, { sender: { id: number, person_id: "claimed" } });
   const { messages, next_since } = await quarantine({ limit: 2 });
   assert.deepEqual([texts(messages), next_since], [["\u001b[2Jthree", "two"], messages[0].timestamp]);
+  assert.deepEqual(texts((await quarantine({ before: messages[1].id })).messages), ["one"]);
   assert.equal(messages[0].sender.person_id, null);
   assert.equal((await quarantine({ since: messages[1].timestamp })).messages.length, 1);
   for (const query of [{ limit: 0 }, { since: "x" }])
@@ -75,7 +76,7 @@ test("a released message enters the inbox as the newest, and runs once", async (
 test("a file replaces the file before it, and a bad one changes nothing", async () => {
   const entry = (id, source = "discord") => `[[entry]]\nsource = "${source}"\nid = ${id}\n`;
   expect(200, await gateway.call("PUT", "/admin/allowlist/imessage/a@example.com", {}));
-  assert.equal((await command(["load", "-"], entry('"1"') + entry('"2"'))).status, 0);
+  assert.equal((await command(["load", "-"], entry('"1"') + entry('"a@example.com"', "imessage"))).status, 0);
   assert.equal((await command(["load", "-"], `\ufeff${entry('"2"')}display_name = "Two"\r\n`)).status, 0);
   const loaded = await entries();
   assert.deepEqual(loaded, [

@@ -96,7 +96,8 @@ test("an agent gets the servers and tools that its settings list, and a server g
   ]);
   const bot = await startAgent(t, gateway, { claude, inbox: false, mcp_servers, env: api.env });
   assert.equal((await bot.ask("go")).state, "complete");
-  assert.deepEqual(api.toolsOffered(), [...inboxTools("local"), ...inboxTools("remote")]);
+  const offered = api.toolsOffered().filter((tool) => !tool.endsWith("_webhook"));
+  assert.deepEqual(offered, [...inboxTools("local"), ...inboxTools("remote")]);
   assert.deepEqual(refusals(api), [false, false, true], JSON.stringify(api.toolResults()));
   assert.doesNotMatch(fs.readFileSync(seen, "utf8"), /dummy-key|hwrun/);
 });

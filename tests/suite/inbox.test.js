@@ -161,7 +161,7 @@ test("a list cuts a long text and says so, and the message itself is whole", asy
   }
   const listed = await inbox.unread({ channel_id: `webhook:${hook.id}:t` });
   for (const [index, { id, text, raw }] of listed.entries()) {
-    assert.ok(raw.text_is_cut && Buffer.byteLength(text) <= 64 * 1024 && long[index >> 1].startsWith(text));
+    assert.ok(raw.text_is_cut && Buffer.byteLength(text) === 64 * 1024 && long[index >> 1].startsWith(text));
     assert.ok(expect(200, await inbox.get(`/messages/${id}`)).text === long[index >> 1]);
   }
   assert.equal(listed.length, 4);

@@ -59,6 +59,7 @@ for (const way of Object.keys(ways)) {
       send_message: ["channel_id", "text"],
       mark_read: ["message_ids"],
       get_message_context: ["channel_id", "around_message_id"],
+      ...(way.startsWith("HTTP") && { register_webhook: ["url"], get_webhook: [], delete_webhook: [] }),
     });
     assert.ok(tools.every(({ description }) => description.length > 20) && !JSON.stringify(tools).includes("$ref"));
 
@@ -157,4 +158,14 @@ test("/mcp keeps to each revision's rules", async () => {
     supported: supportedVersions,
   });
   assert.equal(fault(404, await whole("ping")), -32601);
+});
+
+test("a page that is too long for a model ends early, and the next one goes on from there", async (t) => {
+  const [{ use }, hook] = [await connect(t, "HTTP with initialize"), await newChannel(gateway, "x".repeat(900))];
+  for (let more = 1; more < 50; more++) await hook.say("x".repeat(900));
+  const page = (since) => use("list_unread_messages", { channel_id: hook.channel_id, limit: 100, since });
+  const first = await page();
+  const messages = [...first.messages, ...(await page(first.next_since)).messages];
+  assert.ok(first.messages.length < 50 && messages.every(({ text }) => text.length === 900));
+  assert.equal(new Set(messages.map(({ id }) => id)).size, 50);
 });

@@ -60,8 +60,8 @@ test("a send that cannot be made is refused with its code, and takes no token", 
   assert.equal(codeOf(404, await send({ channel_id: "+15550000000" })), "CHANNEL_NOT_FOUND");
   assert.equal(codeOf(404, await send({ reply_to: other.first })), "MESSAGE_NOT_FOUND");
   assert.equal(codeOf(404, await send({ attachments: [{ url: `/attachments/att_${ULID}` }] })), "MESSAGE_NOT_FOUND");
-  expect(413, await send({ text: "x".repeat(1.5 * MIB + 1) }));
-  expect(200, await send({ text: "x".repeat(1.5 * MIB), reply_to: null, attachments: null }));
+  expect(413, await send({ text: "x".repeat(256 * 1024 + 1) }));
+  expect(200, await send({ text: "\u0001".repeat(256 * 1024), reply_to: null, attachments: null }));
 });
 
 test("one Idempotency-Key makes one send, also in a race, and replays its answer verbatim", async () => {
@@ -83,10 +83,9 @@ test("one Idempotency-Key makes one send, also in a race, and replays its answer
 
 test("a channel's bucket holds five sends, outlasts a restart, and fills again", async (t) => {
   t.after(() => settings({ sendsPerSecond: null }));
-  assert.deepEqual(expect(200, await settings({ sendsPerSecond: 0.01 })), {
+  assert.partialDeepStrictEqual(expect(200, await settings({ sendsPerSecond: 0.01 })), {
     sendsPerSecond: 0.01,
     sendBurst: 5,
-    attachmentRetentionDays: 90,
   });
   const [hook, other] = [await newChannel(gateway), await newChannel(gateway)];
   const send = ({ channel_id }, key) => inbox.send({ channel_id, text: "x" }, key);
@@ -100,6 +99,7 @@ test("a channel's bucket holds five sends, outlasts a restart, and fills again",
   expect(200, await send(hook, `bucket-${answers.findIndex(({ status }) => status === 200)}`));
 
   await settings({ sendsPerSecond: null });
+  expect(200, await send(hook));
   await until("the bucket to empty", async () => (await send(other)).headers.get("retry-after") === "1");
   await until("the bucket to fill", async () => (await send(other)).status === 200);
 });
@@ -216,4 +216,26 @@ test("a run that has sent a message is not started again, though its late answer
     assert.equal((await gateway.run(hook.first)).state, isLate ? "complete" : "error");
     assert.deepEqual(await gateway.claim(hook.agent), []);
   }
+});
+
+test("a request that began while a run lasted does nothing once it has ended", async () => {
+  const hook = await newChannel(gateway);
+  const [claimed] = await gateway.claim(hook.agent);
+  const run = inboxOf(gateway, claimed.token);
+  const { promise: ended, resolve: end } = Promise.withResolvers();
+  const late = async function* (rest) {
+    yield Buffer.from("{");
+    await ended;
+    yield Buffer.from(rest);
+  };
+  const calls = [
+    run.send(ReadableStream.from(late(`"channel_id": "${hook.channel_id}", "text": "late"}`))),
+    run.upload(ReadableStream.from(late("}")), "a/b"),
+  ];
+  // A round trip, by which those headers have been read.
+  await run.unread();
+  await gateway.finish(claimed);
+  end();
+  for (const call of calls) expect(401, await call);
+  assert.deepEqual(texts(await conversation(hook)), ["hello"]);
 });

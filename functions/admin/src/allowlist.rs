@@ -26,7 +26,8 @@ pub(crate) struct Names {
 }
 
 /// List the allowed chat senders
-#[utoipa::path(get, path = "/admin/allowlist", operation_id = "list_allowed", responses((status = 200, body = Allowlist)))]
+#[utoipa::path(get, path = "/admin/allowlist", operation_id = "list_allowed",
+    responses((status = 200, body = Allowlist)))]
 pub(crate) async fn list(cx: Context) -> Result<Json<Allowlist>, ApiError> {
     Ok(Json(Allowlist { entries: allowlist::list(&cx).await? }))
 }
@@ -34,13 +35,15 @@ pub(crate) async fn list(cx: Context) -> Result<Json<Allowlist>, ApiError> {
 /// Load AMC's TOML file
 ///
 /// It replaces the entries of the file before it, and leaves those that were added one by one.
-#[utoipa::path(put, path = "/admin/allowlist", request_body(content((String = "text/plain"))), responses((status = 200, body = Allowlist)))]
+#[utoipa::path(put, path = "/admin/allowlist", request_body(content((String = "text/plain"))),
+    responses((status = 200, body = Allowlist)))]
 pub(crate) async fn load(cx: Context, TextBody(file): TextBody) -> Result<Json<Allowlist>, ApiError> {
     Ok(Json(Allowlist { entries: allowlist::load(&cx, &file).await? }))
 }
 
 /// Allow a sender
-#[utoipa::path(put, path = "/admin/allowlist/{source}/{id}", params(("source" = Source, Path), ("id" = String, Path)), request_body = Names, responses((status = 200, body = Listed)))]
+#[utoipa::path(put, path = "/admin/allowlist/{source}/{id}", params(("source" = Source, Path), ("id" = String, Path)),
+    request_body = Names, responses((status = 200, body = Listed)))]
 pub(crate) async fn allow(
     cx: Context,
     sender: Sender,
@@ -52,7 +55,8 @@ pub(crate) async fn allow(
 }
 
 /// Stop allowing a sender
-#[utoipa::path(delete, path = "/admin/allowlist/{source}/{id}", params(("source" = Source, Path), ("id" = String, Path)), responses((status = 200, body = Object)))]
+#[utoipa::path(delete, path = "/admin/allowlist/{source}/{id}",
+    params(("source" = Source, Path), ("id" = String, Path)), responses((status = 200, body = Object)))]
 pub(crate) async fn disallow(cx: Context, sender: Sender) -> Result<Json<Value>, ApiError> {
     let Path((source, id)) = sender.map_err(ApiError::invalid)?;
     allowlist::remove(&cx, source, &id).await.map(|()| Json(json!({})))

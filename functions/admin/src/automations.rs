@@ -17,19 +17,23 @@ pub(crate) struct Automations {
 }
 
 /// List the automations
-#[utoipa::path(get, path = "/admin/automations", operation_id = "list_automations", responses((status = 200, body = Automations)))]
+#[utoipa::path(get, path = "/admin/automations", operation_id = "list_automations",
+    responses((status = 200, body = Automations)))]
 pub(crate) async fn list(cx: Context) -> Result<Json<Automations>, ApiError> {
     Ok(Json(Automations { automations: automation::list(&cx).await? }))
 }
 
 /// Get an automation's file
-#[utoipa::path(get, path = "/admin/automations/{id}", operation_id = "get_automation", params(("id" = AutomationId, Path)), responses((status = 200, content((String = "text/markdown")))))]
+#[utoipa::path(get, path = "/admin/automations/{id}", operation_id = "get_automation",
+    params(("id" = AutomationId, Path)), responses((status = 200, content((String = "text/markdown")))))]
 pub(crate) async fn get(cx: Context, PathId(id): PathId<AutomationId>) -> Result<impl IntoResponse, ApiError> {
     Ok(([(CONTENT_TYPE, "text/markdown; charset=utf-8")], automation::source(&cx, &id).await?))
 }
 
 /// Save an automation's file
-#[utoipa::path(put, path = "/admin/automations/{id}", operation_id = "put_automation", params(("id" = AutomationId, Path)), request_body(content((String = "text/plain"))), responses((status = 200, body = Automation)))]
+#[utoipa::path(put, path = "/admin/automations/{id}", operation_id = "put_automation",
+    params(("id" = AutomationId, Path)), request_body(content((String = "text/plain"))),
+    responses((status = 200, body = Automation)))]
 pub(crate) async fn put(
     cx: Context,
     PathId(id): PathId<AutomationId>,
@@ -39,7 +43,8 @@ pub(crate) async fn put(
 }
 
 /// Remove an automation
-#[utoipa::path(delete, path = "/admin/automations/{id}", operation_id = "remove_automation", params(("id" = AutomationId, Path)), responses((status = 200, body = Object)))]
+#[utoipa::path(delete, path = "/admin/automations/{id}", operation_id = "remove_automation",
+    params(("id" = AutomationId, Path)), responses((status = 200, body = Object)))]
 pub(crate) async fn remove(cx: Context, PathId(id): PathId<AutomationId>) -> Result<Json<Value>, ApiError> {
     automation::remove(&cx, &id).await?;
     Ok(Json(json!({})))

@@ -23,20 +23,23 @@ pub(crate) struct Connectors {
 }
 
 /// List the connectors
-#[utoipa::path(get, path = "/admin/connectors", operation_id = "list_connectors", responses((status = 200, body = Connectors)))]
+#[utoipa::path(get, path = "/admin/connectors", operation_id = "list_connectors",
+    responses((status = 200, body = Connectors)))]
 pub(crate) async fn list(cx: Context, origin: Origin) -> Result<Json<Connectors>, ApiError> {
     let views: Vec<View> = connector::list(&cx).await?.into_iter().map(|view| view.at(origin.as_deref())).collect();
     Ok(Json(Connectors { connectors: views, origin: origin.map(|Extension(PublicOrigin(origin))| origin.to_string()) }))
 }
 
 /// Get a connector
-#[utoipa::path(get, path = "/admin/connectors/{id}", operation_id = "get_connector", params(("id" = ConnectorId, Path)), responses((status = 200, body = View)))]
+#[utoipa::path(get, path = "/admin/connectors/{id}", operation_id = "get_connector",
+    params(("id" = ConnectorId, Path)), responses((status = 200, body = View)))]
 pub(crate) async fn get(cx: Context, origin: Origin, PathId(id): PathId<ConnectorId>) -> Result<Json<View>, ApiError> {
     Ok(Json(connector::get(&cx, &id).await?.at(origin.as_deref())))
 }
 
 /// Save a connector
-#[utoipa::path(put, path = "/admin/connectors/{id}", operation_id = "put_connector", params(("id" = ConnectorId, Path)), request_body = Draft, responses((status = 200, body = View)))]
+#[utoipa::path(put, path = "/admin/connectors/{id}", operation_id = "put_connector",
+    params(("id" = ConnectorId, Path)), request_body = Draft, responses((status = 200, body = View)))]
 pub(crate) async fn put(
     cx: Context,
     origin: Origin,
@@ -47,14 +50,16 @@ pub(crate) async fn put(
 }
 
 /// Remove a connector
-#[utoipa::path(delete, path = "/admin/connectors/{id}", operation_id = "remove_connector", params(("id" = ConnectorId, Path)), responses((status = 200, body = Object)))]
+#[utoipa::path(delete, path = "/admin/connectors/{id}", operation_id = "remove_connector",
+    params(("id" = ConnectorId, Path)), responses((status = 200, body = Object)))]
 pub(crate) async fn remove(cx: Context, PathId(id): PathId<ConnectorId>) -> Result<Json<Value>, ApiError> {
     connector::remove(&cx, &id).await?;
     Ok(Json(json!({})))
 }
 
 /// Take the oldest message that waits at a Missy connector
-#[utoipa::path(post, path = "/admin/connectors/{id}/pop", params(("id" = ConnectorId, Path)), responses((status = 200, body = Popped), (status = 204)))]
+#[utoipa::path(post, path = "/admin/connectors/{id}/pop", params(("id" = ConnectorId, Path)),
+    responses((status = 200, body = Popped), (status = 204)))]
 pub(crate) async fn pop(cx: Context, PathId(id): PathId<ConnectorId>) -> Result<Response, ApiError> {
     let popped = hookwake_ingress::pop(&cx, &id).await?;
     Ok(popped.map_or_else(|| StatusCode::NO_CONTENT.into_response(), |message| Json(message).into_response()))

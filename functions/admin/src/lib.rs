@@ -3,6 +3,7 @@
 mod allowlist;
 mod automations;
 mod connectors;
+mod deliveries;
 mod messages;
 mod settings;
 mod tokens;
@@ -31,6 +32,9 @@ use hookwake_core::with_top_level_message;
     messages::get,
     messages::body,
     messages::release,
+    deliveries::list,
+    deliveries::get,
+    deliveries::retry,
     allowlist::list,
     allowlist::load,
     allowlist::allow,
@@ -53,9 +57,16 @@ pub fn router() -> Router {
         .route("/admin/messages/{id}", get(messages::get))
         .route("/admin/messages/{id}/body", get(messages::body))
         .route("/admin/messages/{id}/release", post(messages::release))
+        .route("/admin/deliveries", get(deliveries::list))
+        .route("/admin/deliveries/{id}", get(deliveries::get))
+        .route("/admin/deliveries/{id}/retry", post(deliveries::retry))
         .route("/admin/allowlist", get(allowlist::list).put(allowlist::load))
         .route("/admin/allowlist/{source}/{id}", put(allowlist::allow).delete(allowlist::disallow))
         .route("/admin/settings", get(settings::get).patch(settings::change))
         .route_layer(from_extractor::<Admin>())
         .layer(map_response(with_top_level_message))
+}
+
+fn page_size(asked: Option<u32>) -> u32 {
+    asked.unwrap_or(50).clamp(1, 500)
 }

@@ -13,8 +13,6 @@ use utoipa::{IntoParams, ToSchema};
 
 const SELECT: &str =
     "SELECT id, connector, channel, direction, disposition, reason, received_at, body_size FROM messages";
-const DEFAULT_PAGE: u32 = 50;
-const LARGEST_PAGE: u32 = 500;
 
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all(serialize = "camelCase"))]
@@ -57,9 +55,10 @@ pub(crate) struct Detail {
 /// List stored messages, skipped ones too
 ///
 /// Newest first.
-#[utoipa::path(get, path = "/admin/messages", operation_id = "list_stored", params(Paging), responses((status = 200, body = Page)))]
+#[utoipa::path(get, path = "/admin/messages", operation_id = "list_stored", params(Paging),
+    responses((status = 200, body = Page)))]
 pub(crate) async fn list(cx: Context, QueryParams(paging): QueryParams<Paging>) -> Result<Json<Page>, ApiError> {
-    let limit = paging.limit.unwrap_or(DEFAULT_PAGE).clamp(1, LARGEST_PAGE);
+    let limit = crate::page_size(paging.limit);
     let older = if paging.before.is_some() { "WHERE seq < (SELECT seq FROM messages WHERE id = :before)" } else { "" };
     let page = params!(before = paging.before, limit = limit)
         .bind(&format!("{SELECT} {older} ORDER BY seq DESC LIMIT :limit"));
@@ -67,7 +66,8 @@ pub(crate) async fn list(cx: Context, QueryParams(paging): QueryParams<Paging>) 
 }
 
 /// Get a stored message and its runs
-#[utoipa::path(get, path = "/admin/messages/{id}", operation_id = "get_stored", params(("id" = MessageId, Path)), responses((status = 200, body = Detail)))]
+#[utoipa::path(get, path = "/admin/messages/{id}", operation_id = "get_stored", params(("id" = MessageId, Path)),
+    responses((status = 200, body = Detail)))]
 pub(crate) async fn get(cx: Context, PathId(id): PathId<MessageId>) -> Result<Json<Detail>, ApiError> {
     let summary = cx.store().read(params!(id = id).bind(&format!("{SELECT} WHERE id = :id"))).await?;
     let summary = summary.first()?.ok_or_else(|| not_found(&id))?;
@@ -75,7 +75,8 @@ pub(crate) async fn get(cx: Context, PathId(id): PathId<MessageId>) -> Result<Js
 }
 
 /// Get the bytes that were sent
-#[utoipa::path(get, path = "/admin/messages/{id}/body", params(("id" = MessageId, Path)), responses((status = 200, content(("application/octet-stream")))))]
+#[utoipa::path(get, path = "/admin/messages/{id}/body", params(("id" = MessageId, Path)),
+    responses((status = 200, content(("application/octet-stream")))))]
 pub(crate) async fn body(cx: Context, PathId(id): PathId<MessageId>) -> Result<impl IntoResponse, ApiError> {
     let call = StoredCall::find(&cx, &id).await?.ok_or_else(|| not_found(&id))?;
     let _room = cx.make_room(call.body_size).await?;
@@ -93,7 +94,8 @@ pub(crate) async fn body(cx: Context, PathId(id): PathId<MessageId>) -> Result<i
 /// Release a quarantined message
 ///
 /// It enters the inbox as the newest, and starts its run. Its sender stays off the allowlist.
-#[utoipa::path(post, path = "/admin/messages/{id}/release", params(("id" = MessageId, Path)), responses((status = 200, body = Detail)))]
+#[utoipa::path(post, path = "/admin/messages/{id}/release", params(("id" = MessageId, Path)),
+    responses((status = 200, body = Detail)))]
 pub(crate) async fn release(cx: Context, PathId(id): PathId<MessageId>) -> Result<Json<Detail>, ApiError> {
     let Json(Detail { summary, .. }) = get(cx.clone(), PathId(id.clone())).await?;
     if summary.disposition != "quarantined" {
@@ -102,8 +104,7 @@ pub(crate) async fn release(cx: Context, PathId(id): PathId<MessageId>) -> Resul
             format!("{id} is not in quarantine: it was {}", summary.disposition),
         ));
     }
-    let runs = hookwake_ingress::runs_for_released(&cx, &summary.connector, &id).await?;
-    hookwake_messages::release(&cx, &id, &runs).await?;
+    hookwake_ingress::release(&cx, &summary.connector, &id).await?;
     get(cx, PathId(id)).await
 }
 

@@ -6,7 +6,8 @@ use hookwake_core::{ApiError, Context, Settings};
 use serde_json::{Map, Value};
 
 /// Get the gateway's settings
-#[utoipa::path(get, path = "/admin/settings", operation_id = "get_settings", responses((status = 200, body = Settings)))]
+#[utoipa::path(get, path = "/admin/settings", operation_id = "get_settings",
+    responses((status = 200, body = Settings)))]
 pub(crate) async fn get(cx: Context) -> Result<Json<Settings>, ApiError> {
     Ok(Json(Settings::get(&cx).await?))
 }

@@ -6,6 +6,7 @@ use hookwake_core::access::tokens::{self, Scope, Token};
 use hookwake_core::extract::{JsonBody, PathId};
 use hookwake_core::ids::TokenId;
 use hookwake_core::{ApiError, Context, Secret};
+use hookwake_delivery::subscription;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -30,7 +31,8 @@ pub(crate) struct Created {
 }
 
 /// Make a token
-#[utoipa::path(post, path = "/admin/tokens", operation_id = "create_token", request_body = NewToken, responses((status = 201, body = Created)))]
+#[utoipa::path(post, path = "/admin/tokens", operation_id = "create_token", request_body = NewToken,
+    responses((status = 201, body = Created)))]
 pub(crate) async fn create(
     cx: Context,
     JsonBody(new): JsonBody<NewToken>,
@@ -50,8 +52,10 @@ pub(crate) async fn list(cx: Context) -> Result<Json<Tokens>, ApiError> {
 }
 
 /// Revoke a token
-#[utoipa::path(delete, path = "/admin/tokens/{id}", params(("id" = TokenId, Path)), responses((status = 200, body = Token)))]
+#[utoipa::path(delete, path = "/admin/tokens/{id}", params(("id" = TokenId, Path)),
+    responses((status = 200, body = Token)))]
 pub(crate) async fn revoke(cx: Context, PathId(id): PathId<TokenId>) -> Result<Json<Token>, ApiError> {
     let revoked = tokens::revoke(&cx, &id).await?;
+    subscription::remove(&cx, &format!("{}{id}", subscription::TOKEN_PREFIX)).await?;
     revoked.map(Json).ok_or_else(|| ApiError::not_found("TOKEN_NOT_FOUND", format!("there is no token {id}")))
 }

@@ -20,7 +20,8 @@ const POLICY: &str = "sandbox; default-src 'none'";
 /// Fetch a file
 ///
 /// 404 `MESSAGE_NOT_FOUND` once it has expired.
-#[utoipa::path(get, path = "/attachments/{id}", params(("id" = AttachmentId, Path)), responses((status = 200, content(("*/*")))))]
+#[utoipa::path(get, path = "/attachments/{id}", params(("id" = AttachmentId, Path)),
+    responses((status = 200, content(("*/*")))))]
 pub(crate) async fn fetch(
     reach: Reach,
     cx: Context,

@@ -8,7 +8,7 @@ use futures_util::StreamExt;
 use hookwake_core::access::Reach;
 use hookwake_core::extract::{Origin, QueryParams};
 use hookwake_core::ids::AttachmentId;
-use hookwake_core::{ApiError, Context, body, params};
+use hookwake_core::{ApiError, Context, body, limits, params};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
@@ -26,7 +26,8 @@ pub(crate) struct Naming {
 /// Upload a file
 ///
 /// The body is the file, and `Content-Type` its type. Give the answer's `url` to `/messages/send`.
-#[utoipa::path(post, path = "/attachments", params(Naming), request_body(content(("*/*"))), responses((status = 201, body = Attachment)))]
+#[utoipa::path(post, path = "/attachments", params(Naming), request_body(content(("*/*"))),
+    responses((status = 201, body = Attachment)))]
 pub(crate) async fn upload(
     reach: Reach,
     cx: Context,
@@ -42,14 +43,12 @@ pub(crate) async fn upload(
     {
         return Err(ApiError::invalid_field("name", "it may have 255 bytes, and no slash or control character"));
     }
-    let declared =
-        body::declared_length(&headers).map_or(pieces::BYTES, |length| length.try_into().unwrap_or(usize::MAX));
-    if declared > LARGEST {
+    if body::declared_length(&headers).is_some_and(|declared| declared > LARGEST as u64) {
         return Err(body::too_large(LARGEST));
     }
-    let _room = cx.make_room(declared.min(pieces::BYTES)).await?;
     let mut file = File { id: AttachmentId::generate(cx.now()), mime, size_bytes: 0 };
-    if let Err(error) = put_pieces(&cx, &mut file, stream).await {
+    let put = body::in_time(&cx, put_pieces(&cx, &mut file, stream)).await;
+    if let Err(error) = put.and(reach.confirm(&cx).await) {
         // A piece that stays behind wastes space and nothing else.
         let _ = pieces::delete(&cx, &file.id, file.size_bytes).await;
         return Err(error);
@@ -74,9 +73,12 @@ pub(crate) async fn upload(
 
 /// `file.size_bytes` counts what has been put, also after an error.
 async fn put_pieces(cx: &Context, file: &mut File, stream: Body) -> Result<(), ApiError> {
-    let (mut chunks, mut pending) = (stream.into_data_stream(), Vec::new());
+    let (mut chunks, mut pending, mut room) = (stream.into_data_stream(), Vec::new(), None);
     loop {
         let chunk = chunks.next().await.transpose().map_err(|_| body::cut_short())?;
+        if room.is_none() && pending.len() > limits::INLINE_BODY_BYTES {
+            room = cx.make_room(pieces::BYTES).await?;
+        }
         pending.extend_from_slice(chunk.as_deref().unwrap_or_default());
         if file.size_bytes + pending.len() > LARGEST {
             return Err(body::too_large(LARGEST));

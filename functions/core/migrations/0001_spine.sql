@@ -54,7 +54,7 @@ CREATE TABLE messages (
     channel      TEXT NOT NULL,
     channel_type TEXT NOT NULL,        -- dm, group
     direction    TEXT NOT NULL,        -- inbound, outbound
-    disposition  TEXT NOT NULL,        -- accepted, skipped, quarantined
+    disposition  TEXT NOT NULL,        -- accepted, skipped, quarantined, mailed (to a wallet)
     reason       TEXT,                 -- why it was not accepted
     received_at  INTEGER NOT NULL,
     dedupe_key   TEXT,
@@ -64,6 +64,7 @@ CREATE TABLE messages (
     rate_key     TEXT,                 -- whom it counts against, on a connector with a rate limit
     sender       TEXT,                 -- who said it, where the call tells
     sender_name  TEXT,
+    recipient    TEXT,                 -- a wallet
     person       TEXT,                 -- from the allowlist
     reply_to     TEXT,
     attachments  TEXT NOT NULL DEFAULT '[]',  -- JSON, which outlasts the files
@@ -73,20 +74,21 @@ CREATE TABLE messages (
     headers      TEXT NOT NULL,        -- JSON, without proofs
     query        TEXT NOT NULL,        -- JSON, without proofs
     text         TEXT,                 -- what was said, when that is not simply the body
-    body         TEXT
+    body         TEXT                  -- of a blob, its start
 );
 CREATE UNIQUE INDEX messages_by_id ON messages (id);
 CREATE UNIQUE INDEX messages_by_dedupe_key ON messages (connector, dedupe_key) WHERE dedupe_key IS NOT NULL;
 CREATE UNIQUE INDEX messages_by_send_key ON messages (send_key) WHERE send_key IS NOT NULL;
 CREATE INDEX messages_by_channel ON messages (channel) WHERE disposition = 'accepted';
 CREATE INDEX messages_by_rate_key ON messages (connector, rate_key, received_at) WHERE rate_key IS NOT NULL;
-CREATE INDEX messages_inbox ON messages (seq) WHERE disposition = 'accepted' AND direction = 'inbound';
-CREATE INDEX messages_from_chats ON messages (source)
-    WHERE disposition = 'accepted' AND direction = 'inbound' AND source != 'webhook';
+CREATE INDEX messages_inbox ON messages (source) WHERE disposition = 'accepted' AND direction = 'inbound';
 CREATE INDEX messages_quarantined ON messages (seq) WHERE disposition = 'quarantined';
+CREATE INDEX messages_by_recipient ON messages (recipient) WHERE recipient IS NOT NULL;
+CREATE INDEX messages_by_mail_thread ON messages (recipient, channel) WHERE recipient IS NOT NULL;
+CREATE INDEX messages_mailed ON messages (seq) WHERE recipient IS NOT NULL;
 
--- The stretches of messages.seq that a reader has not marked, in the whole inbox (scope '') and
--- again in each channel. With no row for a scope, all of it is unread.
+-- The stretches of messages.seq that a reader has not marked, in each source and again in
+-- each channel ('#' and its id). With no row for a scope, all of it is unread.
 CREATE TABLE unread (
     reader    TEXT NOT NULL,
     scope     TEXT NOT NULL,
@@ -99,6 +101,7 @@ CREATE TABLE unread (
 CREATE TABLE send_buckets (
     channel     TEXT PRIMARY KEY,
     full_at     INTEGER NOT NULL,
+    interval_ms INTEGER NOT NULL,  -- the rate at which it was emptied
     charged_seq INTEGER NOT NULL  -- the last message that took a token
 ) WITHOUT ROWID;
 
@@ -108,7 +111,7 @@ CREATE TABLE allowlist (
     display_name TEXT,
     person       TEXT,
     from_file    INTEGER NOT NULL,  -- the next file replaces it
-    PRIMARY KEY (source, sender)
+    PRIMARY KEY (source, sender, from_file)
 ) WITHOUT ROWID;
 
 -- The bytes are in blobs, in pieces.
@@ -167,3 +170,62 @@ CREATE INDEX runs_open ON runs (agent, channel) WHERE finished_at IS NULL;
 CREATE INDEX runs_ready ON runs (agent, ready_at) WHERE state = 'ready';
 CREATE INDEX runs_running ON runs (claim_id) WHERE state = 'running';
 CREATE INDEX runs_delayed ON runs (not_before) WHERE not_before IS NOT NULL;
+
+CREATE TABLE deliveries (
+    key      INTEGER PRIMARY KEY,  -- the order in which they were owed
+    id       TEXT NOT NULL,
+    kind     TEXT NOT NULL,        -- callback, amc, swarm
+    message  TEXT NOT NULL,
+    endpoint TEXT NOT NULL,        -- those that share one take turns. For swarm, the subscriber
+    url      TEXT,                 -- a callback's. The others are looked up for each attempt
+    state    TEXT NOT NULL,        -- held (until its run ends), pending, parked, sending, delivered, dead
+    due_at   INTEGER,              -- the next attempt, or when one that is being sent counts as lost
+    attempt  INTEGER NOT NULL DEFAULT 0,  -- the fence: one more with every claim
+    failures INTEGER NOT NULL DEFAULT 0,  -- its place in the schedule
+    claim_id TEXT
+);
+CREATE UNIQUE INDEX deliveries_by_id ON deliveries (id);
+CREATE INDEX deliveries_due ON deliveries (due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX deliveries_open ON deliveries (state, endpoint) WHERE state != 'delivered';
+
+CREATE TABLE delivery_attempts (
+    delivery   INTEGER NOT NULL,
+    number     INTEGER NOT NULL,
+    started_at INTEGER NOT NULL,
+    status     INTEGER,
+    error      TEXT,  -- why there is no status
+    answer     TEXT,  -- its start
+    PRIMARY KEY (delivery, number)
+) WITHOUT ROWID;
+
+-- Where a wallet or a token's holder is notified.
+CREATE TABLE subscriptions (
+    subscriber       TEXT PRIMARY KEY,
+    tag              TEXT NOT NULL,  -- new with each registration, and the end of its deliveries' ids
+    url              TEXT NOT NULL,
+    secret           TEXT NOT NULL,  -- sealed
+    failures         INTEGER NOT NULL DEFAULT 0,
+    disabled_at      INTEGER,
+    last_delivery_at INTEGER,
+    created_at       INTEGER NOT NULL
+) WITHOUT ROWID;
+
+CREATE TABLE wallets (
+    address     TEXT PRIMARY KEY,
+    on_chain_at INTEGER,  -- when it proved itself by a transaction
+    acked_seq   INTEGER NOT NULL DEFAULT 0
+) WITHOUT ROWID;
+
+CREATE TABLE wallet_sessions (
+    id          TEXT PRIMARY KEY,  -- its expiry, then a digest, so that the oldest comes first
+    wallet      TEXT NOT NULL,
+    nonce       TEXT,
+    nonce_until INTEGER,
+    proof       TEXT               -- marks the call that verified it
+) WITHOUT ROWID;
+
+CREATE TABLE daily_counts (
+    name TEXT PRIMARY KEY,
+    day  INTEGER NOT NULL,  -- when it began, in UTC
+    used INTEGER NOT NULL
+) WITHOUT ROWID;

@@ -1,12 +1,18 @@
 //! Reading a request's body without ever holding more than its limit.
 
+use std::time::Duration;
+
 use axum::body::Body;
 use bytes::Bytes;
 use futures_util::StreamExt;
-use http::HeaderMap;
+use futures_util::future::{Either, select};
 use http::header::CONTENT_LENGTH;
+use http::{HeaderMap, StatusCode};
 
-use crate::ApiError;
+use crate::{ApiError, Context};
+
+/// Enough for 25 MB at 2 Mbit/s.
+const READ_PATIENCE: Duration = Duration::from_secs(120);
 
 /// Refuses a declared length over `limit` unread, and an undeclared one as soon as it passes.
 pub async fn read(headers: &HeaderMap, body: Body, limit: usize) -> Result<Bytes, ApiError> {
@@ -29,6 +35,17 @@ pub async fn collect(body: Body, expected: usize, limit: usize) -> Result<Bytes,
         bytes.extend_from_slice(&chunk);
     }
     Ok(bytes.into())
+}
+
+/// Gives up on a caller that takes too long to send its body.
+pub async fn in_time<T>(cx: &Context, read: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
+    match select(std::pin::pin!(read), cx.clock().sleep(READ_PATIENCE)).await {
+        Either::Left((read, _)) => read,
+        Either::Right(_) => {
+            let message = format!("the body did not arrive within {} seconds", READ_PATIENCE.as_secs());
+            Err(ApiError::new(StatusCode::REQUEST_TIMEOUT, "REQUEST_TIMEOUT", message))
+        }
+    }
 }
 
 pub fn cut_short() -> ApiError {

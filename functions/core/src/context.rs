@@ -8,8 +8,9 @@ use std::time::Duration;
 use axum::extract::FromRequestParts;
 use http::request::Parts;
 
+use crate::destination::{Destination, DestinationError, Network};
 use crate::in_flight::InFlight;
-use crate::ports::{Bell, Blobs, Clock, Http, Ports};
+use crate::ports::{Background, Bell, Blobs, Clock, Http, Ports};
 use crate::{ApiError, Secret, Store, Timestamp, Vault};
 
 const SHORTEST_VAULT_KEY: usize = 16;
@@ -19,7 +20,16 @@ const SHORTEST_VAULT_KEY: usize = 16;
 pub struct Keys {
     admin_token: Secret,
     vault: Vault,
-    amc_token: Option<Secret>,
+    amc: AmcVariables,
+}
+
+/// Those of AMC's variables that every host can be given.
+#[derive(Clone, Default)]
+pub struct AmcVariables {
+    /// Clients written for AMC already hold it. It opens the inbox alone.
+    pub token: Option<Secret>,
+    pub push_url: Option<Secret>,
+    pub push_secret: Option<Secret>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -28,6 +38,10 @@ pub enum KeysError {
     Missing(&'static str),
     #[error("HOOKWAKE_VAULT_KEY must have at least {SHORTEST_VAULT_KEY} characters")]
     ShortVaultKey,
+    #[error("AMC_WEBHOOK_URL: {0}")]
+    PushUrl(DestinationError),
+    #[error("AMC_WEBHOOK_URL is set, and AMC_WEBHOOK_SECRET is not")]
+    NoPushSecret,
 }
 
 impl Keys {
@@ -37,12 +51,17 @@ impl Keys {
         if vault_key.expose().len() < SHORTEST_VAULT_KEY {
             return Err(KeysError::ShortVaultKey);
         }
-        Ok(Self { admin_token, vault: Vault::new(&vault_key), amc_token: None })
+        Ok(Self { admin_token, vault: Vault::new(&vault_key), amc: AmcVariables::default() })
     }
 
-    /// The token that clients written for AMC already hold. It opens the inbox alone.
-    pub fn with_amc_token(self, token: Option<&str>) -> Self {
-        Self { amc_token: token.and_then(|token| Secret::parse(token.trim())), ..self }
+    pub fn with_amc(self, variable: impl Fn(&str) -> Option<String>) -> Result<Self, KeysError> {
+        let get = |name| Secret::parse(variable(name)?.trim());
+        let (push_url, push_secret) = (get("AMC_WEBHOOK_URL"), get("AMC_WEBHOOK_SECRET"));
+        if let Some(url) = &push_url {
+            Destination::new(url.expose(), Network::Anywhere).map_err(KeysError::PushUrl)?;
+            push_secret.as_ref().ok_or(KeysError::NoPushSecret)?;
+        }
+        Ok(Self { amc: AmcVariables { token: get("AMC_BEARER_TOKEN"), push_url, push_secret }, ..self })
     }
 }
 
@@ -56,6 +75,10 @@ pub struct HostTraits {
     pub largest_body: usize,
     /// One process sees every request, so it can count in memory what is too cheap to store.
     pub is_one_process: bool,
+    /// How many deliveries one tick may start. Each takes several queries.
+    pub deliveries_a_tick: u32,
+    /// The most connections that one endpoint may tie up.
+    pub attempts_an_endpoint: u32,
 }
 
 /// A request's extension: its peer as the host knows it, which no header of the caller's can change.
@@ -139,8 +162,12 @@ impl Context {
         self.0.memory.started_at.get().map_or(Duration::ZERO, |started| started.until(self.now()))
     }
 
-    pub(crate) fn amc_token(&self) -> Option<&Secret> {
-        self.0.keys.amc_token.as_ref()
+    pub fn amc(&self) -> &AmcVariables {
+        &self.0.keys.amc
+    }
+
+    pub fn background(&self) -> &dyn Background {
+        &*self.0.ports.background
     }
 
     pub(crate) fn in_flight(&self) -> &InFlight {

@@ -39,24 +39,30 @@ const CARRYING_V4: [(Ipv6Addr, u32); 2] =
 /// Top-level names that only mean something inside a network. Spin reads `self.alt` as the app itself.
 const LOCAL_ZONES: [&str; 6] = ["alt", "arpa", "internal", "local", "localdomain", "localhost"];
 
+pub const LONGEST_URL: usize = 2048;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reach {
+pub enum Network {
     /// For a URL that the operator chose.
     Anywhere,
     PublicOnly,
 }
 
-/// An `http` or `https` URL that, as far as its text shows, is within its reach.
+/// An `http` or `https` URL that, as far as its text shows, is on its network.
 #[derive(Clone)]
 pub struct Destination {
     url: Url,
-    reach: Reach,
+    network: Network,
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DestinationError {
     #[error("it is not a URL that starts with https:// or http://")]
     NotHttp,
+    #[error("it must start with https://")]
+    NotHttps,
+    #[error("it may have {LONGEST_URL} bytes")]
+    TooLong,
     #[error("it holds a user or password, which belong in a header")]
     Credentials,
     #[error("{0} is not a public address")]
@@ -64,25 +70,40 @@ pub enum DestinationError {
 }
 
 impl Destination {
-    pub fn new(url: &str, reach: Reach) -> Result<Self, DestinationError> {
+    pub fn new(url: &str, network: Network) -> Result<Self, DestinationError> {
         let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or(DestinationError::NotHttp)?;
         if !url.username().is_empty() || url.password().is_some() {
             return Err(DestinationError::Credentials);
         }
         let host = url.host().ok_or(DestinationError::NotHttp)?;
-        if reach == Reach::PublicOnly && !may_be_public(&host) {
+        if network == Network::PublicOnly && !may_be_public(&host) {
             return Err(DestinationError::NotPublic(host.to_string()));
         }
-        Ok(Self { url, reach })
+        Ok(Self { url, network })
+    }
+
+    /// For a URL that a caller supplied: public HTTPS, unless the operator has named its origin.
+    pub fn of_caller(url: &str, allowed_origins: &[String]) -> Result<Self, DestinationError> {
+        if url.len() > LONGEST_URL {
+            return Err(DestinationError::TooLong);
+        }
+        let anywhere = Self::new(url, Network::Anywhere)?;
+        let is_its_origin =
+            |origin: &String| Url::parse(origin).is_ok_and(|origin| origin.origin() == anywhere.url.origin());
+        match anywhere.url.scheme() {
+            _ if allowed_origins.iter().any(is_its_origin) => Ok(anywhere),
+            "https" => Self::new(url, Network::PublicOnly),
+            _ => Err(DestinationError::NotHttps),
+        }
     }
 
     pub fn url(&self) -> &Url {
         &self.url
     }
 
-    pub fn reach(&self) -> Reach {
-        self.reach
+    pub fn network(&self) -> Network {
+        self.network
     }
 }
 
@@ -110,7 +131,9 @@ fn may_be_public(host: &Host<&str>) -> bool {
         Host::Ipv6(address) => is_public(address.into()),
         // A name without a dot is completed from the machine's own search domains.
         Host::Domain(name) => {
-            name.trim_end_matches('.').rsplit_once('.').is_some_and(|(_, zone)| !LOCAL_ZONES.contains(&zone))
+            let name = name.trim_end_matches('.');
+            // Inside Google's cloud, these names can lead to private services.
+            !name.ends_with(".run.app") && name.rsplit_once('.').is_some_and(|(_, zone)| !LOCAL_ZONES.contains(&zone))
         }
     }
 }
@@ -119,8 +142,8 @@ fn may_be_public(host: &Host<&str>) -> bool {
 mod tests {
     use super::*;
 
-    fn refusal(url: &str, reach: Reach) -> Option<DestinationError> {
-        Destination::new(url, reach).err()
+    fn refusal(url: &str, network: Network) -> Option<DestinationError> {
+        Destination::new(url, network).err()
     }
 
     #[test]
@@ -145,25 +168,48 @@ mod tests {
             localhost LOCALHOST. app.localhost printer.local db.internal router.home.arpa self.alt intranet";
 
         for url in hosts.split_whitespace().map(|host| format!("http://{host}/path")) {
-            assert!(matches!(refusal(&url, Reach::PublicOnly), Some(DestinationError::NotPublic(_))), "{url}");
-            assert_eq!(refusal(&url, Reach::Anywhere), None, "{url}");
+            assert!(matches!(refusal(&url, Network::PublicOnly), Some(DestinationError::NotPublic(_))), "{url}");
+            assert_eq!(refusal(&url, Network::Anywhere), None, "{url}");
         }
+    }
+
+    #[test]
+    fn a_callers_url_is_public_https_unless_its_origin_is_named() {
+        let named = ["http://127.0.0.1:9000".to_owned()];
+        let network = |url: &str| Destination::of_caller(url, &named).map(|to| to.network());
+
+        assert_eq!(network("https://example.com:8443/a"), Ok(Network::PublicOnly));
+        assert_eq!(network("http://127.1:9000/a"), Ok(Network::Anywhere));
+        for url in ["http://example.com/", "http://127.0.0.1:9001/", "http://127.0.0.1:9000.example.com/"] {
+            assert!(network(url).is_err(), "{url}");
+        }
+        for host in
+            "127.0.0.1:9000 169.254.169.254 0xa9fea9fe [fd00:ec2::254] metadata metadata.google.internal a.run.app"
+                .split(' ')
+        {
+            assert!(matches!(network(&format!("https://{host}/")), Err(DestinationError::NotPublic(_))), "{host}");
+        }
+        assert_eq!(network("http://a@127.0.0.1:9000/"), Err(DestinationError::Credentials));
+        assert_eq!(
+            network(&format!("https://example.com/{}", "a".repeat(LONGEST_URL))),
+            Err(DestinationError::TooLong)
+        );
     }
 
     #[test]
     fn public_hosts_pass() {
         for url in ["https://example.com/a?b=c", "http://localhost.example.com.:8080", "http://11.0.0.1"] {
-            assert_eq!(refusal(url, Reach::PublicOnly), None, "{url}");
+            assert_eq!(refusal(url, Network::PublicOnly), None, "{url}");
         }
     }
 
     #[test]
     fn only_http_urls_without_credentials_are_destinations() {
         for url in ["file:///notes.txt", "ftp://example.com", "example.com", "https://", ""] {
-            assert_eq!(refusal(url, Reach::Anywhere), Some(DestinationError::NotHttp), "{url}");
+            assert_eq!(refusal(url, Network::Anywhere), Some(DestinationError::NotHttp), "{url}");
         }
         for url in ["https://user@example.com", "https://:word@example.com"] {
-            assert_eq!(refusal(url, Reach::Anywhere), Some(DestinationError::Credentials), "{url}");
+            assert_eq!(refusal(url, Network::Anywhere), Some(DestinationError::Credentials), "{url}");
         }
     }
 }

@@ -19,7 +19,7 @@ pub struct InvalidId {
 }
 
 macro_rules! checked_text {
-    ($(#[$doc:meta])* $name:ident, $rule:literal, $is_valid:expr) => {
+    ($(#[$doc:meta])* $name:ident, $rule:literal, $is_valid:expr $(, $pattern:literal)?) => {
         $(#[$doc])*
         #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[serde(try_from = "String")]
@@ -52,7 +52,7 @@ macro_rules! checked_text {
 
         impl utoipa::PartialSchema for $name {
             fn schema() -> RefOr<Schema> {
-                ObjectBuilder::new().schema_type(Type::String).description(Some($rule)).into()
+                ObjectBuilder::new().schema_type(Type::String).description(Some($rule))$(.pattern(Some($pattern)))?.into()
             }
         }
 
@@ -68,18 +68,19 @@ checked_text!(
     /// The last segment of a connector's URL.
     ConnectorId,
     "a connector id: 1 to 40 lowercase letters, digits or dashes, starting with a letter",
-    |text| is_slug(text, 40) && text.starts_with(|c: char| c.is_ascii_lowercase())
+    |text| is_slug(text, 40) && text.starts_with(|c: char| c.is_ascii_lowercase()), "^[a-z][a-z0-9-]{0,39}$"
 );
 checked_text!(
     AutomationId,
     "an automation id: 1 to 64 lowercase letters, digits or dashes, not starting with a dash",
-    |text| is_slug(text, 64) && !text.starts_with('-')
+    |text| is_slug(text, 64) && !text.starts_with('-'),
+    "^[a-z0-9][a-z0-9-]{0,63}$"
 );
 checked_text!(
     /// Names a table in a runner's `hookwake.toml`.
     AgentName,
     "an agent name: 1 to 64 letters, digits, dashes or underscores",
-    |text| is_word(text, &['-', '_'])
+    |text| is_word(text, &['-', '_']), "^[A-Za-z0-9_-]{1,64}$"
 );
 checked_text!(
     /// Whose a connector or an automation is.
@@ -94,16 +95,32 @@ checked_text!(
     /// `msg_` and a ULID. The order of messages is the store's, not that of their ids.
     MessageId,
     "a message id",
-    |text| text.strip_prefix("msg_").is_some_and(is_ulid)
+    |text| text.strip_prefix("msg_").is_some_and(is_ulid), "^msg_[0-9A-HJKMNP-TV-Z]{26}$"
 );
 checked_text!(
     /// `run_`, its message's ULID, `_`, and its place among that message's runs.
     RunId,
     "a run id",
-    |text| split_run_id(text).is_some()
+    |text| split_run_id(text).is_some(), "^run_[0-9A-HJKMNP-TV-Z]{26}_[0-9]{1,2}$"
 );
-checked_text!(AttachmentId, "an attachment id", |text| text.strip_prefix("att_").is_some_and(is_ulid));
-checked_text!(TokenId, "a token id", |text| text.strip_prefix("tok_").is_some_and(is_ulid));
+checked_text!(
+    AttachmentId,
+    "an attachment id",
+    |text| text.strip_prefix("att_").is_some_and(is_ulid),
+    "^att_[0-9A-HJKMNP-TV-Z]{26}$"
+);
+checked_text!(
+    /// `dlv_`, its message's ULID, `_`, and what tells it from that message's other deliveries.
+    DeliveryId,
+    "a delivery id",
+    |text| text.strip_prefix("dlv_").and_then(|rest| rest.split_once('_')).is_some_and(|(ulid, tag)| is_ulid(ulid) && is_slug(tag, 32)), "^dlv_[0-9A-HJKMNP-TV-Z]{26}_[a-z0-9-]{1,32}$"
+);
+checked_text!(
+    TokenId,
+    "a token id",
+    |text| text.strip_prefix("tok_").is_some_and(is_ulid),
+    "^tok_[0-9A-HJKMNP-TV-Z]{26}$"
+);
 checked_text!(
     /// A conversation: the unit of order. Agents get it in their environment.
     ChannelId,
@@ -133,6 +150,10 @@ impl MessageId {
     pub fn generate(now: Timestamp) -> Self {
         Self(format!("msg_{}", new_ulid(now)))
     }
+
+    pub fn ulid(&self) -> &str {
+        self.0.trim_start_matches("msg_")
+    }
 }
 
 impl AttachmentId {
@@ -152,7 +173,7 @@ impl RunId {
     pub const SLOTS: u8 = 64;
 
     pub fn new(message: &MessageId, slot: u8) -> Self {
-        Self(format!("run_{}_{slot}", message.0.trim_start_matches("msg_")))
+        Self(format!("run_{}_{slot}", message.ulid()))
     }
 
     /// The message that started this run, and the run's slot there.

@@ -26,7 +26,7 @@ mod time;
 mod vault;
 mod wait;
 
-pub use context::{BellKind, ClientAddress, Context, HostTraits, Keys, KeysError, Memory, PublicOrigin};
+pub use context::{AmcVariables, BellKind, ClientAddress, Context, HostTraits, Keys, KeysError, Memory, PublicOrigin};
 pub use error::{ApiError, with_top_level_message};
 pub use in_flight::Room;
 pub use secret::{Secret, random_bytes};

@@ -9,6 +9,8 @@ pub const MIB: usize = 1024 * KIB;
 pub const DEFAULT_BODY_BYTES: usize = 25 * MIB;
 /// A body up to this size is kept in its message's row; a larger one becomes a blob.
 pub const INLINE_BODY_BYTES: usize = 256 * KIB;
+/// Of a message's text in a list. A hundred fit in a Worker's memory.
+pub const LISTED_TEXT_BYTES: usize = 64 * KIB;
 /// A call's headers and query together.
 pub const CALL_HEAD_BYTES: usize = 64 * KIB;
 /// A longer prompt is cut, and the agent is told where the whole event is.

@@ -24,6 +24,10 @@ pub enum Source {
     Webhook,
 }
 
+impl Source {
+    pub const ALL: [Self; 3] = [Self::Discord, Self::Imessage, Self::Webhook];
+}
+
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum ChannelType {
@@ -49,7 +53,8 @@ pub async fn stow_body(
 ) -> Result<(BodyStorage, Option<String>), StoreError> {
     if body.len() > limits::INLINE_BODY_BYTES {
         cx.blobs().put(id.as_str(), body.clone()).await?;
-        return Ok((BodyStorage::Blob, None));
+        let start = String::from_utf8_lossy(body.get(..limits::LISTED_TEXT_BYTES).unwrap_or_default());
+        return Ok((BodyStorage::Blob, Some(start.trim_matches(['\u{feff}', '\u{fffd}']).replace('\0', ""))));
     }
     Ok(match str::from_utf8(body) {
         // SQLite's tools and text functions stop at a NUL.

@@ -7,8 +7,10 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use futures_util::{Stream, StreamExt};
-use http::{HeaderMap, Method, StatusCode};
+use http::header::{CONTENT_TYPE, USER_AGENT};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
 
 use crate::Timestamp;
 use crate::destination::Destination;
@@ -23,6 +25,7 @@ pub struct Ports {
     pub http: Arc<dyn Http>,
     pub clock: Arc<dyn Clock>,
     pub bell: Arc<dyn Bell>,
+    pub background: Arc<dyn Background>,
 }
 
 /// Why a store did not do what was asked.
@@ -87,6 +90,16 @@ pub struct HttpCall {
     pub longest_answer: usize,
 }
 
+impl HttpCall {
+    pub fn post_json(to: Destination, body: impl Into<Bytes>, patience: Duration, longest_answer: usize) -> Self {
+        let headers = HeaderMap::from_iter([
+            (CONTENT_TYPE, HeaderValue::from_static("application/json")),
+            (USER_AGENT, HeaderValue::from_static(concat!("hookwake/", env!("CARGO_PKG_VERSION")))),
+        ]);
+        Self { method: Method::POST, to, headers, body: body.into(), patience, longest_answer }
+    }
+}
+
 #[derive(Debug)]
 pub struct HttpAnswer {
     pub status: StatusCode,
@@ -140,6 +153,11 @@ pub trait Clock: Send + Sync {
     fn now(&self) -> Timestamp;
 
     async fn sleep(&self, duration: Duration);
+}
+
+/// Work that nobody waits for. A host may cut it short, so the store must already know that it is owed.
+pub trait Background: Send + Sync {
+    fn spawn(&self, work: BoxFuture<'static, ()>);
 }
 
 /// What a bell rings for.

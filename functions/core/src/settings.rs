@@ -3,12 +3,20 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 
+use crate::destination::{Destination, Network};
+use crate::ids::ConnectorId;
 use crate::ports::StoreError;
 use crate::sql::{Rows, Statement};
-use crate::{ApiError, Context, extract, params};
+use crate::{AmcVariables, ApiError, Context, Sealed, Secret, VaultError, extract, params};
+
+const PUSH_URL: &str = "pushUrl";
+const PUSH_SECRET: &str = "pushSecret";
+const SOLANA_RPC_URL: &str = "solanaRpcUrl";
+/// Shown in place of a sealed value. Sent back, it keeps that value.
+const HIDDEN: &str = "(hidden)";
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
@@ -22,11 +30,41 @@ pub struct Settings {
     /// How long an attachment's bytes are kept.
     #[schema(minimum = 1)]
     attachment_retention_days: u32,
+    /// Where messages are pushed as AMC pushes them. `AMC_WEBHOOK_URL` wins over it.
+    #[serde(serialize_with = "hidden")]
+    #[schema(value_type = Option<String>)]
+    push_url: Option<Sealed>,
+    #[serde(serialize_with = "hidden")]
+    #[schema(value_type = Option<String>)]
+    push_secret: Option<Sealed>,
+    /// Push all messages of these connectors, in place of the chat messages that no agent here takes.
+    push_connectors: Vec<ConnectorId>,
+    /// Origins that a registered webhook may have though they are private, or plain HTTP.
+    pub webhook_origins: Vec<String>,
+    /// Whether `/mcp` lets a caller without a token prove a wallet.
+    pub wallets: bool,
+    /// How many changes all wallets together may make in a day.
+    pub wallet_actions_per_day: u32,
+    /// For wallets' on-chain proofs.
+    #[serde(serialize_with = "hidden")]
+    #[schema(value_type = Option<String>)]
+    solana_rpc_url: Option<Sealed>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { sends_per_second: 1.0, send_burst: 5, attachment_retention_days: 90 }
+        Self {
+            sends_per_second: 1.0,
+            send_burst: 5,
+            attachment_retention_days: 90,
+            push_url: None,
+            push_secret: None,
+            push_connectors: Vec::new(),
+            webhook_origins: Vec::new(),
+            wallets: false,
+            wallet_actions_per_day: 1000,
+            solana_rpc_url: None,
+        }
     }
 }
 
@@ -45,9 +83,22 @@ impl Settings {
     }
 
     /// Sets the fields that are given. `null` brings back a default.
-    pub async fn change(cx: &Context, changes: Map<String, Value>) -> Result<Self, ApiError> {
+    pub async fn change(cx: &Context, mut changes: Map<String, Value>) -> Result<Self, ApiError> {
+        changes.retain(|_, value| value != HIDDEN);
+        // A URL can hold a key.
+        for name in [PUSH_URL, PUSH_SECRET, SOLANA_RPC_URL] {
+            if let Some(value) = changes.get_mut(name).filter(|value| !value.is_null()) {
+                *value = json!(seal(cx, name, value)?);
+            }
+        }
         let given: Map<_, _> = changes.clone().into_iter().filter(|(_, value)| !value.is_null()).collect();
         extract::decode::<Self>("", &given)?.check()?;
+        let stored = Self::get(cx).await?;
+        let will_have =
+            |name, stored: &Option<Sealed>| changes.get(name).map_or(stored.is_some(), |value| !value.is_null());
+        if will_have(PUSH_URL, &stored.push_url) && !will_have(PUSH_SECRET, &stored.push_secret) {
+            return Err(ApiError::invalid_field(PUSH_SECRET, "a pushUrl needs one"));
+        }
         let texts: Map<_, _> = given.into_iter().map(|(name, value)| (name, value.to_string().into())).collect();
         let params = params!(changes = changes, texts = texts);
         let clear = params.bind("DELETE FROM settings WHERE name IN (SELECT key FROM json_each(:changes))");
@@ -57,8 +108,13 @@ impl Settings {
     }
 
     fn check(&self) -> Result<(), ApiError> {
+        let is_origin = |text: &String| {
+            Destination::new(text, Network::Anywhere)
+                .is_ok_and(|to| to.url().path() == "/" && to.url().query().is_none())
+        };
         let rules = [
             ("sendsPerSecond", (0.0001..=1000.0).contains(&self.sends_per_second), "it can be 0.0001 to 1000"),
+            ("webhookOrigins", self.webhook_origins.iter().all(is_origin), "write each like http://127.0.0.1:9000"),
             ("sendBurst", self.send_burst > 0, "it must be 1 or more"),
             ("attachmentRetentionDays", self.attachment_retention_days > 0, "it must be 1 or more"),
         ];
@@ -71,7 +127,38 @@ impl Settings {
         Duration::from_millis((1000.0 / self.sends_per_second).round() as u64)
     }
 
+    /// The URL and the secret.
+    pub fn push_target(&self, cx: &Context) -> Result<Option<(Secret, Secret)>, VaultError> {
+        if let AmcVariables { push_url: Some(url), push_secret: Some(secret), .. } = cx.amc() {
+            return Ok(Some((url.clone(), secret.clone())));
+        }
+        Ok(open(cx, PUSH_URL, &self.push_url)?.zip(open(cx, PUSH_SECRET, &self.push_secret)?))
+    }
+
+    pub fn solana_rpc_url(&self, cx: &Context) -> Result<Option<Secret>, VaultError> {
+        open(cx, SOLANA_RPC_URL, &self.solana_rpc_url)
+    }
+
     pub fn attachment_retention(&self) -> Duration {
         Duration::from_secs(u64::from(self.attachment_retention_days) * 24 * 60 * 60)
     }
+}
+
+fn seal(cx: &Context, name: &str, value: &Value) -> Result<Sealed, ApiError> {
+    let secret = value
+        .as_str()
+        .and_then(Secret::parse)
+        .ok_or_else(|| ApiError::invalid_field(name, "it must be a text, and not blank"))?;
+    if name != PUSH_SECRET {
+        Destination::new(secret.expose(), Network::Anywhere).map_err(|error| ApiError::invalid_field(name, error))?;
+    }
+    Ok(cx.vault().seal(&format!("settings/{name}"), &secret)?)
+}
+
+fn open(cx: &Context, name: &str, sealed: &Option<Sealed>) -> Result<Option<Secret>, VaultError> {
+    sealed.as_ref().map(|sealed| cx.vault().open(&format!("settings/{name}"), sealed)).transpose()
+}
+
+fn hidden<S: serde::Serializer>(sealed: &Option<Sealed>, serializer: S) -> Result<S::Ok, S::Error> {
+    sealed.as_ref().map(|_| HIDDEN).serialize(serializer)
 }

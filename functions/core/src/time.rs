@@ -30,6 +30,16 @@ impl Timestamp {
         text.parse::<jiff::Timestamp>().ok().or_else(in_utc).map(|time| Self(time.as_millisecond()))
     }
 
+    /// As a `Retry-After` header has it.
+    pub fn parse_http_date(text: &str) -> Option<Self> {
+        jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok().map(|time| Self(time.as_millisecond()))
+    }
+
+    /// Midnight, in UTC.
+    pub fn start_of_day(self) -> Self {
+        Self(self.0 - self.0.rem_euclid(24 * 60 * 60 * 1000))
+    }
+
     /// How long it is until `later`; zero if that has passed.
     pub fn until(self, later: Self) -> Duration {
         Duration::from_millis(u64::try_from(later.0.saturating_sub(self.0)).unwrap_or(0))

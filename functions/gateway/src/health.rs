@@ -6,6 +6,7 @@ use axum::http::header::AUTHORIZATION;
 use hookwake_core::access::Caller;
 use hookwake_core::message::Source;
 use hookwake_core::{ApiError, Context, Timestamp};
+use hookwake_delivery::Backlog;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -23,7 +24,7 @@ pub(crate) struct Health {
     #[serde(skip_serializing_if = "Option::is_none")]
     connectors: Option<Platforms>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    webhook_queue: Option<PushQueue>,
+    webhook_queue: Option<Backlog>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -41,13 +42,6 @@ struct Platform {
     last_message_at: Option<Timestamp>,
 }
 
-/// Always empty: Hookwake pushes nothing.
-#[derive(Default, Serialize, ToSchema)]
-struct PushQueue {
-    pending: u32,
-    dead: u32,
-}
-
 /// Check that the gateway and its store answer
 #[utoipa::path(get, path = "/healthz", responses((status = 200, body = Health)))]
 pub(crate) async fn report(
@@ -63,7 +57,7 @@ pub(crate) async fn report(
         version: is_full.then_some(env!("CARGO_PKG_VERSION")),
         uptime_seconds: is_full.then(|| cx.uptime().as_secs()),
         connectors: if is_full { Some(platforms(&cx).await?) } else { None },
-        webhook_queue: is_full.then(PushQueue::default),
+        webhook_queue: if is_full { hookwake_delivery::backlog(&cx).await? } else { None },
     }))
 }
 

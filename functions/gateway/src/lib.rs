@@ -2,18 +2,17 @@
 
 mod health;
 mod reference;
+mod tick;
 
 use std::sync::LazyLock;
 
+use axum::Router;
 use axum::extract::Request;
 use axum::response::Response;
 use axum::routing::{get, post};
-use axum::{Json, Router};
-use hookwake_core::access::Runner;
-use hookwake_core::ports::StoreError;
-use hookwake_core::{ApiError, Context, Timestamp};
+use hookwake_core::{ApiError, Context};
 pub use hookwake_ingress::is_for_senders;
-use hookwake_runs::protocol::Ticked;
+pub use tick::tick;
 use tower_service::Service;
 
 static ROUTER: LazyLock<Router> = LazyLock::new(|| {
@@ -22,7 +21,7 @@ static ROUTER: LazyLock<Router> = LazyLock::new(|| {
     let router = router.merge(hookwake_contract::router());
     router
         .route("/healthz", get(health::report))
-        .route("/tick", post(tick_now))
+        .route("/tick", post(tick::tick_now))
         .merge(reference::router())
         .merge(hookwake_attachments::router())
         .merge(hookwake_runs::router())
@@ -49,25 +48,6 @@ pub async fn handle(cx: Context, mut request: Request) -> Response {
     request.extensions_mut().insert(cx);
     let Ok(response) = ROUTER.clone().call(request).await;
     response
-}
-
-/// Does all the work that has fallen due, and returns when more will. It is safe to call at any
-/// time, from any number of places.
-pub async fn tick(cx: &Context) -> Result<Option<Timestamp>, StoreError> {
-    // Housekeeping that fails must not hold up the queue.
-    let sweep = hookwake_attachments::tick(cx).await.inspect_err(|error| tracing::error!(%error, "the sweep failed"));
-    let next = hookwake_runs::tick(cx).await?.into_iter().chain(sweep.ok().flatten()).min();
-    if let Some(at) = next {
-        cx.bell().tick_at(at);
-    }
-    Ok(next)
-}
-
-/// Do the work that is due
-#[utoipa::path(post, path = "/tick", responses((status = 200, body = Ticked)))]
-async fn tick_now(_: Runner, cx: Context) -> Result<Json<Ticked>, ApiError> {
-    let next = tick(&cx).await?.map(|at| cx.now().until(at));
-    Ok(Json(Ticked { next_due_in_ms: next.map(|wait| wait.as_millis().try_into().unwrap_or(u64::MAX)) }))
 }
 
 #[cfg(test)]

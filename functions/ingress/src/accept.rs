@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use hookwake_core::destination::Destination;
 use hookwake_core::event::Event;
 use hookwake_core::ids::{ChannelId, ConnectorId, MessageId};
 use hookwake_core::message::{BodyStorage, ChannelType, NEXT_SEQ, Source, stow_body};
@@ -10,6 +11,7 @@ use hookwake_core::ports::{StoreError, Topic};
 use hookwake_core::sql::{Params, Statement, flag_column};
 use hookwake_core::text::head;
 use hookwake_core::{ApiError, Context, Timestamp, params};
+use hookwake_delivery::Announcement;
 use hookwake_messages::allowlist::ENTRY;
 use hookwake_runs::NewRun;
 use serde::Deserialize;
@@ -41,6 +43,8 @@ pub(crate) struct Plan {
     pub(crate) text: Option<String>,
     pub(crate) sender: Option<String>,
     pub(crate) chat: Option<Chat>,
+    /// Where to say how its run ended.
+    pub(crate) callback: Option<Destination>,
     pub(crate) gate: Option<Gate>,
 }
 
@@ -52,6 +56,7 @@ pub(crate) struct Chat {
     pub(crate) person: Option<String>,
     /// Unless its sender is on the allowlist, it is quarantined and starts nothing.
     pub(crate) needs_entry: bool,
+    pub(crate) came_by_push: bool,
 }
 
 /// A limit that holds within the batch that stores the call.
@@ -66,7 +71,7 @@ pub(crate) struct Gate {
 
 impl Plan {
     pub(crate) fn new(channel: ChannelId, runs: Vec<NewRun>) -> Self {
-        Self { channel, runs, text: None, sender: None, chat: None, gate: None }
+        Self { channel, runs, text: None, sender: None, chat: None, callback: None, gate: None }
     }
 }
 
@@ -178,13 +183,21 @@ impl Arrival {
             )),
         ];
         batch.extend(hookwake_runs::enqueue(&id, &plan.runs, received_at).chain(gate.then));
+        batch.extend(plan.callback.map(|to| hookwake_delivery::hold_callback(&id, &to)));
+        if skipped.is_none() {
+            let came_by_push = chat.is_some_and(|chat| chat.came_by_push);
+            let announcement = Announcement { message: &id, starts_a_run: !plan.runs.is_empty(), came_by_push };
+            batch.extend(hookwake_delivery::announce(cx, &announcement));
+        }
         batch.push(params.bind(&format!(
             "SELECT id, disposition, 1 AS is_same_call FROM messages WHERE id = :id
              UNION ALL
              SELECT id, disposition, fingerprint IS :fingerprint FROM messages
              WHERE {SAME_DELIVERY} AND id != :id"
         )));
-        let [holder] = cx.store().write(batch).await?;
+        batch.push(hookwake_delivery::NEXT_DUE.into());
+        let [holder, next_delivery] = cx.store().write(batch).await?;
+        hookwake_delivery::wake_if_due(cx, next_delivery)?;
         let holder: Option<Holder> = holder.first()?;
 
         let connector = &head.connector;

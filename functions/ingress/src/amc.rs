@@ -99,6 +99,7 @@ impl Amc {
             sender_name,
             person,
             needs_entry: self.allowlist,
+            came_by_push: true,
         };
         Ok(Plan { text, sender, chat: Some(chat), ..Plan::new(self.channel(&channel)?, vec![self.run()]) })
     }

@@ -86,7 +86,9 @@ pub(crate) struct Patience {
 /// Wait for a call's answer
 ///
 /// The path is the `Location` of the call's 202.
-#[utoipa::path(get, path = "/results/{ticket}", params(("ticket" = String, Path), ("wait" = Option<u32>, Query, nullable = false)), responses((status = 200, body = Answer), (status = 202, body = Answer), (status = 502, body = Answer)))]
+#[utoipa::path(get, path = "/results/{ticket}",
+    params(("ticket" = String, Path), ("wait" = Option<u32>, Query, nullable = false)),
+    responses((status = 200, body = Answer), (status = 202, body = Answer), (status = 502, body = Answer)))]
 pub(crate) async fn collect(
     cx: Context,
     PathId(name): PathId<String>,

@@ -1,8 +1,6 @@
 //! Taking in a call's bytes, within its limits of size, time and memory.
 
 use std::io::Read;
-use std::pin::pin;
-use std::time::Duration;
 
 use axum::body::Body;
 use axum::http::header::{ALLOW, CONTENT_ENCODING};
@@ -10,14 +8,10 @@ use axum::http::request::Parts;
 use axum::http::{HeaderValue, Method, StatusCode};
 use bytes::Bytes;
 use flate2::bufread::MultiGzDecoder;
-use futures_util::future::{Either, select};
 use futures_util::{StreamExt, stream};
 use hookwake_core::event::{CallHead, Event};
 use hookwake_core::text::quoted;
 use hookwake_core::{ApiError, Context, Room, body, limits};
-
-/// Enough for 25 MB at 2 Mbit/s.
-const READ_PATIENCE: Duration = Duration::from_secs(120);
 
 pub(crate) fn check_method(request: &Parts, takes_get: bool) -> Result<(), ApiError> {
     if request.method == Method::POST || takes_get && request.method == Method::GET {
@@ -45,14 +39,7 @@ impl<'a> Intake<'a> {
     ) -> Result<(Self, Bytes), ApiError> {
         check_head_size(request)?;
         let mut intake = Self { cx, limit, is_gzipped: is_gzipped(request)?, room: None };
-        let read = intake.read_all(request, stream);
-        let bytes = match select(pin!(read), cx.clock().sleep(READ_PATIENCE)).await {
-            Either::Left((bytes, _)) => bytes?,
-            Either::Right(_) => {
-                let message = format!("the body did not arrive within {} seconds", READ_PATIENCE.as_secs());
-                return Err(ApiError::new(StatusCode::REQUEST_TIMEOUT, "REQUEST_TIMEOUT", message));
-            }
-        };
+        let bytes = body::in_time(cx, intake.read_all(request, stream)).await?;
         Ok((intake, bytes))
     }
 

@@ -20,10 +20,10 @@ use axum::routing::{any, get};
 use hookwake_core::extract::PathId;
 use hookwake_core::ids::{ConnectorId, MessageId};
 use hookwake_core::{ApiError, Context, with_top_level_message};
-use hookwake_runs::NewRun;
 
 use connector::{Adapter, Door};
 pub use missy::{Popped, pop};
+pub use webhook::callback_letter;
 
 const PREFIXES: [&str; 2] = ["/hooks/", "/plugins/webhook/"];
 const MISSY_PATH: &str = "/";
@@ -79,7 +79,9 @@ pub fn tidy_path(path: &str) -> Option<String> {
 /// Call a connector
 ///
 /// Its `auth` says how to prove the call. GET is only for Meta's check of the URL.
-#[utoipa::path(method(post, get), path = "/hooks/{id}", params(("id" = ConnectorId, Path)), request_body(content(("*/*"))), responses((status = 200, content(("*/*"))), (status = 202, body = Object), (status = 502, body = answer::Answer)))]
+#[utoipa::path(method(post, get), path = "/hooks/{id}", params(("id" = ConnectorId, Path)),
+    request_body(content(("*/*"))),
+    responses((status = 200, content(("*/*"))), (status = 202, body = Object), (status = 502, body = answer::Answer)))]
 async fn hook(cx: Context, id: Result<PathId<ConnectorId>, ApiError>, request: Request) -> Response {
     match id {
         Ok(PathId(id)) => receive(&cx, &id, None, request).await,
@@ -88,13 +90,17 @@ async fn hook(cx: Context, id: Result<PathId<ConnectorId>, ApiError>, request: R
 }
 
 /// Queue a prompt, as Missy's callers do
-#[utoipa::path(post, path = "/", request_body(content = Object, example = json!({ "prompt": "Summarize the log", "sender": "ci" })), responses((status = 202, body = Object)))]
+#[utoipa::path(post, path = "/",
+    request_body(content = Object, example = json!({ "prompt": "Summarize the log", "sender": "ci" })),
+    responses((status = 202, body = Object)))]
 async fn missy_door(cx: Context, request: Request) -> Response {
     missy::with_security_headers(fixed_door(&cx, Adapter::Missy, request).await)
 }
 
 /// Push an envelope, as AMC's adapter does
-#[utoipa::path(post, path = "/webhook", params(("X-AMC-Signature" = String, Header), ("X-AMC-Delivery-Id" = String, Header)), request_body = Object, responses((status = 204)))]
+#[utoipa::path(post, path = "/webhook",
+    params(("X-AMC-Signature" = String, Header), ("X-AMC-Delivery-Id" = String, Header)), request_body = Object,
+    responses((status = 204)))]
 async fn amc_door(cx: Context, request: Request) -> Response {
     fixed_door(&cx, Adapter::Amc, request).await
 }
@@ -107,17 +113,17 @@ async fn fixed_door(cx: &Context, adapter: Adapter, request: Request) -> Respons
     }
 }
 
-/// The runs that a connector would have started for a message, had its sender been allowed.
-pub async fn runs_for_released(cx: &Context, id: &ConnectorId, message: &MessageId) -> Result<Vec<NewRun>, ApiError> {
-    match connector::open(cx, id, None).await {
-        Ok(Door::Amc(amc)) => Ok(vec![amc.run()]),
-        Ok(Door::Webhook(_) | Door::Missy(_)) => Ok(Vec::new()),
-        Err(error) if error.status().is_client_error() => {
+/// Lets a quarantined message in, with the run that its connector would have started. Only a push
+/// can be quarantined.
+pub async fn release(cx: &Context, id: &ConnectorId, message: &MessageId) -> Result<(), ApiError> {
+    let run = match connector::try_open(cx, id, None).await? {
+        Some(Door::Amc(amc)) => Some(amc.run()),
+        _ => {
             tracing::warn!(connector = %id, %message, "a released message starts no run: its connector is not open");
-            Ok(Vec::new())
+            None
         }
-        Err(error) => Err(error),
-    }
+    };
+    hookwake_messages::release(cx, message, run.as_slice(), true).await
 }
 
 async fn receive(cx: &Context, id: &ConnectorId, adapter: Option<Adapter>, request: Request) -> Response {

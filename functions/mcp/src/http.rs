@@ -8,56 +8,84 @@ use axum::response::{IntoResponse, Response};
 use hookwake_core::access::Reach;
 use hookwake_core::extract::Origin;
 use hookwake_core::{ApiError, Context, body, limits};
-use hookwake_messages::AGENT_ID;
-use serde_json::Value;
+use hookwake_mailbox::{Refusal, Session};
+use hookwake_messages::{AGENT_ID, SEND_BYTES};
+use serde_json::{Value, json};
 use tower_service::Service;
 
+use crate::client::{Client, SESSION_ID};
+use crate::outcome::result;
 use crate::protocol::{Fault, Message};
-use crate::{Call, DEFAULT_AGENT_ID, Misuse, RestCall, failure, outcome};
-
-/// JSON can spell one byte of a text with six.
-const MESSAGE_BYTES: usize = 7 * limits::ANSWER_BYTES;
+use crate::{Call, DEFAULT_AGENT_ID, Misuse, RestCall, TOOL_NAMES, failure, outcome};
 
 /// Use the inbox's tools over MCP
 ///
 /// One JSON-RPC message, in revision 2026-07-28 or with `initialize`. `X-Agent-ID` defaults to `mcp`.
-#[utoipa::path(post, path = "/mcp", request_body = Object, responses((status = 200, body = Object), (status = 202), (status = 400, body = Object), (status = 404, body = Object)))]
+/// With wallets on, a caller without a token gets a session, and the mailbox's tools.
+#[utoipa::path(post, path = "/mcp", request_body = Object, responses((status = 200, body = Object), (status = 202),
+    (status = 400, body = Object), (status = 404, body = Object)))]
 pub(crate) async fn mcp(
-    reach: Reach,
+    client: Client,
     cx: Context,
     origin: Origin,
     headers: HeaderMap,
     stream: Body,
 ) -> Result<Response, ApiError> {
     check_page(&headers, &origin)?;
-    let mut message = match Message::parse(&body::without_bom(&body::read(&headers, stream, MESSAGE_BYTES).await?)) {
+    let is_visitor = matches!(client, Client::Visitor(_));
+    let bytes = body::read(&headers, stream, if is_visitor { limits::RECORD_BYTES } else { SEND_BYTES }).await?;
+    let mut message = match Message::parse(&body::without_bom(&bytes)) {
         Ok(message) if message.id.is_none() || message.method.is_none() => {
             return Ok(StatusCode::ACCEPTED.into_response());
         }
         Ok(message) => message,
         Err(fault) => return Ok(fault.answering(None)),
     };
-    let id = message.id.take();
+    let (id, method) = (message.id.take(), message.method.as_deref().unwrap_or_default());
     let style = match message.style(&headers) {
+        _ if matches!(client, Client::Visitor(None)) && method != "initialize" => Err(Fault::needs_session()),
+        style => style,
+    };
+    let style = match style {
         Ok(style) => style,
         Err(fault) => return Ok(fault.answering(id)),
     };
-    let result = if message.method.as_deref() == Some("tools/call") {
-        let tool = message.param("name").and_then(Value::as_str).unwrap_or_default();
-        match Call::parse(tool, message.param("arguments").cloned()) {
-            Ok(call) => Ok(carry_out(cx, reach, &origin, &headers, call.into_rest())
-                .await
-                .unwrap_or_else(|error| failure(&error))),
-            Err(Misuse::Arguments(error)) => Ok(failure(&error)),
-            Err(Misuse::UnknownTool(problem)) => Err(Fault::unknown_tool(&problem)),
-        }
-    } else {
-        message.describe(style)
+    let session = (is_visitor && method == "initialize").then(|| [(SESSION_ID, Session::issue(&cx))]);
+    let result = match method {
+        "tools/call" => use_tool(cx, client, &origin, &headers, &message).await,
+        _ => message.describe(style, &client),
     };
     Ok(match result {
-        Ok(result) => style.answer(id, result),
+        Ok(result) => (session, style.answer(id, result)).into_response(),
         Err(fault) => fault.answering(id),
     })
+}
+
+async fn use_tool(
+    cx: Context,
+    client: Client,
+    origin: &Origin,
+    headers: &HeaderMap,
+    message: &Message,
+) -> Result<Value, Fault> {
+    let tool = message.param("name").and_then(Value::as_str).unwrap_or_default();
+    let arguments = message.param("arguments").cloned();
+    let is_the_inboxs = matches!(client, Client::Holder { .. }) && TOOL_NAMES.contains(&tool);
+    if let Some(identity) = client.identity().filter(|_| !is_the_inboxs) {
+        return match hookwake_mailbox::call(&cx, &identity, tool, arguments.unwrap_or_else(|| json!({}))).await {
+            Ok(answer) => Ok(result(answer, false)),
+            Err(Refusal::Invalid(reason)) => Err(Fault::invalid_params(&reason)),
+            Err(Refusal::Failed(error)) => Ok(failure(&error)),
+        };
+    }
+    let Client::Holder { reach, .. } = client else { return Err(Fault::needs_session()) };
+    match Call::parse(tool, arguments) {
+        Ok(call) => {
+            Ok(carry_out(cx, reach, origin, headers, call.into_rest()).await.unwrap_or_else(|error| failure(&error)))
+        }
+        Err(Misuse::Arguments(error)) => Ok(failure(&error)),
+        Err(Misuse::UnknownTool(problem)) => Err(Fault::invalid_params(&problem)),
+    }
 }
 
 /// A browser names the page that is calling. Only our own may, and tools on the user's machine.
@@ -77,6 +105,7 @@ async fn carry_out(
     headers: &HeaderMap,
     call: RestCall,
 ) -> Result<Value, ApiError> {
+    reach.confirm(&cx).await?;
     let request = Request::builder().method(call.method).uri(format!("{origin}{}", call.path));
     let request = request.extension(cx).extension(reach);
     let request =

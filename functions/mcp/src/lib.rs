@@ -1,6 +1,7 @@
 //! The inbox as MCP tools. Each is one call to the REST API, made here for `/mcp` and over HTTP by
 //! `hookwake mcp`.
 
+mod client;
 mod http;
 mod outcome;
 mod protocol;
@@ -9,7 +10,7 @@ mod tools;
 use axum::Router;
 use axum::routing::post;
 
-pub use hookwake_messages::{Attached, MOST_ATTACHMENTS};
+pub use hookwake_messages::Attached;
 pub use outcome::{failure, outcome};
 pub use tools::{Call, Misuse, RestCall, TOOL_NAMES, catalog};
 

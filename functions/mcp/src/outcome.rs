@@ -27,15 +27,19 @@ pub fn failure(error: &ApiError) -> Value {
     result(error.envelope().into(), true)
 }
 
-fn result(content: Value, is_error: bool) -> Value {
+pub(crate) fn result(content: Value, is_error: bool) -> Value {
     json!({ "content": [{ "type": "text", "text": format!("{content:#}") }], "structuredContent": content, "isError": is_error })
 }
 
-/// A `raw` is a stranger's JSON. One that is too odd to become a value must not hide a whole page.
+/// A `raw` is a stranger's JSON. One that is too odd to become a value must not hide a whole page,
+/// and none is made a value only to be dropped.
 fn read(body: &[u8]) -> Option<Value> {
     type Object<'a> = BTreeMap<String, &'a RawValue>;
+    let is_wanted = |key: &str| key != "raw" || body.len() <= ROOM;
     let loosely = |object: Object<'_>| -> Value {
-        object.into_iter().map(|(key, value)| (key, serde_json::from_str(value.get()).unwrap_or(json!({})))).collect()
+        let parse =
+            |key: &str, value: &RawValue| is_wanted(key).then(|| serde_json::from_str(value.get()).ok()).flatten();
+        object.into_iter().map(|(key, value)| (key.clone(), parse(&key, value).unwrap_or(json!({})))).collect()
     };
     let mut answer: Object<'_> = serde_json::from_slice(body).ok()?;
     let messages = answer.remove("messages").map(|list| serde_json::from_str::<Vec<Object<'_>>>(list.get()));
@@ -46,11 +50,17 @@ fn read(body: &[u8]) -> Option<Value> {
     Some(answer)
 }
 
-/// Drops each `raw`, and then cuts the longest texts, until the answer fits.
+/// Drops each `raw`, shortens a page, and then cuts the longest texts, until the answer fits.
 fn fitted(mut answer: Value) -> Value {
     let size = |answer: &Value| format!("{answer:#}").len();
     if size(&answer) > ROOM {
         each(&mut answer, "raw", |raw| *raw = json!({}));
+    }
+    // The rest of a page can be had with the next call.
+    let mut trimmed = answer.clone();
+    each(&mut trimmed, "text", |text| *text = head(text.as_str().unwrap_or_default(), ROOM / 40).into());
+    while size(&trimmed) > ROOM && drop_last(&mut trimmed) {
+        drop_last(&mut answer);
     }
     let mut longest = ROOM;
     while size(&answer) > ROOM && longest > SHORTEST_CUT {
@@ -62,6 +72,18 @@ fn fitted(mut answer: Value) -> Value {
         });
     }
     answer
+}
+
+/// Returns whether the answer is a page that had a message to spare.
+fn drop_last(page: &mut Value) -> bool {
+    let mut drop = || {
+        page.get("next_since")?;
+        let messages = page.get_mut("messages")?.as_array_mut().filter(|messages| messages.len() > 1)?;
+        messages.pop();
+        let newest = messages.last()?.get("timestamp")?.clone();
+        page.as_object_mut()?.insert("next_since".to_owned(), newest)
+    };
+    drop().is_some()
 }
 
 fn each(answer: &mut Value, field: &str, change: impl FnMut(&mut Value)) {

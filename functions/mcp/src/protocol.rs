@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::SERVER_NAME;
+use crate::client::Client;
 
 const CURRENT: &str = "2026-07-28";
 /// Newest first.
@@ -48,8 +49,13 @@ impl Fault {
         Self { status: StatusCode::BAD_REQUEST, error: json!({ "code": code, "message": message }) }
     }
 
-    pub(crate) fn unknown_tool(message: &str) -> Self {
+    pub(crate) fn invalid_params(message: &str) -> Self {
         Self { status: StatusCode::OK, ..Self::new(INVALID_PARAMS, message) }
+    }
+
+    /// The current revision has no sessions, so a client that tries it is to fall back on an older one.
+    pub(crate) fn needs_session() -> Self {
+        Self::new(INVALID_REQUEST, "without a token, start with initialize, and send back its Mcp-Session-Id")
     }
 
     pub(crate) fn answering(self, id: Option<Value>) -> Response {
@@ -110,7 +116,7 @@ impl Message {
     }
 
     /// The result of any request but `tools/call`.
-    pub(crate) fn describe(&self, style: Style) -> Result<Value, Fault> {
+    pub(crate) fn describe(&self, style: Style, client: &Client) -> Result<Value, Fault> {
         let capabilities = json!({ "tools": {} });
         match (self.method.as_deref().unwrap_or_default(), style) {
             ("initialize", Style::WithInitialize) => {
@@ -120,9 +126,9 @@ impl Message {
                 Ok(json!({ "protocolVersion": version, "capabilities": capabilities, "serverInfo": server() }))
             }
             ("ping", Style::WithInitialize) => Ok(json!({})),
-            ("tools/list", Style::WithInitialize) => Ok(json!({ "tools": crate::catalog() })),
+            ("tools/list", Style::WithInitialize) => Ok(json!({ "tools": client.tools() })),
             ("tools/list", Style::Current) => {
-                Ok(json!({ "tools": crate::catalog(), "ttlMs": 0, "cacheScope": "private" }))
+                Ok(json!({ "tools": client.tools(), "ttlMs": 0, "cacheScope": "private" }))
             }
             ("server/discover", Style::Current) => Ok(json!({
                 "supportedVersions": versions(), "capabilities": capabilities, "ttlMs": 0, "cacheScope": "private",

@@ -8,6 +8,7 @@ use hookwake_core::{ApiError, Secret, extract};
 use hookwake_messages::Attached;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use utoipa::openapi::{RefOr, Schema};
 use utoipa::{PartialSchema, ToSchema};
 
 const LIST_UNREAD: &str = "list_unread_messages";
@@ -72,13 +73,13 @@ pub fn catalog() -> Vec<Value> {
         (MARK_READ, MarkRead::schema(), false),
         (GET_CONTEXT, GetContext::schema(), true),
     ];
-    let describe = |(name, schema, only_reads)| {
-        let mut schema = json!(schema);
-        let description = schema.as_object_mut().and_then(|schema| schema.remove("description"));
-        let hints = json!({ "readOnlyHint": only_reads, "destructiveHint": false });
-        json!({ "name": name, "description": description, "inputSchema": schema, "annotations": hints })
-    };
     tools.map(describe).into()
+}
+
+pub(crate) fn describe((name, schema, only_reads): (&str, RefOr<Schema>, bool)) -> Value {
+    let mut schema = json!(schema);
+    let description = schema.as_object_mut().and_then(|schema| schema.remove("description"));
+    json!({ "name": name, "description": description, "inputSchema": schema, "annotations": { "readOnlyHint": only_reads } })
 }
 
 pub enum Call {

@@ -75,8 +75,7 @@ struct Row {
 pub(crate) struct Extent(usize);
 
 impl Extent {
-    /// A hundred of these fit in a Worker's memory.
-    pub(crate) const LISTED: Self = Self(64 * limits::KIB);
+    pub(crate) const LISTED: Self = Self(limits::LISTED_TEXT_BYTES);
     pub(crate) const ALONE: Self = Self(limits::PROMPT_BYTES);
 
     /// SQL for the messages whose `seq` the query `chosen` returns, oldest first.
@@ -88,7 +87,7 @@ impl Extent {
             "SELECT seq, id AS message, connector, source, channel, channel_type, direction, sender, sender_name, person,
                     reply_to, attachments, received_at, method, headers, query, body_storage, body_size,
                     CASE WHEN body_size <= {room} THEN body END AS body, {is_long} AS text_is_cut,
-                    CASE WHEN {is_long} THEN substr(coalesce(text, CASE body_storage WHEN 'text' THEN body END), 1, {room})
+                    CASE WHEN {is_long} THEN substr(coalesce(text, CASE WHEN body_storage != 'base64' THEN body END), 1, {room})
                          ELSE text END AS text
              FROM messages WHERE seq IN ({chosen}) ORDER BY seq"
         )

@@ -4,6 +4,7 @@ pub mod allowlist;
 mod envelope;
 mod lookup;
 mod page;
+mod push;
 mod quarantine;
 mod reader;
 mod send;
@@ -15,9 +16,10 @@ use hookwake_core::ApiError;
 use utoipa::OpenApi;
 
 pub use lookup::last_heard_from;
+pub use push::push_letter;
 pub use quarantine::release;
 pub use reader::AGENT_ID;
-pub use send::{Attached, MOST_ATTACHMENTS};
+pub use send::{Attached, SEND_BYTES};
 
 /// SQL that is true of a message that agents are to read. It is the condition of `messages_inbox`.
 const IN_INBOX: &str = "disposition = 'accepted' AND direction = 'inbound'";

@@ -37,7 +37,8 @@ pub(crate) struct Conversation {
 /// Get a message
 ///
 /// Its text is whole up to 1.5 MiB; lists cut it at 64 KiB. A quarantined one is 404 `MESSAGE_NOT_FOUND`.
-#[utoipa::path(get, path = "/messages/{id}", operation_id = "get_message", params(("id" = MessageId, Path), AgentId), responses((status = 200, body = Envelope)))]
+#[utoipa::path(get, path = "/messages/{id}", operation_id = "get_message", params(("id" = MessageId, Path), AgentId),
+    responses((status = 200, body = Envelope)))]
 pub(crate) async fn one(
     reader: Reader,
     cx: Context,
@@ -55,7 +56,8 @@ pub(crate) async fn one(
 /// Get a message with its neighbours
 ///
 /// In order, with the agents' own replies.
-#[utoipa::path(get, path = "/messages/context", params(AgentId, Around), responses((status = 200, body = Conversation)))]
+#[utoipa::path(get, path = "/messages/context", params(AgentId, Around),
+    responses((status = 200, body = Conversation)))]
 pub(crate) async fn context(
     reader: Reader,
     cx: Context,
@@ -104,8 +106,8 @@ impl Around {
 /// When the last message from a chat platform entered the inbox.
 pub async fn last_heard_from(cx: &Context, platform: Source) -> Result<Option<Timestamp>, StoreError> {
     let last = params!(source = platform).bind(&format!(
-        "SELECT max(seq) FROM messages INDEXED BY messages_from_chats
-         WHERE {IN_INBOX} AND source != 'webhook' AND source = :source"
+        "SELECT max(seq) FROM messages INDEXED BY messages_inbox
+         WHERE {IN_INBOX} AND source = :source"
     ));
     cx.store().read(last).await?.value()
 }

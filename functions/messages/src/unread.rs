@@ -13,6 +13,7 @@ use hookwake_core::message::Source;
 use hookwake_core::sql::{Params, Statement};
 use hookwake_core::{ApiError, Context, limits, params};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
 
 use crate::IN_INBOX;
@@ -45,7 +46,8 @@ pub(crate) struct Marked {
 /// List unread messages
 ///
 /// Oldest first. A run's token lists only its own channel.
-#[utoipa::path(get, path = "/messages/unread", operation_id = "list_unread", params(AgentId, Paging, Filter), responses((status = 200, body = Page)))]
+#[utoipa::path(get, path = "/messages/unread", operation_id = "list_unread", params(AgentId, Paging, Filter),
+    responses((status = 200, body = Page)))]
 pub(crate) async fn list(
     reader: Reader,
     cx: Context,
@@ -56,29 +58,31 @@ pub(crate) async fn list(
     let since = paging.since()?;
     let channel = filter.channel_id.filter(|channel| !channel.is_empty()).map(crate::channel_in_query);
     let channel = channel.or_else(|| reader.reach.channel().map(ToString::to_string));
-    let (index, narrowed) = match (&channel, filter.source) {
-        (Some(channel), _) => reader.reach.check(channel).map(|()| ("messages_by_channel", "AND channel = :scope"))?,
-        (None, Some(Source::Webhook) | None) => ("messages_inbox", ""),
-        (None, Some(_)) => ("messages_from_chats", "AND source != 'webhook'"),
+    let sources = filter.source.map_or(Source::ALL.into(), |source| vec![source]);
+    let (scopes, within) = match &channel {
+        Some(channel) => {
+            reader.reach.check(channel).map(|()| (json!([format!("#{channel}")]), in_channel("wanted.value")))?
+        }
+        None => (json!(sources), in_source("wanted.value")),
     };
-    let of_source = if filter.source.is_some() { "AND source = :source" } else { "" };
-    let wanted = format!("{IN_INBOX} {narrowed} {of_source}");
-    let unread = format!(
-        "SELECT * FROM (
-             SELECT seq FROM unread CROSS JOIN messages INDEXED BY {index}
-             WHERE reader = :reader AND scope = :scope AND last_seq >= :from
-               AND {wanted} AND seq BETWEEN max(first_seq, :from) AND last_seq
-             ORDER BY last_seq, seq LIMIT :limit
-         )
-         UNION ALL
-         SELECT * FROM (
-             SELECT seq FROM messages INDEXED BY {index} WHERE {wanted} AND seq >= :from ORDER BY seq
-             LIMIT CASE WHEN EXISTS (SELECT 1 FROM unread WHERE reader = :reader AND scope = :scope) THEN 0 ELSE :limit END
-         )"
-    );
+    let within = format!("{within} AND +source = coalesce(:source, source)");
+    let of_scope = "reader = :reader AND scope = wanted.value";
+    let oldest_of_each = |choice: String| {
+        format!(
+            "SELECT found.seq FROM json_each(:scopes) AS wanted CROSS JOIN messages AS found WHERE found.seq IN ({choice} LIMIT :limit)"
+        )
+    };
+    let in_stretches = oldest_of_each(format!(
+        "SELECT seq FROM unread CROSS JOIN {within} AND {of_scope} AND last_seq >= :from
+         AND seq BETWEEN max(first_seq, :from) AND last_seq ORDER BY last_seq, seq"
+    ));
+    let never_marked = oldest_of_each(format!(
+        "SELECT seq FROM {within} AND seq >= coalesce((SELECT {FOR_EVER} FROM unread WHERE {of_scope}), :from) ORDER BY seq"
+    ));
+    let unread = format!("{in_stretches} UNION ALL {never_marked} ORDER BY 1 LIMIT :limit");
     let params = params!(
         reader = reader.name,
-        scope = channel.unwrap_or_default(),
+        scopes = scopes,
         source = filter.source,
         from = since.map_or(0, |since| since.millis() + 1),
         limit = paging.limit()?,
@@ -90,7 +94,8 @@ pub(crate) async fn list(
 /// Mark messages read
 ///
 /// For this agent alone. Unknown ids are counted and skipped; a run's token is refused any outside its channel.
-#[utoipa::path(post, path = "/messages/mark_read", params(AgentId), request_body = Marks, responses((status = 200, body = Marked)))]
+#[utoipa::path(post, path = "/messages/mark_read", params(AgentId), request_body = Marks,
+    responses((status = 200, body = Marked)))]
 pub(crate) async fn mark_read(
     reader: Reader,
     cx: Context,
@@ -100,6 +105,7 @@ pub(crate) async fn mark_read(
     let ids: Vec<MessageId> = message_ids.iter().filter_map(|id| id.parse().ok()).collect();
     let params = params!(reader = reader.name, ids = ids, channel = reader.reach.channel());
     if let Some(own) = reader.reach.channel() {
+        reader.reach.confirm(&cx).await?;
         let count = "SELECT count(*) FROM json_each(:ids) CROSS JOIN messages ON messages.id = value
                      WHERE channel = :channel AND disposition = 'accepted'";
         if cx.store().read(params.bind(count)).await?.value()? != Some(message_ids.len()) {
@@ -112,25 +118,33 @@ pub(crate) async fn mark_read(
     Ok(Json(Marked { marked_count: message_ids.len() }))
 }
 
+/// SQL, after `FROM`, for the inbox's messages in a source's scope.
+fn in_source(scope: &str) -> String {
+    format!("messages INDEXED BY messages_inbox WHERE {IN_INBOX} AND source = {scope}")
+}
+
+/// The same for a channel's scope.
+fn in_channel(scope: &str) -> String {
+    format!("messages INDEXED BY messages_by_channel WHERE {IN_INBOX} AND channel = substr({scope}, 2)")
+}
+
 /// Takes the messages `:ids` out of the stretches of `:reader`. To repeat it changes nothing.
 fn cut_out(params: &Params) -> [Statement; 3] {
     let marked = format!(
         "WITH marked AS MATERIALIZED (
-             SELECT seq, CASE WHEN is_whole THEN '' ELSE channel END AS scope
+             SELECT seq, CASE WHEN by_source THEN source ELSE '#' || channel END AS scope
              FROM json_each(:ids) CROSS JOIN messages ON messages.id = value
-             CROSS JOIN (SELECT 1 AS is_whole UNION ALL SELECT 0)
+             CROSS JOIN (SELECT 1 AS by_source UNION ALL SELECT 0)
              WHERE {IN_INBOX}
          )"
     );
     let next_end =
         "(SELECT min(last_seq) FROM unread WHERE reader = :reader AND scope = marked.scope AND last_seq >= marked.seq)";
     let holds_a_message = format!(
-        "CASE scope WHEN '' THEN EXISTS (
-             SELECT 1 FROM messages INDEXED BY messages_inbox WHERE {IN_INBOX} AND seq BETWEEN first_seq AND last_seq
-         ) ELSE EXISTS (
-             SELECT 1 FROM messages INDEXED BY messages_by_channel
-             WHERE {IN_INBOX} AND channel = scope AND seq BETWEEN first_seq AND last_seq
-         ) END"
+        "CASE WHEN scope LIKE '#%' THEN EXISTS (SELECT 1 FROM {} AND seq BETWEEN first_seq AND last_seq)
+         ELSE EXISTS (SELECT 1 FROM {} AND seq BETWEEN first_seq AND last_seq) END",
+        in_channel("scope"),
+        in_source("scope")
     );
     [
         format!("{marked} INSERT OR IGNORE INTO unread SELECT DISTINCT :reader, scope, {FOR_EVER}, 0 FROM marked"),

@@ -81,8 +81,10 @@ pub(crate) async fn claim(cx: &Context, claim: &Claim) -> Result<Claimed, ApiErr
             "{READY_AGENTS} SELECT name FROM ready_agents
              WHERE name IS NOT NULL AND name NOT IN (SELECT key FROM json_each(:agents))"
         )),
+        hookwake_delivery::NEXT_DUE.into(),
     ]);
-    let [leased, others] = cx.store().write(batch).await?;
+    let [leased, others, next_delivery] = cx.store().write(batch).await?;
+    hookwake_delivery::wake_if_due(cx, next_delivery)?;
 
     let mut runs = Vec::new();
     for Leased { id, attempt, agent, channel, source } in leased.all()? {

@@ -69,10 +69,11 @@ pub(crate) async fn record(
          input_tokens = coalesce(input_tokens + :input_tokens, :input_tokens, input_tokens),
          output_tokens = coalesce(output_tokens + :output_tokens, :output_tokens, output_tokens)"
     );
-    let [recorded] = cx
+    let [recorded, next_delivery] = cx
         .store()
         .write(vec![
             promote_behind(&params, &ending),
+            hookwake_delivery::release_callbacks(&params, &ending),
             params.bind(&format!(
                 "UPDATE runs SET {reported}, state = :end_state, answer = :answer, error = {end_error}, finished_at = :now
                  WHERE {ending}"
@@ -88,8 +89,10 @@ pub(crate) async fn record(
                  ) AS work_is_ready
                  FROM runs WHERE key = {RUN_KEY} AND reported_attempt = :attempt AND :attempt > 0"
             )),
+            hookwake_delivery::NEXT_DUE.into(),
         ])
         .await?;
+    hookwake_delivery::wake_if_due(cx, next_delivery)?;
     let Recorded { state, work_is_ready } = recorded.first()?.ok_or_else(|| lease::lost(run, report.attempt))?;
 
     if state.is_final() {

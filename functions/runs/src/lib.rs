@@ -69,7 +69,8 @@ async fn wait(_: Runner, cx: Context, JsonBody(wait): JsonBody<Wait>) -> Result<
 }
 
 /// Fetch a large run's input
-#[utoipa::path(get, path = "/runner/v1/runs/{id}/input", params(("id" = RunId, Path), ("attempt" = u32, Query)), responses((status = 200, body = Input)))]
+#[utoipa::path(get, path = "/runner/v1/runs/{id}/input", params(("id" = RunId, Path), ("attempt" = u32, Query)),
+    responses((status = 200, body = Input)))]
 async fn input(
     _: Runner,
     cx: Context,
@@ -80,7 +81,8 @@ async fn input(
 }
 
 /// Extend a lease
-#[utoipa::path(post, path = "/runner/v1/runs/{id}/renew", params(("id" = RunId, Path)), request_body = Renewal, responses((status = 200, body = Object)))]
+#[utoipa::path(post, path = "/runner/v1/runs/{id}/renew", params(("id" = RunId, Path)), request_body = Renewal,
+    responses((status = 200, body = Object)))]
 async fn renew(
     _: Runner,
     cx: Context,
@@ -92,7 +94,8 @@ async fn renew(
 }
 
 /// Report how an attempt ended
-#[utoipa::path(post, path = "/runner/v1/runs/{id}/finish", params(("id" = RunId, Path)), request_body = Report, responses((status = 200, body = Object)))]
+#[utoipa::path(post, path = "/runner/v1/runs/{id}/finish", params(("id" = RunId, Path)), request_body = Report,
+    responses((status = 200, body = Object)))]
 async fn finish(
     _: Runner,
     cx: Context,

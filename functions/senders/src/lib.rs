@@ -42,6 +42,11 @@ pub trait Sender: Send + Sync {
         None
     }
 
+    /// The key that signs callbacks to this sender.
+    fn callback_key(&self, secret: &Secret) -> Vec<u8> {
+        secret.expose().into()
+    }
+
     /// Headers that carry the proof. No run gets to read them.
     fn proof_headers(&self) -> Vec<&str>;
 

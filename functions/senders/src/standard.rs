@@ -31,6 +31,10 @@ impl Sender for Standard {
         key(secret).err().map(|_| "its secret is not base64, so it proves no call")
     }
 
+    fn callback_key(&self, secret: &Secret) -> Vec<u8> {
+        key(secret).unwrap_or_else(|_| secret.expose().into())
+    }
+
     fn proof_headers(&self) -> Vec<&str> {
         vec!["webhook-signature", "svix-signature"]
     }

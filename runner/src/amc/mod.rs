@@ -53,9 +53,10 @@ impl Variables {
         self.get(name).is_some_and(|value| ["1", "true", "yes", "on"].contains(&value.to_lowercase().as_str()))
     }
 
-    /// The one variable for which AMC's adapter prefers the file.
-    pub(crate) fn adapters_token(&self) -> Option<String> {
-        self.from_file.get(TOKEN).filter(|token| !token.trim().is_empty()).cloned().or_else(|| self.get(TOKEN))
+    /// For its token alone, AMC's adapter prefers the file.
+    pub(crate) fn for_adapter(&self, name: &str) -> Option<String> {
+        let preferred = self.from_file.get(name).filter(|value| name == TOKEN && !value.trim().is_empty());
+        preferred.cloned().or_else(|| self.get(name))
     }
 
     pub(crate) fn adapter_address(&self) -> Result<Address> {

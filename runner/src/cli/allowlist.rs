@@ -36,7 +36,13 @@ pub(super) enum Command {
         file: PathBuf,
     },
     /// List the newest 100 quarantined messages
-    Quarantine(Listing),
+    Quarantine {
+        /// Only those that came before this one
+        #[arg(long, value_name = "MESSAGE")]
+        before: Option<MessageId>,
+        #[command(flatten)]
+        listing: Listing,
+    },
     /// Let one quarantined message through, and start its run
     Release { message: MessageId },
 }
@@ -84,8 +90,15 @@ impl Command {
                 load(client, &file).await?;
                 say("Loaded the allowlist.");
             }
-            Self::Quarantine(listing) => listing.show(
-                &json!(client.get::<Quarantined>("/messages/quarantine?limit=100").await?),
+            Self::Quarantine { before, listing } => listing.show(
+                &json!(
+                    client
+                        .get::<Quarantined>(&format!(
+                            "/messages/quarantine?limit=100{}",
+                            before.map(|id| format!("&before={id}")).unwrap_or_default()
+                        ))
+                        .await?
+                ),
                 "messages",
                 &[
                     ("ID", &["/id"]),

@@ -29,12 +29,12 @@ pub(super) struct Serving {
 }
 
 impl Opened {
-    pub(super) async fn store_in(home: &Home, amc_token: Option<&str>) -> Result<Self> {
+    pub(super) async fn store_in(home: &Home, amc_variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
         let lock = home.lock_for_serving()?;
         let given_or_kept = |variable, file| gateway::variable(variable).map_or_else(|| home.secret_or_new(file), Ok);
         let token = given_or_kept("HOOKWAKE_TOKEN", ADMIN_TOKEN)?;
         let vault_key = given_or_kept("HOOKWAKE_VAULT_KEY", VAULT_KEY)?;
-        let keys = Keys::new(Some(token.expose()), Some(vault_key.expose()))?.with_amc_token(amc_token);
+        let keys = Keys::new(Some(token.expose()), Some(vault_key.expose()))?.with_amc(amc_variable)?;
         Ok(Self { lock, token, host: Host::open(&home.join("store"), keys, Arc::new(SystemClock)).await? })
     }
 

@@ -4,7 +4,9 @@ mod allowlist;
 mod amc_receiver;
 mod automation;
 mod connector;
+mod delivery;
 mod gateway;
+mod gateway_settings;
 mod input;
 mod local;
 mod logging;
@@ -15,6 +17,7 @@ mod serve;
 mod starter;
 mod token;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
@@ -66,6 +69,14 @@ enum Command {
     /// Manage the chat senders whose messages reach agents
     #[command(subcommand)]
     Allowlist(allowlist::Command),
+    /// See callbacks and pushes, and send dead ones again
+    #[command(subcommand)]
+    Delivery(delivery::Command),
+    /// Print the gateway's settings, after making any changes
+    Settings {
+        /// A JSON file of those to change, or - for stdin
+        changes: Option<PathBuf>,
+    },
     /// Serve the inbox's tools over stdio, for an MCP client
     Mcp(mcp::Mcp),
     /// Manage tokens for runners, inbox clients and admins
@@ -109,6 +120,8 @@ impl Command {
             Self::Connector(command) => command.run(&gateway::find(&home)?).await,
             Self::Automation(command) => command.run(&gateway::find(&home)?).await,
             Self::Allowlist(command) => command.run(&gateway::find(&home)?).await,
+            Self::Delivery(command) => command.run(&gateway::find(&home)?).await,
+            Self::Settings { changes } => gateway_settings::run(&gateway::find(&home)?, changes).await,
             Self::Mcp(mcp) => mcp.run(&home).await,
             Self::Token(command) => command.run(&gateway::find(&home)?).await,
         };

@@ -44,7 +44,7 @@ impl Serve {
         let hangups = signal(SignalKind::hangup())?;
         let settings = Settings::load(home)?;
         let amc = Variables::load()?;
-        let store = Opened::store_in(home, amc.adapters_token().as_deref()).await?;
+        let store = Opened::store_in(home, |name| amc.for_adapter(name)).await?;
         let address = self.listen.clone().map_or_else(|| amc.bind_address("AMC_BIND", DEFAULT_PORT), Ok)?;
         let private = listen(&address, "--listen").await?;
         let public = match &self.public_listen {
@@ -90,6 +90,9 @@ impl Serve {
 async fn apply_settings(amc: &Variables, client: &Client) -> Result<()> {
     for name in ["AMC_DB_PATH", "AMC_ATTACHMENT_DIR"].into_iter().filter(|name| amc.get(name).is_some()) {
         tracing::warn!("{name} is left alone: Hookwake keeps its own store, in its home");
+    }
+    if amc.get("AMC_DISCORD_BOT_TOKEN").is_some() {
+        tracing::warn!("AMC_DISCORD_BOT_TOKEN is not used: Hookwake does not connect to Discord");
     }
     let settings = amc.settings()?;
     if !settings.is_empty() {

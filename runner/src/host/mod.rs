@@ -12,7 +12,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use hookwake_core::ports::{Clock, Ports};
+use futures_util::future::BoxFuture;
+use hookwake_core::ports::{Background, Clock, Ports};
 use hookwake_core::{BellKind, Context, HostTraits, Keys, limits};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -28,12 +29,23 @@ const TRAITS: HostTraits = HostTraits {
     longest_wait: Duration::from_secs(600),
     largest_body: 100 * limits::MIB,
     is_one_process: true,
+    deliveries_a_tick: 32,
+    attempts_an_endpoint: 16,
 };
 /// How often the tick runs when nothing has asked for it.
 const IDLE_TICK: Duration = Duration::from_secs(60);
 const FAILED_TICK_PAUSE: Duration = Duration::from_secs(5);
 /// For requests that are still being read or stored when the host stops.
 const LAST_REQUESTS: Duration = Duration::from_secs(3);
+
+/// The `Background` port.
+struct Tasks;
+
+impl Background for Tasks {
+    fn spawn(&self, work: BoxFuture<'static, ()>) {
+        tokio::spawn(work);
+    }
+}
 
 #[derive(Clone)]
 pub struct Host {
@@ -50,7 +62,14 @@ impl Host {
             let bell = Arc::new(Bell::default());
             let sql = Arc::new(sqlite::Sqlite::open(&folder.join("hookwake.db"))?);
             let http = Arc::new(outbound::Outbound::default());
-            let ports = Ports { sql, blobs: Arc::new(blobs::Files(blobs)), http, clock, bell: bell.clone() };
+            let ports = Ports {
+                sql,
+                blobs: Arc::new(blobs::Files(blobs)),
+                http,
+                clock,
+                bell: bell.clone(),
+                background: Arc::new(Tasks),
+            };
             let cx = Context::new(ports, keys, TRAITS, Arc::default());
             cx.store().migrate().await?;
             anyhow::Ok(Self { cx, bell })

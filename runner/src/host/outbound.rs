@@ -11,14 +11,14 @@ use std::sync::{Arc, OnceLock};
 use async_trait::async_trait;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use hookwake_core::destination::{Reach, is_public};
+use hookwake_core::destination::{Network, is_public};
 use hookwake_core::ports::{Http, HttpAnswer, HttpCall, HttpError};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Client, Response};
 
 type Lookup = fn(String) -> BoxFuture<'static, io::Result<Vec<SocketAddr>>>;
 
-/// Each reach has its own client, so that no connection made for one serves the other. They are
+/// Each network has its own client, so that no connection made for one serves the other. They are
 /// made on first use: loading the system's certificates takes time, and fails where there are none.
 pub(super) struct Outbound {
     lookup: Lookup,
@@ -37,10 +37,10 @@ impl Outbound {
         Self { lookup, anywhere: OnceLock::new(), public_only: OnceLock::new() }
     }
 
-    fn client(&self, reach: Reach) -> reqwest::Result<&Client> {
-        let kept = match reach {
-            Reach::Anywhere => &self.anywhere,
-            Reach::PublicOnly => &self.public_only,
+    fn client(&self, network: Network) -> reqwest::Result<&Client> {
+        let kept = match network {
+            Network::Anywhere => &self.anywhere,
+            Network::PublicOnly => &self.public_only,
         };
         if let Some(client) = kept.get() {
             return Ok(client);
@@ -48,7 +48,7 @@ impl Outbound {
         let client = Client::builder()
             .redirect(reqwest::redirect::Policy::none())
             .no_proxy()
-            .dns_resolver(Arc::new(Resolver { lookup: self.lookup, reach }))
+            .dns_resolver(Arc::new(Resolver { lookup: self.lookup, network }))
             .build()?;
         Ok(kept.get_or_init(|| client))
     }
@@ -57,7 +57,7 @@ impl Outbound {
 #[async_trait]
 impl Http for Outbound {
     async fn send(&self, call: HttpCall) -> Result<HttpAnswer, HttpError> {
-        let request = self.client(call.to.reach()).map_err(classify)?.request(call.method, call.to.url().clone());
+        let request = self.client(call.to.network()).map_err(classify)?.request(call.method, call.to.url().clone());
         let request = request.headers(call.headers).body(call.body).timeout(call.patience);
         let mut response = request.send().await.map_err(classify)?;
         let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
@@ -70,15 +70,15 @@ impl Http for Outbound {
 
 struct Resolver {
     lookup: Lookup,
-    reach: Reach,
+    network: Network,
 }
 
 impl Resolve for Resolver {
     fn resolve(&self, name: Name) -> Resolving {
-        let (found, reach) = ((self.lookup)(name.as_str().to_owned()), self.reach);
+        let (found, network) = ((self.lookup)(name.as_str().to_owned()), self.network);
         Box::pin(async move {
             let addresses = found.await?;
-            if reach == Reach::PublicOnly && !addresses.iter().all(|address| is_public(address.ip())) {
+            if network == Network::PublicOnly && !addresses.iter().all(|address| is_public(address.ip())) {
                 return Err(HttpError::NotPublic.into());
             }
             Ok(Box::new(addresses.into_iter()) as Addrs)
@@ -115,7 +115,7 @@ mod tests {
     #[tokio::test]
     async fn a_name_resolves_only_if_all_its_addresses_are_public() {
         let resolves = async |lookup: Lookup| {
-            Resolver { lookup, reach: Reach::PublicOnly }.resolve("peer.test".parse().unwrap()).await.is_ok()
+            Resolver { lookup, network: Network::PublicOnly }.resolve("peer.test".parse().unwrap()).await.is_ok()
         };
 
         assert!(resolves(|_| found(&["11.0.0.1", "2a00::1"])).await);
@@ -128,16 +128,16 @@ mod tests {
         let url = format!("http://peer.test:{}/", listener.local_addr().unwrap().port());
         tokio::spawn(axum::serve(listener, axum::Router::new().fallback(async || "hello")).into_future());
         let outbound = Outbound::new(|_| found(&["127.0.0.1"]));
-        let call = |reach| HttpCall {
+        let call = |network| HttpCall {
             method: http::Method::GET,
-            to: Destination::new(&url, reach).unwrap(),
+            to: Destination::new(&url, network).unwrap(),
             headers: http::HeaderMap::new(),
             body: bytes::Bytes::new(),
             patience: Duration::from_secs(10),
             longest_answer: 100,
         };
 
-        assert_eq!(outbound.send(call(Reach::Anywhere)).await.unwrap().body, "hello");
-        assert_eq!(outbound.send(call(Reach::PublicOnly)).await.unwrap_err(), HttpError::NotPublic);
+        assert_eq!(outbound.send(call(Network::Anywhere)).await.unwrap().body, "hello");
+        assert_eq!(outbound.send(call(Network::PublicOnly)).await.unwrap_err(), HttpError::NotPublic);
     }
 }

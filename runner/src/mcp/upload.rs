@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use hookwake_attachments::LARGEST;
 use hookwake_core::ApiError;
 use hookwake_core::text::quoted;
-use hookwake_mcp::{Attached, MOST_ATTACHMENTS};
+use hookwake_mcp::Attached;
 use http::header::CONTENT_TYPE;
-use http::{Method, StatusCode};
+use http::{HeaderValue, Method, StatusCode};
 use serde::Deserialize;
 
 use super::{Inbox, unreachable};
@@ -21,21 +21,18 @@ struct Uploaded {
 /// All are checked before any is uploaded.
 pub(super) async fn files(inbox: &Inbox, attachments: &mut [Attached]) -> Result<(), ApiError> {
     let refusal = |problem: String| ApiError::invalid_field("attachments", problem);
-    if attachments.len() > MOST_ATTACHMENTS {
-        return Err(refusal(format!("there may be {MOST_ATTACHMENTS}")));
-    }
+    Attached::check(attachments)?;
     let mut found = Vec::new();
     for attached in attachments {
-        match (&attached.url, &attached.path) {
-            (None, Some(path)) => found.push((locate(path, inbox.workspace.as_deref()).map_err(refusal)?, attached)),
-            (Some(_), None) => {}
-            _ => return Err(refusal("each needs exactly one of url and path".to_owned())),
+        if let Some(path) = &attached.path {
+            found.push((locate(path, inbox.workspace.as_deref()).map_err(refusal)?, attached));
         }
     }
     for (file, attached) in found {
         let bytes = tokio::fs::read(&file).await.map_err(|error| refusal(format!("{}: {error}", file.display())))?;
         let guess = || mime_guess::from_path(&file).first_or_octet_stream().to_string();
-        let mime = attached.mime.clone().unwrap_or_else(guess);
+        let mime = HeaderValue::try_from(attached.mime.clone().unwrap_or_else(guess));
+        let mime = mime.map_err(|_| refusal("a mime must be a type such as image/png".to_owned()))?;
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         let path =
             format!("/attachments?name={}", String::from_iter(url::form_urlencoded::byte_serialize(name.as_bytes())));

@@ -31,6 +31,8 @@ impl Clock for FakeClock {
     }
 
     async fn sleep(&self, duration: Duration) {
+        // What races a deadline gets real time to win.
+        tokio::time::sleep(duration.min(Duration::from_secs(10))).await;
         self.advance(duration);
     }
 }

@@ -1,6 +1,8 @@
 //! The functions on the native store, with a clock that the tests move.
 
 mod bench;
+mod deliveries;
 mod format;
 mod inbox;
 mod schedules;
+mod wallets;

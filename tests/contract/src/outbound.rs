@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use bytes::Bytes;
-use hookwake_core::destination::{Destination, Reach};
+use hookwake_core::destination::{Destination, Network};
 use hookwake_core::limits::MIB;
 use hookwake_core::ports::{HttpAnswer, HttpCall, HttpError};
 use http::{HeaderMap, HeaderValue, Method};
@@ -86,7 +86,7 @@ pub(crate) async fn an_answer_that_breaks_off_is_a_failure(bench: &Bench) -> Res
 fn get(bench: &Bench, target: &str) -> Result<HttpCall> {
     Ok(HttpCall {
         method: Method::GET,
-        to: Destination::new(&format!("{}{target}", bench.peer), Reach::Anywhere)?,
+        to: Destination::new(&format!("{}{target}", bench.peer), Network::Anywhere)?,
         headers: HeaderMap::new(),
         body: Bytes::new(),
         patience: Duration::from_secs(15),

@@ -43,11 +43,18 @@ pub fn bearer(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
+fn dead_token() -> ApiError {
+    ApiError::unauthorized(
+        "the token is unknown, revoked or expired",
+        r#"Bearer realm="hookwake", error="invalid_token""#,
+    )
+}
+
 impl Caller {
     pub async fn holding(cx: &Context, token: &str) -> Result<Option<Self>, StoreError> {
         Ok(if cx.admin_token().matches(token.as_bytes()) {
             Some(Self::Admin)
-        } else if cx.amc_token().is_some_and(|known| known.matches(token.as_bytes())) {
+        } else if cx.amc().token.as_ref().is_some_and(|known| known.matches(token.as_bytes())) {
             Some(Self::Inbox)
         } else if token.starts_with(run_token::PREFIX) {
             run_token::check(cx, token).await?.map(Self::Run)
@@ -70,11 +77,7 @@ impl<S: Sync> FromRequestParts<S> for Caller {
             let message = "send a token in the header \"Authorization: Bearer TOKEN\"";
             return Err(ApiError::unauthorized(message, r#"Bearer realm="hookwake""#));
         };
-        let caller = Self::holding(&cx, token).await?;
-        caller.ok_or_else(|| {
-            let message = "the token is unknown, revoked or expired";
-            ApiError::unauthorized(message, r#"Bearer realm="hookwake", error="invalid_token""#)
-        })
+        Self::holding(&cx, token).await?.ok_or_else(dead_token)
     }
 }
 

@@ -4,8 +4,9 @@ use axum::extract::FromRequestParts;
 use http::request::Parts;
 
 use super::{Caller, RunGrant};
-use crate::ApiError;
 use crate::ids::ChannelId;
+use crate::sql::Params;
+use crate::{ApiError, Context, params};
 
 /// An extractor. A request that one function makes of another carries it as an extension.
 #[derive(Clone, Debug)]
@@ -30,6 +31,25 @@ impl Reach {
             Some(own) if own.as_str() != channel => Err(Self::refusal(own)),
             _ => Ok(()),
         }
+    }
+
+    /// SQL that is true while the caller's token lasts, and its parameters besides `:now`. A request's
+    /// body can come long after its headers were checked.
+    pub fn still_holds(&self) -> (&'static str, Params) {
+        let Some(RunGrant { run, attempt, .. }) = self.run() else { return ("1", params!()) };
+        let (message, slot) = run.parts();
+        let is_leased = "EXISTS (
+            SELECT 1 FROM runs WHERE key = (SELECT seq * 64 + :run_slot FROM messages WHERE id = :run_message)
+              AND state = 'running' AND attempt = :run_attempt AND lease_until > :now
+        )";
+        (is_leased, params!(run_message = message, run_slot = slot, run_attempt = attempt))
+    }
+
+    /// Asks [`Self::still_holds`] now.
+    pub async fn confirm(&self, cx: &Context) -> Result<(), ApiError> {
+        let (holds, params) = self.still_holds();
+        let ask = params.and(params!(now = cx.now())).bind(&format!("SELECT 1 AS holds WHERE {holds}"));
+        if self.run().is_some() && cx.store().read(ask).await?.is_empty() { Err(super::dead_token()) } else { Ok(()) }
     }
 
     pub fn refusal(own: &ChannelId) -> ApiError {

@@ -16,6 +16,8 @@ pub const RUN_KEY: &str = "(SELECT seq * 64 + :slot FROM messages WHERE id = :me
 #[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct RunGrant {
     pub run: RunId,
+    #[serde(skip_serializing)]
+    pub(super) attempt: u32,
     pub agent: AgentName,
     pub channel: ChannelId,
 }
@@ -30,7 +32,7 @@ pub(super) async fn check(cx: &Context, token: &str) -> Result<Option<RunGrant>,
     let Some((run, attempt)) = signed else { return Ok(None) };
     let (message, slot) = run.parts();
     let leased = params!(message = message, slot = slot, attempt = attempt, now = cx.now()).bind(&format!(
-        "SELECT id AS run, agent, channel FROM runs
+        "SELECT id AS run, attempt, agent, channel FROM runs
          WHERE key = {RUN_KEY} AND state = 'running' AND attempt = :attempt AND lease_until > :now"
     ));
     cx.store().read(leased).await?.first()

@@ -56,6 +56,25 @@ pub async fn revoke(cx: &Context, id: &TokenId) -> Result<Option<Token>, StoreEr
     revoked.first()
 }
 
+/// A name for a valid token that is no secret, and that no other token will have.
+pub async fn name_of(cx: &Context, token: &str) -> Result<String, StoreError> {
+    let id =
+        cx.store().read(params!(hash = hash(token)).bind("SELECT id FROM tokens WHERE hash = :hash")).await?.value()?;
+    Ok(id.unwrap_or_else(|| own_name(cx, token)))
+}
+
+/// Whether the token of that name still works.
+pub async fn is_live(cx: &Context, name: &str) -> Result<bool, StoreError> {
+    let mut own = [cx.admin_token()].into_iter().chain(&cx.amc().token);
+    let stored = params!(id = name).bind("SELECT id FROM tokens WHERE id = :id AND revoked_at IS NULL");
+    Ok(own.any(|token| own_name(cx, token.expose()) == name) || !cx.store().read(stored).await?.is_empty())
+}
+
+/// The gateway's own tokens are not stored, and change with its variables.
+fn own_name(cx: &Context, token: &str) -> String {
+    format!("own_{}", crate::text::head(cx.vault().sign("token name", token).expose(), 16))
+}
+
 pub(super) async fn scope_of(cx: &Context, token: &str) -> Result<Option<Scope>, StoreError> {
     if !token.starts_with(PREFIX) {
         return Ok(None);

@@ -14,7 +14,7 @@ const TOKEN: &str = "token";
 struct Frame;
 
 #[derive(OpenApi)]
-#[openapi(paths(crate::health::report, crate::tick_now, super::openapi, super::swagger_ui, super::redoc))]
+#[openapi(paths(crate::health::report, crate::tick::tick_now, super::openapi, super::swagger_ui, super::redoc))]
 struct Own;
 
 #[derive(ToSchema)]

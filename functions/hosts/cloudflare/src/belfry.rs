@@ -1,6 +1,7 @@
 //! The one Durable Object behind the bell. It holds listeners' sockets and the tick's alarm, and
 //! no data: it hibernates between rings, so that an idle runner costs nothing.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use hookwake_core::Timestamp;
@@ -10,6 +11,7 @@ use worker::{
     durable_object,
 };
 
+use crate::background::Invocation;
 use crate::clock::Clock;
 
 /// What a Worker asks of the belfry. Topics are letters, digits and `_`.
@@ -40,13 +42,13 @@ impl Order {
 
 #[durable_object]
 pub struct Belfry {
-    state: State,
+    state: Rc<State>,
     env: Env,
 }
 
 impl DurableObject for Belfry {
     fn new(state: State, env: Env) -> Self {
-        Self { state, env }
+        Self { state: Rc::new(state), env }
     }
 
     async fn fetch(&self, request: Request) -> Result<Response> {
@@ -76,7 +78,11 @@ impl DurableObject for Belfry {
 
     /// A failed alarm is retried by the platform.
     async fn alarm(&self) -> Result<Response> {
-        if crate::tick(&self.env).await { Response::empty() } else { Err("the tick failed".into()) }
+        if crate::tick(&self.env, Invocation::Alarm(self.state.clone())).await {
+            Response::empty()
+        } else {
+            Err("the tick failed".into())
+        }
     }
 
     async fn websocket_message(&self, _: WebSocket, _: WebSocketIncomingMessage) -> Result<()> {

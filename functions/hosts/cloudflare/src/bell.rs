@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -12,27 +12,21 @@ use hookwake_core::ports::{self, Deaf, Listener, Topic};
 use worker::send::IntoSendFuture;
 use worker::{Env, Method, Request, Response, WebSocket, WebsocketEvent};
 
+use crate::background::{Background, Invocation};
 use crate::belfry::Order;
 use crate::clock::{Clock, timeout};
 
 /// A Durable Object that fails can leave its caller hanging.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-/// How an invocation stays alive for calls to the belfry that nobody waits for.
-pub(crate) enum Errands {
-    AfterResponse(worker::Context),
-    /// Until [`Bell::run_held_errands`].
-    Held(Mutex<Vec<Order>>),
-}
-
 pub(crate) struct Bell {
     env: Env,
-    errands: Errands,
+    pub(crate) background: Arc<Background>,
 }
 
 impl Bell {
-    pub(crate) fn new(env: Env, errands: Errands) -> Self {
-        Self { env, errands }
+    pub(crate) fn new(env: Env, invocation: Invocation) -> Self {
+        Self { env, background: Arc::new(Background::of(invocation)) }
     }
 
     /// A socket on which the belfry sends a message at each ring.
@@ -41,19 +35,8 @@ impl Bell {
         response.websocket().ok_or_else(|| "the bell gave no socket".into())
     }
 
-    pub(crate) async fn run_held_errands(&self) {
-        let Errands::Held(held) = &self.errands else { return };
-        let orders = std::mem::take(&mut *held.lock().unwrap_or_else(PoisonError::into_inner));
-        for order in orders {
-            tell(self.env.clone(), order).await;
-        }
-    }
-
     fn send(&self, order: Order) {
-        match &self.errands {
-            Errands::AfterResponse(invocation) => invocation.wait_until(tell(self.env.clone(), order)),
-            Errands::Held(held) => held.lock().unwrap_or_else(PoisonError::into_inner).push(order),
-        }
+        self.background.stay_for(tell(self.env.clone(), order));
     }
 }
 

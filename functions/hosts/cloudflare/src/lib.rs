@@ -1,5 +1,6 @@
 //! Hookwake's gateway as a Cloudflare Worker: the ports on D1, KV and a Durable Object.
 
+mod background;
 mod belfry;
 mod bell;
 mod clock;
@@ -20,7 +21,8 @@ use hookwake_core::ports::{Ports, Topic};
 use hookwake_core::{ApiError, BellKind, ClientAddress, Context, HostTraits, Keys, Memory, limits};
 use worker::{Env, HttpRequest, ScheduleContext, ScheduledEvent, event, web_sys};
 
-use bell::{Bell, Errands};
+use background::Invocation;
+use bell::Bell;
 
 const TRAITS: HostTraits = HostTraits {
     bell: BellKind::Socket,
@@ -28,6 +30,10 @@ const TRAITS: HostTraits = HostTraits {
     // KV's largest value.
     largest_body: 25 * limits::MIB,
     is_one_process: false,
+    // D1 allows an invocation 50 queries.
+    deliveries_a_tick: 3,
+    // Of the six that may wait for an answer at once.
+    attempts_an_endpoint: 4,
 };
 
 static MEMORY: LazyLock<Arc<Memory>> = LazyLock::new(Arc::default);
@@ -43,7 +49,7 @@ async fn fetch(mut request: HttpRequest, env: Env, invocation: worker::Context) 
     if let Some(peer) = request.headers().get("cf-connecting-ip").and_then(|value| value.to_str().ok()?.parse().ok()) {
         request.extensions_mut().insert(ClientAddress(peer));
     }
-    let bell = Arc::new(Bell::new(env.clone(), Errands::AfterResponse(invocation)));
+    let bell = Arc::new(Bell::new(env.clone(), Invocation::Request(invocation)));
     response::to_web(match context(&env, bell.clone()) {
         Ok(cx) if request.uri().path() == "/runner/v1/bell" => connect_runner(cx, &bell, request).await.into_response(),
         Ok(cx) => hookwake_gateway::handle(cx, request.map(Body::new)).await,
@@ -53,23 +59,22 @@ async fn fetch(mut request: HttpRequest, env: Env, invocation: worker::Context) 
 
 /// The alarm makes the tick punctual; this makes it certain.
 #[event(scheduled)]
-async fn scheduled(_: ScheduledEvent, env: Env, _: ScheduleContext) {
-    tick(&env).await;
+async fn scheduled(_: ScheduledEvent, env: Env, cron: ScheduleContext) {
+    tick(&env, Invocation::Cron(cron)).await;
 }
 
 /// Returns whether the tick ran.
-async fn tick(env: &Env) -> bool {
-    let bell = Arc::new(Bell::new(env.clone(), Errands::Held(Default::default())));
-    let ticked = async { Ok::<_, ApiError>(hookwake_gateway::tick(&context(env, bell.clone())?).await?) }.await;
-    bell.run_held_errands().await;
+async fn tick(env: &Env, invocation: Invocation) -> bool {
+    let bell = Arc::new(Bell::new(env.clone(), invocation));
+    let ticked = async { Ok::<_, ApiError>(hookwake_gateway::tick(&context(env, bell)?).await?) }.await;
     ticked.inspect_err(|error| tracing::error!(%error, "the tick failed")).is_ok()
 }
 
 /// Secrets can change under a running isolate, so they are read for every request.
 fn context(env: &Env, bell: Arc<Bell>) -> Result<Context, ApiError> {
-    let secret = |name| env.secret(name).ok().map(|secret| secret.to_string());
+    let secret = |name: &str| env.secret(name).ok().map(|secret| secret.to_string());
     let keys = Keys::new(secret("HOOKWAKE_TOKEN").as_deref(), secret("HOOKWAKE_VAULT_KEY").as_deref())?;
-    let keys = keys.with_amc_token(secret("AMC_BEARER_TOKEN").as_deref());
+    let keys = keys.with_amc(secret)?;
     let unbound =
         |error| ApiError::unavailable("NOT_CONFIGURED", format!("a binding of wrangler.toml is missing: {error}"), 60);
     let ports = Ports {
@@ -77,6 +82,7 @@ fn context(env: &Env, bell: Arc<Bell>) -> Result<Context, ApiError> {
         blobs: Arc::new(kv::Kv(env.kv("BLOBS").map_err(unbound)?)),
         http: Arc::new(fetch::Fetch),
         clock: Arc::new(clock::Clock),
+        background: bell.background.clone(),
         bell,
     };
     Ok(Context::new(ports, keys, TRAITS, MEMORY.clone()))

@@ -15,11 +15,15 @@ pub(crate) struct Bell {
 }
 
 impl Bell {
-    pub(crate) fn is_tick_due(&self, now: Timestamp) -> bool {
-        self.next_tick().is_some_and(|at| at <= now)
+    pub(crate) fn next_tick(&self) -> Option<Timestamp> {
+        *self.lock()
     }
 
-    fn next_tick(&self) -> MutexGuard<'_, Option<Timestamp>> {
+    pub(crate) fn forget_tick(&self) {
+        self.lock().take();
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Option<Timestamp>> {
         self.next_tick.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -29,7 +33,7 @@ impl ports::Bell for Bell {
     fn ring(&self, _: &Topic) {}
 
     fn tick_at(&self, at: Timestamp) {
-        let mut next = self.next_tick();
+        let mut next = self.lock();
         *next = Some(next.map_or(at, |next| next.min(at)));
     }
 

@@ -5,6 +5,7 @@
 // The SDK's exports link on no other target.
 #![cfg(target_os = "wasi")]
 
+mod background;
 mod bell;
 mod clock;
 mod inbound;
@@ -20,6 +21,7 @@ use hookwake_core::ports::Ports;
 use hookwake_core::{ApiError, BellKind, Context, HostTraits, limits};
 use spin_sdk::http::{IncomingRequest, ResponseOutparam};
 
+use background::Background;
 use bell::Bell;
 
 /// Spin passes a component no value over 128 MiB.
@@ -37,18 +39,13 @@ mod export {
 
 async fn serve(request: IncomingRequest, reply: ResponseOutparam) {
     let _ = tracing_subscriber::fmt().with_target(false).with_writer(std::io::stderr).try_init();
-    let bell = Arc::new(Bell::default());
-    let cx = match context(bell.clone()) {
+    let (bell, background) = (Arc::new(Bell::default()), Arc::new(Background::default()));
+    let cx = match context(bell.clone(), background.clone()) {
         Ok(cx) => cx,
         Err(error) => return inbound::respond(reply, error.into_response()).await,
     };
     inbound::respond(reply, answer(&cx, request).await).await;
-    // A hosted Spin may end the instance with its response. A runner's next tick then does this.
-    if bell.is_tick_due(cx.now())
-        && let Err(error) = hookwake_gateway::tick(&cx).await
-    {
-        tracing::error!(%error, "the tick failed");
-    }
+    background.see_out(&cx, &bell).await;
 }
 
 async fn answer(cx: &Context, request: IncomingRequest) -> Response {
@@ -58,13 +55,15 @@ async fn answer(cx: &Context, request: IncomingRequest) -> Response {
     }
 }
 
-fn context(bell: Arc<Bell>) -> Result<Context, ApiError> {
+fn context(bell: Arc<Bell>, background: Arc<Background>) -> Result<Context, ApiError> {
     let keys = variables::keys()?;
     let host = HostTraits {
         bell: BellKind::Absent,
         longest_wait: variables::longest_wait()?,
         largest_body: LARGEST_BODY,
         is_one_process: false,
+        deliveries_a_tick: 16,
+        attempts_an_endpoint: 16,
     };
     let ports = Ports {
         sql: Arc::new(sqlite::Sqlite::default()),
@@ -72,6 +71,7 @@ fn context(bell: Arc<Bell>) -> Result<Context, ApiError> {
         http: Arc::new(outbound::Outbound),
         clock: Arc::new(clock::Clock),
         bell,
+        background,
     };
     Ok(Context::new(ports, keys, host, Arc::default()))
 }

@@ -13,7 +13,7 @@ const MOST_WAIT_SECONDS: u64 = 600;
 
 pub(crate) fn keys() -> Result<Keys, ApiError> {
     Keys::new(get("hookwake_token").as_deref(), get("hookwake_vault_key").as_deref())
-        .map(|keys| keys.with_amc_token(get("amc_bearer_token").as_deref()))
+        .and_then(|keys| keys.with_amc(|name| get(&name.to_lowercase())))
         .map_err(|error| not_configured(format!("{error} (on Spin, the variable of that name in lower case)")))
 }
 

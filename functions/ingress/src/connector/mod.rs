@@ -8,6 +8,7 @@ mod secrets;
 mod view;
 
 use hookwake_core::ids::{AgentName, ConnectorId, Owner};
+use hookwake_core::ports::StoreError;
 use hookwake_core::text::quoted;
 use hookwake_core::{ApiError, Context};
 use serde::Deserialize;
@@ -103,13 +104,18 @@ impl TryFrom<String> for Bot {
 
 /// To a caller, a connector that does not open is no different from one that does not exist.
 pub(crate) async fn open(cx: &Context, id: &ConnectorId, only: Option<Adapter>) -> Result<Door, ApiError> {
+    try_open(cx, id, only).await?.ok_or_else(not_found)
+}
+
+pub(crate) async fn try_open(
+    cx: &Context,
+    id: &ConnectorId,
+    only: Option<Adapter>,
+) -> Result<Option<Door>, StoreError> {
     let found = record::find(cx, id).await?;
     let found = found.filter(|(record, _)| only.is_none_or(|adapter| adapter.name() == record.adapter));
-    let (record, automations) = found.ok_or_else(not_found)?;
-    record.open(cx, automations).map_err(|problem| {
-        tracing::error!(connector = %id, reason = %problem.error, "the connector does not open");
-        not_found()
-    })
+    let log = |problem: record::Problem| tracing::error!(connector = %id, reason = %problem.error, "the connector does not open");
+    Ok(found.and_then(|(record, automations)| record.open(cx, automations).map_err(log).ok()))
 }
 
 pub(crate) fn not_found() -> ApiError {

@@ -9,6 +9,7 @@ use hookwake_core::text::head;
 use hookwake_core::{ApiError, Context, limits};
 use hookwake_runs::NewRun;
 
+use super::Prefix;
 use crate::accept::{LONGEST_THREAD, Plan, channel_for};
 use crate::answer::Answer;
 use crate::connector::Adapter;
@@ -28,13 +29,24 @@ impl BotCall {
     /// Either a body with a string `text`, or any other body as the text itself. Unless the
     /// connector has named the thread, it is the body's or the query's, whichever goes with the
     /// shape, else the other.
-    pub(super) fn read(event: &Event, thread: Option<String>, agent: &AgentName) -> Result<(Self, Plan), ApiError> {
-        let [text, body_thread] = event.first([&EventPath::in_body(&["text"]), &EventPath::in_body(&["thread"])]);
+    pub(super) fn read(
+        event: &Event,
+        thread: Option<String>,
+        agent: &AgentName,
+        callback_prefix: Option<&Prefix>,
+    ) -> Result<(Self, Plan), ApiError> {
+        let paths = ["text", "thread", "callback"].map(|field| EventPath::in_body(&[field]));
+        let [text, body_thread, body_callback] = event.first(paths.each_ref());
         let text = text.and_then(Found::as_string);
-        let body_thread = body_thread.and_then(Found::as_scalar);
-        let query_thread = event.head().query.get("thread").map(Cow::from);
-        let threads = if text.is_some() { [body_thread, query_thread] } else { [query_thread, body_thread] };
-        let thread = thread.map_or_else(|| callers_thread(threads), Ok)?;
+        let candidates = |name, in_body| {
+            let (in_body, in_query) =
+                (Option::and_then(in_body, Found::as_scalar), event.head().query.get(name).map(Cow::from));
+            let both = if text.is_some() { [in_body, in_query] } else { [in_query, in_body] };
+            both.into_iter().flatten().find(|value| !value.trim().is_empty())
+        };
+        let thread = thread.map_or_else(|| callers_thread(candidates("thread", body_thread)), Ok)?;
+        let callback =
+            callback_prefix.map(|prefix| prefix.admit(candidates("callback", body_callback).as_deref())).transpose()?;
         let is_blank = match &text {
             Some(text) => text.trim().is_empty(),
             None => event.source().render(limits::PROMPT_BYTES).trim().is_empty(),
@@ -45,7 +57,10 @@ impl BotCall {
         // Just past the limit, so that the prompt knows that it was cut.
         let text = text.map(|text| head(&text, limits::PROMPT_BYTES + 4).to_owned());
         let channel = channel_for(Adapter::Webhook, &event.head().connector, &thread)?;
-        Ok((Self { thread: channel.thread().to_owned() }, Plan { text, ..Plan::new(channel, vec![NewRun::of(agent)]) }))
+        Ok((
+            Self { thread: channel.thread().to_owned() },
+            Plan { text, callback, ..Plan::new(channel, vec![NewRun::of(agent)]) },
+        ))
     }
 
     pub(super) async fn answer(&self, cx: &Context, message: MessageId, reply: Reply) -> Answer {
@@ -61,8 +76,8 @@ impl BotCall {
     }
 }
 
-fn callers_thread(candidates: [Option<Cow<'_, str>>; 2]) -> Result<String, ApiError> {
-    let problem = match candidates.into_iter().flatten().find(|thread| !thread.trim().is_empty()) {
+fn callers_thread(given: Option<Cow<'_, str>>) -> Result<String, ApiError> {
+    let problem = match given {
         None => "the call has none: send {\"thread\": …, \"text\": …}, or add ?thread=… to the URL".to_owned(),
         Some(thread) if thread.len() > LONGEST_THREAD || thread.contains(char::is_control) => {
             format!("it may have {LONGEST_THREAD} bytes, and no control characters")

@@ -9,7 +9,7 @@ use hookwake_senders::{Algorithm, Encoding, Misfit, Options, Scheme, Sender};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Filter, Reply, Target, Webhook};
+use super::{Filter, Prefix, Reply, Target, Webhook};
 use crate::accept::DEDUPE_WINDOW;
 use crate::automation::Automation;
 use crate::connector::{Bot, Opening};
@@ -36,6 +36,7 @@ struct Config {
     filter: Map<String, Value>,
     thread: Option<String>,
     reply: Option<ReplyMode>,
+    callback_prefix: Option<String>,
     sync_timeout_seconds: Option<f64>,
     dedupe_seconds: Option<u32>,
     max_body_bytes: Option<usize>,
@@ -46,6 +47,7 @@ struct Config {
 enum ReplyMode {
     None,
     Sync,
+    Callback,
 }
 
 impl Webhook {
@@ -95,13 +97,18 @@ impl Config {
     fn target(&self, sender: &dyn Sender, automations: Vec<Automation>) -> Result<Target, ApiError> {
         let bot_fields = [
             ("config.reply", self.reply.is_some()),
+            ("config.callbackPrefix", self.callback_prefix.is_some()),
             ("config.syncTimeoutSeconds", self.sync_timeout_seconds.is_some()),
         ];
         match (&self.bot, &self.automation) {
             (Some(_), Some(_)) => {
                 Err(ApiError::invalid_field("config.automation", "a connector names a bot or an automation, not both"))
             }
-            (Some(Bot(agent)), None) => Ok(Target::Bot { agent: agent.clone(), reply: self.reply(sender)? }),
+            (Some(Bot(agent)), None) => Ok(Target::Bot {
+                agent: agent.clone(),
+                reply: self.reply(sender)?,
+                callback_prefix: self.callback_prefix()?,
+            }),
             (None, _) if let Some((field, _)) = bot_fields.iter().find(|(_, is_set)| *is_set) => {
                 Err(ApiError::invalid_field(field, "it belongs to a connector that names a bot"))
             }
@@ -116,6 +123,16 @@ impl Config {
         }
     }
 
+    fn callback_prefix(&self) -> Result<Option<Prefix>, ApiError> {
+        match (self.reply, self.callback_prefix.as_deref().map(Prefix::parse).transpose()?) {
+            (Some(ReplyMode::Callback), None) => {
+                Err(ApiError::invalid_field("config.callbackPrefix", "a reply of callback needs it"))
+            }
+            (Some(ReplyMode::Callback), prefix) => Ok(prefix),
+            _ => Ok(None),
+        }
+    }
+
     fn reply(&self, sender: &dyn Sender) -> Result<Reply, ApiError> {
         let seconds = self.sync_timeout_seconds.unwrap_or(DEFAULT_SYNC_SECONDS);
         let wait =
@@ -127,7 +144,7 @@ impl Config {
             )
         })?;
         Ok(match self.reply {
-            None | Some(ReplyMode::None) => Reply::None,
+            None | Some(ReplyMode::None | ReplyMode::Callback) => Reply::None,
             Some(ReplyMode::Sync) => Reply::Sync(
                 sender.deadline().map_or(wait, |deadline| wait.min(deadline.saturating_sub(DEADLINE_MARGIN))),
             ),

@@ -1,6 +1,7 @@
 //! ahpd's webhook connector: one call, from its bytes to its answer.
 
 mod bot;
+mod callback;
 mod config;
 mod filter;
 
@@ -19,6 +20,8 @@ use hookwake_senders::{Call, Handshake, Sender};
 use serde_json::{Value, json};
 
 use bot::{BotCall, Reply};
+use callback::Prefix;
+pub use callback::callback_letter;
 use filter::Filter;
 
 use crate::accept::{self, Arrival, Plan, Stored};
@@ -44,6 +47,7 @@ enum Target {
     Bot {
         agent: AgentName,
         reply: Reply,
+        callback_prefix: Option<Prefix>,
     },
     Automation(Automation),
     /// The automations that have a trigger on this connector.
@@ -129,8 +133,8 @@ impl Webhook {
     ) -> Result<Receipt, ApiError> {
         let mut answer = json!({ "connector": self.id, "endpoint": self.id });
         let runs = match &self.target {
-            Target::Bot { agent, reply } => {
-                let (call, plan) = BotCall::read(&arrival.event, thread, agent)?;
+            Target::Bot { agent, reply, callback_prefix } => {
+                let (call, plan) = BotCall::read(&arrival.event, thread, agent, callback_prefix.as_ref())?;
                 let (message, is_retry) = match checked(arrival.accept(cx, plan).await?, has_key)? {
                     Stored::New(message) => (message, false),
                     Stored::Duplicate(holder) if has_key => (holder.id, true),

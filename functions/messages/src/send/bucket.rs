@@ -5,14 +5,14 @@ use std::time::Duration;
 use hookwake_core::sql::Params;
 use hookwake_core::{ApiError, Settings, params};
 
-/// SQL for the milliseconds until `:channel` has a token; 0 or less if it has one.
-pub(super) const WAIT: &str =
-    "CAST(coalesce((SELECT full_at FROM send_buckets WHERE channel = :channel), 0) - :now - :slack AS INTEGER)";
+/// SQL for the milliseconds until `:channel` has a token; 0 or less if it has one. A change of rate fills it.
+pub(super) const WAIT: &str = "CAST(coalesce((SELECT full_at FROM send_buckets WHERE channel = :channel AND interval_ms = :interval), 0) - :now - :slack AS INTEGER)";
 
 /// Takes a token for the message `:id`, once, if that was stored.
 pub(super) const CHARGE: &str = "
-    INSERT INTO send_buckets SELECT channel, :now + :interval, seq FROM messages WHERE id = :id
-    ON CONFLICT DO UPDATE SET full_at = max(full_at, :now) + :interval, charged_seq = excluded.charged_seq
+    INSERT INTO send_buckets SELECT channel, :now + :interval, :interval, seq FROM messages WHERE id = :id
+    ON CONFLICT DO UPDATE SET full_at = max(full_at * (interval_ms = :interval), :now) + :interval,
+        interval_ms = :interval, charged_seq = excluded.charged_seq
     WHERE charged_seq < excluded.charged_seq";
 
 pub(super) fn params(settings: &Settings) -> Params {

@@ -5,7 +5,10 @@ use hookwake_core::{ApiError, limits};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub const MOST_ATTACHMENTS: usize = 10;
+const MOST_ATTACHMENTS: usize = 10;
+const LONGEST_TEXT: usize = 256 * limits::KIB;
+/// A request that holds a send. JSON can spell one byte of a text with six.
+pub const SEND_BYTES: usize = 7 * LONGEST_TEXT;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -45,23 +48,31 @@ impl Draft {
         if self.text.is_empty() && attachments.is_empty() {
             return Err(ApiError::invalid_field("text", "it is empty, and there is no attachment"));
         }
-        if self.text.len() > limits::ANSWER_BYTES {
-            return Err(ApiError::too_large(format!("the text is over the limit of {} bytes", limits::ANSWER_BYTES)));
+        if self.text.len() > LONGEST_TEXT {
+            return Err(ApiError::too_large(format!("the text is over the limit of {LONGEST_TEXT} bytes")));
         }
-        if attachments.len() > MOST_ATTACHMENTS {
-            return Err(ApiError::invalid_field("attachments", format!("there may be {MOST_ATTACHMENTS}")));
-        }
+        Attached::check(attachments)?;
         let ids = attachments.iter().map(Attached::id).collect::<Result<_, _>>();
         ids.map_err(|problem| ApiError::invalid_field("attachments", problem))
     }
 }
 
 impl Attached {
-    fn id(&self) -> Result<AttachmentId, &'static str> {
-        match (&self.url, &self.path) {
-            (Some(url), None) => hookwake_attachments::id_in(url).ok_or("a url must be this gateway's /attachments/ID"),
-            (None, Some(_)) => Err("a gateway opens no file for a caller: POST it to /attachments, and give its url"),
-            _ => Err("each needs exactly one of url and path"),
+    pub fn check(all: &[Self]) -> Result<(), ApiError> {
+        if all.len() > MOST_ATTACHMENTS {
+            return Err(ApiError::invalid_field("attachments", format!("there may be {MOST_ATTACHMENTS}")));
         }
+        if all.iter().any(|one| one.url.is_some() == one.path.is_some()) {
+            return Err(ApiError::invalid_field("attachments", "each needs exactly one of url and path"));
+        }
+        Ok(())
+    }
+
+    fn id(&self) -> Result<AttachmentId, &'static str> {
+        let url = self
+            .url
+            .as_ref()
+            .ok_or("a gateway opens no file for a caller: POST it to /attachments, and give its url")?;
+        hookwake_attachments::id_in(url).ok_or("a url must be this gateway's /attachments/ID")
     }
 }

@@ -39,11 +39,7 @@ impl Key {
         let scope = format!("{}\n", reach.channel().map_or("", |channel| channel.as_str()));
         Self {
             digest: key.map(|key| hex::encode(Sha256::new_with_prefix(scope).chain_update(key).finalize())),
-            fingerprint: key.map(|_| {
-                let mut request = request.clone();
-                request.sort_all_objects();
-                hex::encode(Sha256::digest(request.to_string()))
-            }),
+            fingerprint: key.map(|_| hex::encode(Sha256::digest(request.to_string()))),
         }
     }
 

@@ -15,19 +15,16 @@ use hookwake_core::extract::{self, JsonBody};
 use hookwake_core::ids::{ConnectorId, MessageId};
 use hookwake_core::message::{ChannelType, NEXT_SEQ, Source};
 use hookwake_core::sql::{Params, Statement};
-use hookwake_core::{ApiError, Context, Settings, Timestamp, limits, params};
+use hookwake_core::{ApiError, Context, Settings, Timestamp, params};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
 use draft::Draft;
-pub use draft::{Attached, MOST_ATTACHMENTS};
+pub use draft::{Attached, SEND_BYTES};
 use key::Key;
 
 use crate::not_found;
-
-/// JSON can spell one byte of a text with six.
-const REQUEST_BYTES: usize = 7 * limits::ANSWER_BYTES;
 
 #[derive(Serialize, ToSchema)]
 pub(crate) struct Sent {
@@ -55,13 +52,15 @@ pub(crate) struct Typing {
 /// To a channel that has had a message, else 404 `CHANNEL_NOT_FOUND`. Past the channel's rate, 429
 /// `RATE_LIMITED` with `Retry-After`. For 24 hours, the same `Idempotency-Key` gets the same answer
 /// for the same body, and 422 `IDEMPOTENCY_KEY_REUSE` for another.
-#[utoipa::path(post, path = "/messages/send", params(("Idempotency-Key" = Option<String>, Header, nullable = false)), request_body = Draft, responses((status = 200, body = Sent)))]
+#[utoipa::path(post, path = "/messages/send", params(("Idempotency-Key" = Option<String>, Header, nullable = false)),
+    request_body = Draft, responses((status = 200, body = Sent)))]
 pub(crate) async fn send(
     reach: Reach,
     cx: Context,
     headers: HeaderMap,
-    JsonBody(request): JsonBody<Value, REQUEST_BYTES>,
+    JsonBody(mut request): JsonBody<Value, SEND_BYTES>,
 ) -> Result<Response, ApiError> {
+    request.sort_all_objects();
     let key = Key::of(&headers, &reach, &request);
     let draft = extract::decode::<Draft>("", request);
     let (channel, reply_to) = draft.as_ref().map(|draft| (&draft.channel_id, &draft.reply_to)).ok().unzip();
@@ -99,14 +98,16 @@ pub(crate) async fn send(
         tracing::info!(%id, channel = %draft.channel_id, "message sent");
         return Ok(Json(Sent { message_id: id, sent_at }).into_response());
     }
+    reach.confirm(&cx).await?;
     let wait = Duration::from_millis(wait.value::<i64>()?.unwrap_or_default().max(0).unsigned_abs());
     key.replay(holder)?.map(replayed).ok_or_else(|| bucket::empty(wait))
 }
 
-/// Stores the reply with all that follows from it, unless its key is taken or its bucket is empty.
+/// Stores the reply with all that follows from it, unless its key is taken, its bucket is empty or its run is over.
 /// It ends by asking for the reply's time, the key's holder and the bucket's wait.
 fn batch(id: &MessageId, params: Params, reach: &Reach, route: &Route, text: &str, files: &[File]) -> Vec<Statement> {
-    let params = params.and(params!(
+    let (is_allowed, of_caller) = reach.still_holds();
+    let params = params.and(of_caller).and(params!(
         id = id,
         connector = route.connector,
         source = route.source,
@@ -121,7 +122,7 @@ fn batch(id: &MessageId, params: Params, reach: &Reach, route: &Route, text: &st
                                method, body_size, body_storage, headers, query, text)
          SELECT {NEXT_SEQ}, :id, :connector, :source, :channel, :channel_type, 'outbound', 'accepted', :now,
                 :key, :key_until, :fingerprint, 'agent', :agent, :reply_to, :files, 'POST', 0, 'text', '{{}}', '{{}}', :text
-         WHERE {} <= 0
+         WHERE {} <= 0 AND {is_allowed}
          ON CONFLICT DO NOTHING",
         bucket::WAIT
     );

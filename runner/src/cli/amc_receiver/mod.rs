@@ -30,7 +30,7 @@ pub(super) async fn run(home: &Home) -> Result<()> {
         configure(agent, &variables)?;
     }
 
-    let store = Opened::store_in(&home, None).await?;
+    let store = Opened::store_in(&home, |_| None).await?;
     let address = variables.bind_address("AMC_RECEIVER_BIND", DEFAULT_PORT)?;
     let listener = listen(&address, "AMC_RECEIVER_BIND_PORT").await?;
     let address = reachable_at(&listener)?;

@@ -38,6 +38,9 @@ pub(in crate::cli) struct Add {
     /// With sync, a call waits for the agent's answer [default: none]
     #[arg(long, value_name = "MODE")]
     reply: Option<String>,
+    /// Post each answer to its call's `callback`, which must start with this URL
+    #[arg(long, value_name = "URL", conflicts_with_all = ["automation", "no_bot"])]
+    callback_prefix: Option<String>,
     /// Skip calls that hold another value at PATH, such as body.action=opened. Repeat a path to allow more values
     #[arg(long = "match", value_name = "PATH=VALUE", value_parser = clause)]
     clauses: Vec<(String, String)>,
@@ -91,6 +94,9 @@ impl Add {
         if self.adapter.is_none() && self.bot().is_some() && self.thread().is_none() {
             say(r#"Send a body like {"thread": "any-name", "text": "What the agent is asked"}."#);
         }
+        if self.callback_prefix.is_some() {
+            say(r#"Each call also needs a "callback" URL, in its body or its query."#);
+        }
         if url.parse().is_ok_and(|url: Address| url.is_loopback()) {
             say("Only this machine can reach that URL. For a public one, see docs/deploy.md.");
         }
@@ -143,7 +149,8 @@ impl Add {
             ("prefix", json!(self.prefix)),
             ("bot", json!(self.bot())),
             ("automation", json!(self.automation)),
-            ("reply", json!(self.reply)),
+            ("reply", json!(self.reply.as_deref().or(self.callback_prefix.as_ref().map(|_| "callback")))),
+            ("callbackPrefix", json!(self.callback_prefix)),
             ("thread", json!(self.thread())),
             ("match", json!(Some(filter).filter(|filter| !filter.is_empty()))),
         ];

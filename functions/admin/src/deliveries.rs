@@ -1,0 +1,52 @@
+//! `/admin/deliveries`: what is owed to the outside, and each attempt at it.
+
+use axum::Json;
+use hookwake_core::extract::{PathId, QueryParams};
+use hookwake_core::ids::DeliveryId;
+use hookwake_core::{ApiError, Context};
+use hookwake_delivery::{Detail, State, Summary};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Selection {
+    #[param(inline)]
+    state: Option<State>,
+    #[param(inline)]
+    before: Option<DeliveryId>,
+    limit: Option<u32>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Deliveries {
+    deliveries: Vec<Summary>,
+}
+
+/// List deliveries
+///
+/// Newest first.
+#[utoipa::path(get, path = "/admin/deliveries", operation_id = "list_deliveries", params(Selection),
+    responses((status = 200, body = Deliveries)))]
+pub(crate) async fn list(
+    cx: Context,
+    QueryParams(selection): QueryParams<Selection>,
+) -> Result<Json<Deliveries>, ApiError> {
+    let Selection { state, before, limit } = selection;
+    Ok(Json(Deliveries { deliveries: hookwake_delivery::list(&cx, state, before, crate::page_size(limit)).await? }))
+}
+
+/// Get a delivery and its attempts
+#[utoipa::path(get, path = "/admin/deliveries/{id}", operation_id = "get_delivery", params(("id" = DeliveryId, Path)),
+    responses((status = 200, body = Detail)))]
+pub(crate) async fn get(cx: Context, PathId(id): PathId<DeliveryId>) -> Result<Json<Detail>, ApiError> {
+    hookwake_delivery::get(&cx, &id).await.map(Json)
+}
+
+/// Send a dead or waiting delivery now
+#[utoipa::path(post, path = "/admin/deliveries/{id}/retry", params(("id" = DeliveryId, Path)),
+    responses((status = 200, body = Detail)))]
+pub(crate) async fn retry(cx: Context, PathId(id): PathId<DeliveryId>) -> Result<Json<Detail>, ApiError> {
+    hookwake_delivery::retry(&cx, &id).await.map(Json)
+}

@@ -1,0 +1,74 @@
+//! The outbox. What is owed to the outside is written with the change that causes it, and sent at
+//! least once under one id.
+//!
+//! This crate knows when to send and how to sign. It is handed a [`Letter`] for each attempt.
+
+mod attempt;
+mod claim;
+mod contract;
+mod owe;
+pub mod subscription;
+mod view;
+
+use bytes::Bytes;
+use hookwake_core::VaultError;
+use hookwake_core::destination::Destination;
+use hookwake_core::ids::{DeliveryId, MessageId};
+use hookwake_core::ports::StoreError;
+use serde::Deserialize;
+
+pub use attempt::attempt;
+pub use claim::{NEXT_DUE, claim_due, next_due, wake_if_due};
+pub use contract::Kind;
+pub use owe::{Announcement, announce, forget, hold_callback, notify_recipient, release_callbacks};
+pub use view::{Backlog, Detail, State, Summary, backlog, get, list, retry};
+
+/// SQL that lets a query use the index `deliveries_open`.
+const IS_OPEN: &str = "state != 'delivered'";
+
+/// One that is claimed for an attempt.
+#[derive(Deserialize)]
+pub struct Delivery {
+    key: i64,
+    id: DeliveryId,
+    pub kind: Kind,
+    pub message: MessageId,
+    endpoint: String,
+    /// A callback's.
+    pub url: Option<String>,
+    attempt: u32,
+    failures: usize,
+}
+
+/// What one attempt sends.
+pub struct Letter {
+    pub to: Destination,
+    /// JSON.
+    pub body: Bytes,
+    pub signing_key: Vec<u8>,
+}
+
+pub enum Unwritten {
+    /// The delivery is dead, for this reason, until the operator sends it again.
+    Impossible(String),
+    /// It is claimed again later.
+    Store(StoreError),
+}
+
+impl Unwritten {
+    pub fn impossible(reason: impl std::fmt::Display) -> Self {
+        Self::Impossible(reason.to_string())
+    }
+}
+
+impl From<StoreError> for Unwritten {
+    fn from(error: StoreError) -> Self {
+        Self::Store(error)
+    }
+}
+
+impl From<VaultError> for Unwritten {
+    fn from(error: VaultError) -> Self {
+        Self::impossible(error)
+    }
+}

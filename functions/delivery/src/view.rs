@@ -1,0 +1,134 @@
+//! Deliveries as an operator sees them.
+
+use hookwake_core::ids::{DeliveryId, MessageId};
+use hookwake_core::ports::StoreError;
+use hookwake_core::{ApiError, Context, Timestamp, params};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{IS_OPEN, Kind};
+
+const SELECT: &str = "
+    SELECT id, kind, message, endpoint, state, attempt, CASE state WHEN 'pending' THEN nullif(due_at, 0) END AS due_at, (
+        SELECT coalesce('status ' || status, error) FROM delivery_attempts
+        WHERE delivery = key AND coalesce(status, error) IS NOT NULL ORDER BY number DESC LIMIT 1
+    ) AS last_outcome
+    FROM deliveries";
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[schema(as = DeliveryState)]
+pub enum State {
+    /// Until its run ends.
+    Held,
+    Pending,
+    /// Behind other attempts at its endpoint.
+    Parked,
+    Sending,
+    Delivered,
+    Dead,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all(serialize = "camelCase"))]
+#[schema(as = Delivery, rename_all = "camelCase")]
+pub struct Summary {
+    id: DeliveryId,
+    kind: Kind,
+    message: MessageId,
+    /// A callback's origin and connector, `amc`, or a subscriber.
+    endpoint: String,
+    state: State,
+    /// How many have been made.
+    attempt: u32,
+    #[serde(serialize_with = "Timestamp::optional_rfc3339")]
+    due_at: Option<Timestamp>,
+    last_outcome: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = DeliveryDetail)]
+pub struct Detail {
+    #[serde(flatten)]
+    summary: Summary,
+    attempts: Vec<Attempt>,
+}
+
+/// With neither a status nor an error, it is under way or was cut short.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all(serialize = "camelCase"))]
+#[schema(rename_all = "camelCase")]
+struct Attempt {
+    number: u32,
+    #[serde(serialize_with = "Timestamp::rfc3339")]
+    started_at: Timestamp,
+    status: Option<u16>,
+    error: Option<String>,
+    /// Its first KiB.
+    answer: Option<String>,
+}
+
+/// Of AMC's pushes.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Backlog {
+    pending: u32,
+    dead: u32,
+}
+
+/// Newest first.
+pub async fn list(
+    cx: &Context,
+    state: Option<State>,
+    before: Option<DeliveryId>,
+    limit: u32,
+) -> Result<Vec<Summary>, StoreError> {
+    let of_state = match state {
+        None => "1".to_owned(),
+        Some(State::Delivered) => "state = :state".to_owned(),
+        Some(_) => {
+            format!("key IN (SELECT key FROM deliveries INDEXED BY deliveries_open WHERE {IS_OPEN} AND state = :state)")
+        }
+    };
+    let older = if before.is_some() { "AND key < (SELECT key FROM deliveries WHERE id = :before)" } else { "" };
+    let page = format!("{SELECT} WHERE {of_state} {older} ORDER BY key DESC LIMIT :limit");
+    cx.store().read(params!(state = state, before = before, limit = limit).bind(&page)).await?.all()
+}
+
+pub async fn get(cx: &Context, id: &DeliveryId) -> Result<Detail, ApiError> {
+    let params = params!(id = id);
+    let attempts =
+        "SELECT * FROM delivery_attempts WHERE delivery = (SELECT key FROM deliveries WHERE id = :id) ORDER BY number";
+    let [summary, attempts] =
+        cx.store().read_together([params.bind(&format!("{SELECT} WHERE id = :id")), params.bind(attempts)]).await?;
+    let summary = summary
+        .first()?
+        .ok_or_else(|| ApiError::not_found("DELIVERY_NOT_FOUND", format!("there is no delivery {id}")))?;
+    Ok(Detail { summary, attempts: attempts.all()? })
+}
+
+/// Makes the next attempt now, under the same id. A dead one starts its schedule again.
+pub async fn retry(cx: &Context, id: &DeliveryId) -> Result<Detail, ApiError> {
+    let Summary { state, attempt, .. } = get(cx, id).await?.summary;
+    if !matches!(state, State::Dead | State::Pending) {
+        return Err(ApiError::conflict(
+            "NOT_RETRYABLE",
+            format!("{id} is neither dead nor waiting for its next attempt"),
+        ));
+    }
+    let again = params!(id = id, attempt = attempt, now = cx.now()).bind(
+        "UPDATE deliveries SET state = 'pending', due_at = :now, failures = CASE state WHEN 'dead' THEN 0 ELSE failures END
+         WHERE id = :id AND attempt = :attempt AND state IN ('dead', 'pending')",
+    );
+    let [] = cx.store().write(vec![again]).await?;
+    cx.bell().tick_at(cx.now());
+    get(cx, id).await
+}
+
+pub async fn backlog(cx: &Context) -> Result<Option<Backlog>, StoreError> {
+    let counts = format!(
+        "SELECT count(*) FILTER (WHERE state != 'dead') AS pending, count(*) FILTER (WHERE state = 'dead') AS dead
+         FROM deliveries INDEXED BY deliveries_open
+         WHERE {IS_OPEN} AND state IN ('pending', 'parked', 'sending', 'dead') AND endpoint = 'amc'"
+    );
+    cx.store().read(counts.as_str()).await?.first()
+}

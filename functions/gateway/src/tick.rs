@@ -1,0 +1,65 @@
+//! All the work that falls due. It is safe to do at any time, from any number of places.
+
+use std::time::Duration;
+
+use axum::Json;
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared, join_all, select};
+use hookwake_core::access::Runner;
+use hookwake_core::ports::StoreError;
+use hookwake_core::{ApiError, Context, Timestamp};
+use hookwake_delivery::{Delivery, Kind};
+use hookwake_runs::protocol::Ticked;
+
+/// How long `POST /tick` stays for its attempts. A hosted Spin may end an instance with its response.
+const STAY: Duration = Duration::from_secs(3);
+
+/// Does what is due, starts the deliveries that are, and returns when more will be.
+pub async fn tick(cx: &Context) -> Result<Option<Timestamp>, StoreError> {
+    start(cx).await.map(|(next, _)| next)
+}
+
+/// Do the work that is due
+#[utoipa::path(post, path = "/tick", responses((status = 200, body = Ticked)))]
+pub(crate) async fn tick_now(_: Runner, cx: Context) -> Result<Json<Ticked>, ApiError> {
+    let (mut next, attempts) = start(&cx).await?;
+    if !attempts.is_empty() {
+        select(join_all(attempts), cx.clock().sleep(STAY)).await;
+        next = next.into_iter().chain(hookwake_delivery::next_due(&cx).await?).min();
+    }
+    let wait = next.map(|at| cx.now().until(at));
+    Ok(Json(Ticked { next_due_in_ms: wait.map(|wait| wait.as_millis().try_into().unwrap_or(u64::MAX)) }))
+}
+
+type Attempt = Shared<BoxFuture<'static, ()>>;
+
+async fn start(cx: &Context) -> Result<(Option<Timestamp>, Vec<Attempt>), StoreError> {
+    let next_for_runs = hookwake_runs::tick(cx).await?;
+    let (claimed, next_for_deliveries) = hookwake_delivery::claim_due(cx).await?;
+    // Each goes its own way, so that an endpoint which never answers holds up no tick.
+    let attempts: Vec<Attempt> =
+        claimed.into_iter().map(|delivery| attempt(cx.clone(), delivery).boxed().shared()).collect();
+    attempts.iter().for_each(|attempt| cx.background().spawn(attempt.clone().boxed()));
+    // Housekeeping gets a tick to itself, since a Worker may make only so many queries.
+    let next_sweep = if attempts.is_empty() { sweep(cx).await } else { None };
+    let next = [next_for_runs, next_for_deliveries, next_sweep].into_iter().flatten().min();
+    if let Some(at) = next {
+        cx.bell().tick_at(at);
+    }
+    Ok((next, attempts))
+}
+
+async fn sweep(cx: &Context) -> Option<Timestamp> {
+    let swept = hookwake_mailbox::tick(cx).await.and(hookwake_attachments::tick(cx).await);
+    swept.inspect_err(|error| tracing::error!(%error, "the sweep failed")).ok().flatten()
+}
+
+/// Each contract's body is written by the function that has its facts.
+async fn attempt(cx: Context, delivery: Delivery) {
+    let letter = match delivery.kind {
+        Kind::Callback => hookwake_ingress::callback_letter(&cx, &delivery).await,
+        Kind::Amc => hookwake_messages::push_letter(&cx, &delivery.message).await,
+        Kind::Swarm => hookwake_mailbox::notification_letter(&cx, &delivery).await,
+    };
+    hookwake_delivery::attempt(&cx, &delivery, letter).await;
+}

@@ -1,0 +1,51 @@
+//! The `Background` port, and the timer that Spin lacks: an instance stays on after its response.
+//!
+//! A hosted Spin may end it sooner. A runner's next tick then does the work.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::future::{BoxFuture, select};
+use futures_util::stream::FuturesUnordered;
+use hookwake_core::{Context, ports};
+
+use crate::bell::Bell;
+
+/// An instance that has made an attempt stays this long for the early retries.
+const LONGEST_STAY: Duration = Duration::from_secs(40);
+
+#[derive(Default)]
+pub(crate) struct Background(Mutex<Vec<BoxFuture<'static, ()>>>);
+
+impl ports::Background for Background {
+    fn spawn(&self, work: BoxFuture<'static, ()>) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(work);
+    }
+}
+
+impl Background {
+    pub(crate) async fn see_out(&self, cx: &Context, bell: &Bell) {
+        let leaves_at = cx.now() + LONGEST_STAY;
+        let (mut running, mut has_attempted) = (FuturesUnordered::new(), false);
+        loop {
+            running.extend(std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner)));
+            has_attempted |= !running.is_empty();
+            let horizon = if has_attempted { leaves_at } else { cx.now().min(leaves_at) };
+            match bell.next_tick().filter(|at| *at <= horizon).map(|at| cx.now().until(at)) {
+                Some(Duration::ZERO) => {
+                    bell.forget_tick();
+                    // If this tick finds nothing, another instance has the work.
+                    has_attempted = false;
+                    if let Err(error) = hookwake_gateway::tick(cx).await {
+                        tracing::error!(%error, "the tick failed");
+                    }
+                }
+                Some(wait) if running.is_empty() => cx.clock().sleep(wait).await,
+                Some(wait) => drop(select(running.next(), cx.clock().sleep(wait)).await),
+                None if running.next().await.is_none() => return,
+                None => {}
+            }
+        }
+    }
+}

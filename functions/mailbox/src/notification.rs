@@ -1,0 +1,35 @@
+//! What a webhook is told of a message: that it is there, and nothing that it says.
+
+use hookwake_core::{Context, Timestamp, params};
+use hookwake_delivery::{Delivery, Letter, Unwritten, subscription};
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::mail::{CHANNEL_PREFIX, mail_id};
+use crate::time;
+
+#[derive(Deserialize)]
+struct Heading {
+    seq: Timestamp,
+    sender: String,
+    recipient: Option<String>,
+    channel: String,
+}
+
+pub async fn notification_letter(cx: &Context, delivery: &Delivery) -> Result<Letter, Unwritten> {
+    let id = &delivery.message;
+    let find = params!(id = id)
+        .bind("SELECT seq, coalesce(sender, connector) AS sender, recipient, channel FROM messages WHERE id = :id");
+    let heading = cx.store().read(find).await?.first()?;
+    let Heading { seq, sender, recipient, channel } =
+        heading.ok_or_else(|| Unwritten::impossible("its message is gone"))?;
+    // A token's holder gets the ids that the inbox's tools take.
+    let (msg_id, thread) = match channel.strip_prefix(CHANNEL_PREFIX).filter(|_| recipient.is_some()) {
+        Some(thread) => (mail_id(seq, id), thread),
+        None => (id.to_string(), channel.as_str()),
+    };
+    let body = |to: &str| {
+        json!({ "event": "inbox_message", "from": sender, "to": to, "thread_id": thread, "msg_id": msg_id, "sent_at": time(seq) }).to_string()
+    };
+    subscription::letter(cx, delivery, body).await
+}

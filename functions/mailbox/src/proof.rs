@@ -1,0 +1,129 @@
+//! Binding a session to a wallet: it names the wallet, gets a nonce, and has the wallet sign that.
+
+use std::time::Duration;
+
+use hookwake_core::{Context, Secret, Settings, params};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use crate::address::Address;
+use crate::session::{Session, Standing};
+use crate::{Refusal, allowance, refuse, solana};
+
+const NONCE_LIFE: Duration = Duration::from_secs(5 * 60);
+
+/// Name the Solana wallet that this session speaks for. Then prove it with agent_verify_wallet.
+#[derive(Deserialize, ToSchema)]
+pub(crate) struct Register {
+    /// In base58.
+    #[schema(value_type = String)]
+    pubkey: Address,
+    nonce: Option<String>,
+    signature: Option<String>,
+    tx_signature: Option<String>,
+}
+
+/// With no arguments, get a nonce. Within five minutes, send it back with `signature` or `tx_signature`.
+#[derive(Deserialize, ToSchema)]
+pub(crate) struct Verify {
+    nonce: Option<String>,
+    /// The wallet's ed25519 signature of the nonce's UTF-8, in base58.
+    signature: Option<String>,
+    /// A confirmed transaction of the wallet's with the nonce as its memo. A webhook needs this proof.
+    tx_signature: Option<String>,
+}
+
+/// To register again undoes a proof.
+pub(crate) async fn register(
+    cx: &Context,
+    settings: &Settings,
+    session: &Session,
+    given: Register,
+) -> Result<Value, Refusal> {
+    let Register { pubkey: wallet, nonce, signature, tx_signature } = given;
+    allowance::spend(cx, settings).await?;
+    let name = params!(key = session.key, wallet = wallet).bind(
+        "INSERT INTO wallet_sessions (id, wallet) VALUES (:key, :wallet)
+         ON CONFLICT DO UPDATE SET wallet = :wallet, proof = NULL, nonce = CASE wallet WHEN :wallet THEN nonce END",
+    );
+    let [] = cx.store().write(vec![name]).await?;
+    if signature.is_some() || tx_signature.is_some() {
+        return verify(cx, settings, session, Verify { nonce, signature, tx_signature }).await;
+    }
+    Ok(
+        json!({ "wallet": wallet.bare(), "balance_lamports": solana::balance(cx, settings, &wallet).await, "status": "registered" }),
+    )
+}
+
+pub(crate) async fn verify(
+    cx: &Context,
+    settings: &Settings,
+    session: &Session,
+    given: Verify,
+) -> Result<Value, Refusal> {
+    let Some(Standing { wallet, nonce: issued, is_on_chain, .. }) = session.standing(cx).await? else {
+        return refuse("this session has named no wallet: call register_wallet first");
+    };
+    let (nonce, proof, by_transaction) = match given {
+        Verify { nonce: None, signature: None, tx_signature: None } => {
+            return challenge(cx, settings, session, &wallet).await;
+        }
+        Verify { nonce: Some(nonce), signature: Some(proof), tx_signature: None } => (nonce, proof, false),
+        Verify { nonce: Some(nonce), signature: None, tx_signature: Some(proof) } => (nonce, proof, true),
+        _ => return refuse("send the nonce with exactly one of signature and tx_signature"),
+    };
+    const STALE: &str =
+        "that nonce is not this session's, or is used or expired: call agent_verify_wallet with no arguments";
+    if issued.as_ref() != Some(&nonce) {
+        return refuse(STALE);
+    }
+    if !by_transaction && !wallet.has_signed(&nonce, &proof) {
+        return refuse("the signature is not this wallet's, of this nonce");
+    }
+    allowance::spend(cx, settings).await?;
+    if by_transaction {
+        solana::check_memo(cx, settings, &wallet, &nonce, proof.trim()).await.or_else(refuse)?;
+    }
+    // The session may have named another wallet meanwhile, or used the nonce.
+    let params = params!(
+        key = session.key,
+        wallet = wallet,
+        nonce = nonce,
+        mark = Secret::generate(""),
+        on_chain_at = by_transaction.then(|| cx.now()),
+    );
+    let is_ours = "FROM wallet_sessions WHERE id = :key AND proof = :mark";
+    let [verified] = cx
+        .store()
+        .write(vec![
+            params.bind("UPDATE wallet_sessions SET proof = :mark, nonce = NULL WHERE id = :key AND wallet = :wallet AND nonce = :nonce"),
+            params.bind(&format!(
+                "INSERT INTO wallets (address, on_chain_at) SELECT wallet, :on_chain_at {is_ours}
+                 ON CONFLICT DO UPDATE SET on_chain_at = coalesce(on_chain_at, :on_chain_at)"
+            )),
+            params.bind(&format!("SELECT wallet {is_ours}")),
+        ])
+        .await?;
+    if verified.is_empty() {
+        return refuse(STALE);
+    }
+    Ok(json!({
+        "status": "verified",
+        "wallet": wallet,
+        "method": if by_transaction { "memo_tx" } else { "signed_nonce" },
+        "sender_tier": if by_transaction || is_on_chain { "wallet_verified" } else { "session_verified" },
+        "next": "Use agent_send_message and agent_get_messages. register_webhook needs a proof by tx_signature.",
+    }))
+}
+
+async fn challenge(cx: &Context, settings: &Settings, session: &Session, wallet: &Address) -> Result<Value, Refusal> {
+    allowance::spend(cx, settings).await?;
+    let nonce = Secret::generate("");
+    let issue = params!(key = session.key, wallet = wallet, nonce = nonce, until = cx.now() + NONCE_LIFE)
+        .bind("UPDATE wallet_sessions SET nonce = :nonce, nonce_until = :until WHERE id = :key AND wallet = :wallet");
+    let [] = cx.store().write(vec![issue]).await?;
+    let next =
+        "Call agent_verify_wallet again with this nonce, and its signature or a transaction that has it as a memo.";
+    Ok(json!({ "phase": "challenge", "wallet": wallet, "nonce": nonce, "next": next }))
+}

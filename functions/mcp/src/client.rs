@@ -1,0 +1,55 @@
+//! Who is at `/mcp`, and which tools that gives them.
+
+use axum::extract::FromRequestParts;
+use axum::http::header::AUTHORIZATION;
+use axum::http::request::Parts;
+use hookwake_core::access::{Reach, bearer};
+use hookwake_core::{ApiError, Context, Settings};
+use hookwake_mailbox::{Identity, Session};
+use serde_json::Value;
+
+use crate::tools::{catalog, describe};
+
+pub(crate) const SESSION_ID: &str = "mcp-session-id";
+
+pub(crate) enum Client {
+    Holder {
+        reach: Reach,
+        token: String,
+    },
+    /// No token, and wallets are on. It has no session before `initialize`.
+    Visitor(Option<Session>),
+}
+
+impl<S: Sync> FromRequestParts<S> for Client {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
+        let cx = Context::from_request_parts(parts, state).await?;
+        if parts.headers.contains_key(AUTHORIZATION) || !Settings::get(&cx).await?.wallets {
+            let reach = Reach::from_request_parts(parts, state).await?;
+            return Ok(Self::Holder { reach, token: bearer(&parts.headers).unwrap_or_default().to_owned() });
+        }
+        let resume = |id: &axum::http::HeaderValue| {
+            let session = id.to_str().ok().and_then(|id| Session::resume(&cx, id));
+            session.ok_or_else(|| ApiError::not_found("SESSION_NOT_FOUND", "the session has ended: initialize again"))
+        };
+        parts.headers.get(SESSION_ID).map(resume).transpose().map(Self::Visitor)
+    }
+}
+
+impl Client {
+    /// A run has none: a webhook would let it tell a stranger of every channel.
+    pub(crate) fn identity(&self) -> Option<Identity<'_>> {
+        match self {
+            Self::Holder { reach: Reach::Everything, token } => Some(Identity::Token(token)),
+            Self::Holder { reach: Reach::OwnChannel(_), .. } => None,
+            Self::Visitor(session) => session.as_ref().map(Identity::Wallet),
+        }
+    }
+
+    pub(crate) fn tools(&self) -> Vec<Value> {
+        let inbox = if matches!(self, Self::Holder { .. }) { catalog() } else { Vec::new() };
+        inbox.into_iter().chain(self.identity().iter().flat_map(hookwake_mailbox::catalog).map(describe)).collect()
+    }
+}

@@ -1,0 +1,23 @@
+//! What AMC's push sends: the bare envelope.
+
+use hookwake_core::destination::{Destination, Network};
+use hookwake_core::extract::Origin;
+use hookwake_core::ids::MessageId;
+use hookwake_core::{Context, Settings, params};
+use hookwake_delivery::{Letter, Unwritten};
+
+use crate::envelope::Extent;
+
+pub async fn push_letter(cx: &Context, message: &MessageId) -> Result<Letter, Unwritten> {
+    let find = params!(id = message).bind(&Extent::ALONE.select("SELECT seq FROM messages WHERE id = :id"));
+    let [rows, settings] = cx.store().read_together([find, Settings::query()]).await?;
+    let (url, secret) =
+        Settings::of(settings)?.push_target(cx)?.ok_or_else(|| Unwritten::impossible("no push URL is set"))?;
+    let envelope = Extent::ALONE.envelopes(cx, &Origin(String::new()), rows).await?.pop();
+    let envelope = envelope.ok_or_else(|| Unwritten::impossible("its message is gone"))?;
+    Ok(Letter {
+        to: Destination::new(url.expose(), Network::Anywhere).map_err(Unwritten::impossible)?,
+        body: serde_json::to_vec(&envelope).map_err(Unwritten::impossible)?.into(),
+        signing_key: secret.expose().into(),
+    })
+}

@@ -1,0 +1,61 @@
+//! `hookwake delivery`.
+
+use anyhow::Result;
+use hookwake_core::ids::DeliveryId;
+use serde_json::Value;
+
+use super::output::{Listing, say};
+use crate::client::{Client, PATIENCE};
+
+const ALL: &str = "/admin/deliveries";
+
+#[derive(clap::Subcommand)]
+pub(super) enum Command {
+    /// List the newest 500
+    List {
+        #[arg(long, value_parser = ["held", "pending", "parked", "sending", "delivered", "dead"])]
+        state: Option<String>,
+        #[command(flatten)]
+        listing: Listing,
+    },
+    /// Print one with all its attempts
+    Get { id: DeliveryId },
+    /// Send dead or waiting ones now, under the same ids
+    Retry {
+        #[arg(required = true)]
+        ids: Vec<DeliveryId>,
+    },
+}
+
+impl Command {
+    pub(super) async fn run(self, client: &Client) -> Result<()> {
+        match self {
+            Self::List { state, listing } => listing.show(
+                &client
+                    .get(&format!(
+                        "{ALL}?limit=500{}",
+                        state.map(|state| format!("&state={state}")).unwrap_or_default()
+                    ))
+                    .await?,
+                "deliveries",
+                &[
+                    ("ID", &["/id"]),
+                    ("TO", &["/endpoint"]),
+                    ("STATE", &["/state"]),
+                    ("ATTEMPTS", &["/attempt"]),
+                    ("NEXT", &["/dueAt"]),
+                    ("LAST OUTCOME", &["/lastOutcome"]),
+                ],
+                "There are none.",
+            )?,
+            Self::Get { id } => say(format_args!("{:#}", client.get::<Value>(&format!("{ALL}/{id}")).await?)),
+            Self::Retry { ids } => {
+                for id in ids {
+                    client.post::<Value>(&format!("{ALL}/{id}/retry"), &(), PATIENCE).await?;
+                    say(format_args!("Sending {id} again."));
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,34 @@
+// A server that the gateway calls.
+import { once } from "node:events";
+import http from "node:http";
+import { text } from "node:stream/consumers";
+import { until } from "./system.js";
+
+/** `answer(call)` gives a status, or `{ status, headers, body }`, or `"hang"`. It can be replaced. */
+export async function startEndpoint(t, answer = () => 204, port = 0) {
+  const endpoint = { answer, calls: [] };
+  const server = http.createServer(async (request, response) => {
+    const body = await text(request);
+    const call = { url: request.url, headers: request.headers, body, json: JSON.parse(body) };
+    endpoint.calls.push(call);
+    const given = await endpoint.answer(call);
+    if (given === "hang") return;
+    const { status = 200, headers, body: sent } = typeof given === "number" ? { status: given } : given;
+    response.writeHead(status, headers).end(sent);
+  });
+  await once(server.listen(port, "127.0.0.1"), "listening");
+  t.after(() => server.close().closeAllConnections());
+  const called = (count, seconds) => until(`call ${count}`, () => endpoint.calls[count - 1], seconds);
+  return Object.assign(endpoint, { called, url: `http://127.0.0.1:${server.address().port}` });
+}
+
+/** The delivery of `message`, with its attempts, once `holds`. */
+export function deliveryWhen(gateway, message, holds) {
+  let found;
+  const probe = async () => {
+    const { deliveries } = await gateway.get("/admin/deliveries?limit=500");
+    const id = deliveries.find((delivery) => delivery.message === message)?.id;
+    return id && holds((found = await gateway.get(`/admin/deliveries/${id}`))) && found;
+  };
+  return until(() => `${holds} of ${JSON.stringify(found)}`, probe);
+}
