@@ -52,7 +52,8 @@ macro_rules! checked_text {
 
         impl utoipa::PartialSchema for $name {
             fn schema() -> RefOr<Schema> {
-                ObjectBuilder::new().schema_type(Type::String).description(Some($rule))$(.pattern(Some($pattern)))?.into()
+                let text = ObjectBuilder::new().schema_type(Type::String).description(Some($rule));
+                text$(.pattern(Some($pattern)))?.into()
             }
         }
 
@@ -113,7 +114,11 @@ checked_text!(
     /// `dlv_`, its message's ULID, `_`, and what tells it from that message's other deliveries.
     DeliveryId,
     "a delivery id",
-    |text| text.strip_prefix("dlv_").and_then(|rest| rest.split_once('_')).is_some_and(|(ulid, tag)| is_ulid(ulid) && is_slug(tag, 32)), "^dlv_[0-9A-HJKMNP-TV-Z]{26}_[a-z0-9-]{1,32}$"
+    |text| {
+        let parts = text.strip_prefix("dlv_").and_then(|rest| rest.split_once('_'));
+        parts.is_some_and(|(ulid, tag)| is_ulid(ulid) && is_slug(tag, 32))
+    },
+    "^dlv_[0-9A-HJKMNP-TV-Z]{26}_[a-z0-9-]{1,32}$"
 );
 checked_text!(
     TokenId,

@@ -109,7 +109,8 @@ async fn record(cx: &Context, delivery: &Delivery, outcome: Outcome) -> Result<(
         batch.push(subscription::count(state, &params, &while_current));
     }
     batch.push(params.bind(&format!(
-        "UPDATE deliveries SET state = :state, due_at = :due_at, failures = failures + (:state != 'delivered') WHERE {is_current}"
+        "UPDATE deliveries SET state = :state, due_at = :due_at, failures = failures + (:state != 'delivered')
+         WHERE {is_current}"
     )));
     batch.push(NEXT_DUE.into());
     let [next] = cx.store().write(batch).await?;

@@ -51,7 +51,8 @@ pub async fn claim_due(cx: &Context) -> Result<(Vec<Delivery>, Option<Timestamp>
         .into();
     let params = params!(claim = Secret::generate(""), at_once = at_once, now = now, lease_until = now + LEASE);
     let under_way = format!(
-        "SELECT count(*) FROM deliveries AS other INDEXED BY deliveries_open WHERE other.{IS_OPEN} AND other.state = 'sending' AND other.due_at > :now"
+        "SELECT count(*) FROM deliveries AS other INDEXED BY deliveries_open
+         WHERE other.{IS_OPEN} AND other.state = 'sending' AND other.due_at > :now"
     );
     let ranked = format!(
         "SELECT key, due_at, row_number() OVER (PARTITION BY endpoint ORDER BY due_at, key)
@@ -67,7 +68,8 @@ pub async fn claim_due(cx: &Context) -> Result<(Vec<Delivery>, Option<Timestamp>
     let limit = cx.host().deliveries_a_tick;
     let batch = [
         format!(
-            "UPDATE deliveries SET state = 'parked', due_at = NULL WHERE key IN (SELECT key FROM ({ranked}) WHERE NOT has_room) RETURNING key"
+            "UPDATE deliveries SET state = 'parked', due_at = NULL
+             WHERE key IN (SELECT key FROM ({ranked}) WHERE NOT has_room) RETURNING key"
         ),
         format!(
             "UPDATE deliveries SET state = 'sending', attempt = attempt + 1, claim_id = :claim, due_at = :lease_until

@@ -57,7 +57,8 @@ pub fn announce(cx: &Context, announcement: &Announcement<'_>) -> [Statement; 2]
             "{INSERT} SELECT 'dlv_' || :ulid || '_amc', 'amc', id, 'amc', NULL, 'pending', :now FROM messages
              WHERE {is_accepted} AND NOT :came_by_push
                AND (:has_url OR EXISTS (SELECT 1 FROM settings WHERE name = 'pushUrl'))
-               AND CASE WHEN EXISTS ({named}) THEN connector IN ({named}) ELSE source != 'webhook' AND NOT :starts_a_run END"
+               AND CASE WHEN EXISTS ({named}) THEN connector IN ({named})
+                 ELSE source != 'webhook' AND NOT :starts_a_run END"
         )),
         params.bind(&notify(&format!("{is_accepted} AND subscriber > :tokens AND subscriber < :tokens || '~'"))),
     ]

@@ -91,7 +91,8 @@ pub(crate) fn count(state: State, params: &Params, guard: &str) -> Statement {
         format!(
             "failures = failures + 1, disabled_at = CASE WHEN failures + 1 >= {MOST_FAILURES} THEN :now END
              WHERE tag = (SELECT substr(id, 32) FROM deliveries WHERE key = :key)
-               AND (subscriber LIKE '{TOKEN_PREFIX}%' OR (SELECT value FROM settings WHERE name = 'wallets') = 'true') AND"
+               AND (subscriber LIKE '{TOKEN_PREFIX}%'
+                    OR (SELECT value FROM settings WHERE name = 'wallets') = 'true') AND"
         )
     };
     params

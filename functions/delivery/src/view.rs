@@ -116,7 +116,8 @@ pub async fn retry(cx: &Context, id: &DeliveryId) -> Result<Detail, ApiError> {
         ));
     }
     let again = params!(id = id, attempt = attempt, now = cx.now()).bind(
-        "UPDATE deliveries SET state = 'pending', due_at = :now, failures = CASE state WHEN 'dead' THEN 0 ELSE failures END
+        "UPDATE deliveries SET state = 'pending', due_at = :now,
+                               failures = CASE state WHEN 'dead' THEN 0 ELSE failures END
          WHERE id = :id AND attempt = :attempt AND state IN ('dead', 'pending')",
     );
     let [] = cx.store().write(vec![again]).await?;

@@ -3,25 +3,21 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use hookwake_core::destination::Destination;
 use hookwake_core::event::Event;
 use hookwake_core::ids::{ChannelId, ConnectorId, MessageId};
-use hookwake_core::message::{BodyStorage, ChannelType, NEXT_SEQ, Source, stow_body};
+use hookwake_core::message::{BodyStorage, NEXT_SEQ, Source, stow_body};
 use hookwake_core::ports::{StoreError, Topic};
-use hookwake_core::sql::{Params, Statement, flag_column};
-use hookwake_core::text::head;
-use hookwake_core::{ApiError, Context, Timestamp, params};
+use hookwake_core::sql::flag_column;
+use hookwake_core::{Context, Timestamp, params};
 use hookwake_delivery::Announcement;
 use hookwake_messages::allowlist::ENTRY;
-use hookwake_runs::NewRun;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use crate::connector::Adapter;
+use crate::plan::{Gate, Plan};
 
 /// Senders retry for days.
 pub(crate) const DEDUPE_WINDOW: Duration = Duration::from_secs(7 * 24 * 60 * 60);
-pub(crate) const LONGEST_THREAD: usize = 512;
 const LONGEST_PLAIN_DEDUPE_KEY: usize = 128;
 const SAME_DELIVERY: &str = "connector = :connector AND dedupe_key = :key";
 
@@ -33,46 +29,6 @@ pub(crate) struct Arrival {
     pub(crate) received_at: Timestamp,
     dedupe: Option<(String, Timestamp)>,
     fingerprint: Option<String>,
-}
-
-/// What an accepted call leads to.
-pub(crate) struct Plan {
-    pub(crate) channel: ChannelId,
-    pub(crate) runs: Vec<NewRun>,
-    /// What was said, when that is not simply the body.
-    pub(crate) text: Option<String>,
-    pub(crate) sender: Option<String>,
-    pub(crate) chat: Option<Chat>,
-    /// Where to say how its run ended.
-    pub(crate) callback: Option<Destination>,
-    pub(crate) gate: Option<Gate>,
-}
-
-/// What a message from a chat platform has besides.
-pub(crate) struct Chat {
-    pub(crate) source: Source,
-    pub(crate) channel_type: ChannelType,
-    pub(crate) sender_name: Option<String>,
-    pub(crate) person: Option<String>,
-    /// Unless its sender is on the allowlist, it is quarantined and starts nothing.
-    pub(crate) needs_entry: bool,
-    pub(crate) came_by_push: bool,
-}
-
-/// A limit that holds within the batch that stores the call.
-pub(crate) struct Gate {
-    /// SQL that is true while the call may pass.
-    pub(crate) condition: String,
-    /// For that SQL, besides `:connector` and `:now`. `:rate_key` is stored with the message.
-    pub(crate) params: Params,
-    /// For the same batch. It must do nothing if the message was not stored.
-    pub(crate) then: Option<Statement>,
-}
-
-impl Plan {
-    pub(crate) fn new(channel: ChannelId, runs: Vec<NewRun>) -> Self {
-        Self { channel, runs, text: None, sender: None, chat: None, callback: None, gate: None }
-    }
 }
 
 pub(crate) enum Stored {
@@ -235,16 +191,6 @@ pub(crate) async fn has_seen(cx: &Context, connector: &ConnectorId, delivery: St
 pub(crate) async fn forget_delivery(cx: &Context, message: &MessageId) -> Result<(), StoreError> {
     let forget = "UPDATE messages SET dedupe_key = NULL WHERE id = :id AND dedupe_key IS NOT NULL";
     cx.store().write(vec![params!(id = message).bind(forget)]).await.map(|[]| ())
-}
-
-/// The channel of a thread whose name was not chosen for us. A name that will not do is replaced
-/// by its start and a digest, so that no call is lost over it.
-pub(crate) fn channel_for(adapter: Adapter, connector: &ConnectorId, thread: &str) -> Result<ChannelId, ApiError> {
-    let channel = |thread: &str| ChannelId::of_thread(adapter.name(), connector, thread).map_err(ApiError::internal);
-    if thread.len() <= LONGEST_THREAD && !thread.contains(char::is_control) {
-        return channel(thread);
-    }
-    channel(&format!("{}#{}", head(thread, 64).replace(char::is_control, " "), hex::encode(Sha256::digest(thread))))
 }
 
 fn dedupe_key(delivery: String) -> String {

@@ -13,9 +13,10 @@ use hookwake_runs::NewRun;
 use hookwake_senders::Call;
 use serde::Deserialize;
 
-use crate::accept::{self, Arrival, Chat, DEDUPE_WINDOW, Plan};
+use crate::accept::{self, Arrival, DEDUPE_WINDOW};
 use crate::connector::{Adapter, Bot, Opening, SecretPair};
 use crate::intake::{Intake, check_method};
+use crate::plan::{Chat, Plan, channel_for};
 
 const DELIVERY_ID: &str = "x-amc-delivery-id";
 const PROMPT: &str = "A new message has arrived. This is its envelope:\n\n```json\n{{event.body}}\n```\n";
@@ -108,6 +109,6 @@ impl Amc {
     fn channel(&self, given: &str) -> Result<ChannelId, ApiError> {
         let is_amcs =
             self.id.as_str() == Adapter::Amc.name() && (given.starts_with("discord:") || !given.contains(':'));
-        given.parse().ok().filter(|_| is_amcs).map_or_else(|| accept::channel_for(Adapter::Amc, &self.id, given), Ok)
+        given.parse().ok().filter(|_| is_amcs).map_or_else(|| channel_for(Adapter::Amc, &self.id, given), Ok)
     }
 }

@@ -10,6 +10,7 @@ pub mod automation;
 pub mod connector;
 mod intake;
 mod missy;
+mod plan;
 mod webhook;
 
 use axum::Router;

@@ -29,7 +29,15 @@ pub async fn notification_letter(cx: &Context, delivery: &Delivery) -> Result<Le
         None => (id.to_string(), channel.as_str()),
     };
     let body = |to: &str| {
-        json!({ "event": "inbox_message", "from": sender, "to": to, "thread_id": thread, "msg_id": msg_id, "sent_at": time(seq) }).to_string()
+        json!({
+            "event": "inbox_message",
+            "from": sender,
+            "to": to,
+            "thread_id": thread,
+            "msg_id": msg_id,
+            "sent_at": time(seq),
+        })
+        .to_string()
     };
     subscription::letter(cx, delivery, body).await
 }

@@ -51,9 +51,11 @@ pub(crate) async fn register(
     if signature.is_some() || tx_signature.is_some() {
         return verify(cx, settings, session, Verify { nonce, signature, tx_signature }).await;
     }
-    Ok(
-        json!({ "wallet": wallet.bare(), "balance_lamports": solana::balance(cx, settings, &wallet).await, "status": "registered" }),
-    )
+    Ok(json!({
+        "wallet": wallet.bare(),
+        "balance_lamports": solana::balance(cx, settings, &wallet).await,
+        "status": "registered",
+    }))
 }
 
 pub(crate) async fn verify(
@@ -97,7 +99,10 @@ pub(crate) async fn verify(
     let [verified] = cx
         .store()
         .write(vec![
-            params.bind("UPDATE wallet_sessions SET proof = :mark, nonce = NULL WHERE id = :key AND wallet = :wallet AND nonce = :nonce"),
+            params.bind(
+                "UPDATE wallet_sessions SET proof = :mark, nonce = NULL
+                 WHERE id = :key AND wallet = :wallet AND nonce = :nonce",
+            ),
             params.bind(&format!(
                 "INSERT INTO wallets (address, on_chain_at) SELECT wallet, :on_chain_at {is_ours}
                  ON CONFLICT DO UPDATE SET on_chain_at = coalesce(on_chain_at, :on_chain_at)"

@@ -28,7 +28,11 @@ pub fn failure(error: &ApiError) -> Value {
 }
 
 pub(crate) fn result(content: Value, is_error: bool) -> Value {
-    json!({ "content": [{ "type": "text", "text": format!("{content:#}") }], "structuredContent": content, "isError": is_error })
+    json!({
+        "content": [{ "type": "text", "text": format!("{content:#}") }],
+        "structuredContent": content,
+        "isError": is_error,
+    })
 }
 
 /// A `raw` is a stranger's JSON. One that is too odd to become a value must not hide a whole page,

@@ -79,7 +79,12 @@ pub fn catalog() -> Vec<Value> {
 pub(crate) fn describe((name, schema, only_reads): (&str, RefOr<Schema>, bool)) -> Value {
     let mut schema = json!(schema);
     let description = schema.as_object_mut().and_then(|schema| schema.remove("description"));
-    json!({ "name": name, "description": description, "inputSchema": schema, "annotations": { "readOnlyHint": only_reads } })
+    json!({
+        "name": name,
+        "description": description,
+        "inputSchema": schema,
+        "annotations": { "readOnlyHint": only_reads },
+    })
 }
 
 pub enum Call {

@@ -101,7 +101,8 @@ pub async fn load(cx: &Context, file: &str) -> Result<Vec<Listed>, ApiError> {
     }
     let fill = params!(entries = entries).bind(
         "INSERT OR REPLACE INTO allowlist
-         SELECT value ->> 'source', value ->> 'id', value ->> 'displayName', value ->> 'personId', 1 FROM json_each(:entries)",
+         SELECT value ->> 'source', value ->> 'id', value ->> 'displayName', value ->> 'personId', 1
+         FROM json_each(:entries)",
     );
     let [all] = cx.store().write(vec!["DELETE FROM allowlist WHERE from_file".into(), fill, SELECT.into()]).await?;
     Ok(all.all()?)

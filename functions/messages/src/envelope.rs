@@ -87,7 +87,8 @@ impl Extent {
             "SELECT seq, id AS message, connector, source, channel, channel_type, direction, sender, sender_name, person,
                     reply_to, attachments, received_at, method, headers, query, body_storage, body_size,
                     CASE WHEN body_size <= {room} THEN body END AS body, {is_long} AS text_is_cut,
-                    CASE WHEN {is_long} THEN substr(coalesce(text, CASE WHEN body_storage != 'base64' THEN body END), 1, {room})
+                    CASE WHEN {is_long}
+                         THEN substr(coalesce(text, CASE WHEN body_storage != 'base64' THEN body END), 1, {room})
                          ELSE text END AS text
              FROM messages WHERE seq IN ({chosen}) ORDER BY seq"
         )

@@ -72,7 +72,8 @@ pub(crate) async fn context(
         before = around.before.unwrap_or(DEFAULT_NEIGHBOURS),
         after = around.after.unwrap_or(DEFAULT_NEIGHBOURS),
     );
-    let anchor = "SELECT seq FROM messages INDEXED BY messages_by_id WHERE id = :id AND channel = :channel AND disposition = 'accepted'";
+    let anchor = "SELECT seq FROM messages INDEXED BY messages_by_id
+                  WHERE id = :id AND channel = :channel AND disposition = 'accepted'";
     let others =
         "SELECT seq FROM messages INDEXED BY messages_by_channel WHERE channel = :channel AND disposition = 'accepted'";
     let chosen = format!(

@@ -39,7 +39,8 @@ pub(crate) async fn list(
     let since = paging.since()?;
     let newest = "SELECT seq FROM messages INDEXED BY messages_quarantined
                   WHERE disposition = 'quarantined' AND seq > coalesce(:since, 0)
-                    AND seq < coalesce((SELECT seq FROM messages WHERE id = :before), 1 << 53) ORDER BY seq DESC LIMIT :limit";
+                    AND seq < coalesce((SELECT seq FROM messages WHERE id = :before), 1 << 53)
+                  ORDER BY seq DESC LIMIT :limit";
     let rows = cx
         .store()
         .read(params!(since = since, before = before, limit = paging.limit()?).bind(&Extent::LISTED.select(newest)))

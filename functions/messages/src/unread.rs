@@ -69,7 +69,8 @@ pub(crate) async fn list(
     let of_scope = "reader = :reader AND scope = wanted.value";
     let oldest_of_each = |choice: String| {
         format!(
-            "SELECT found.seq FROM json_each(:scopes) AS wanted CROSS JOIN messages AS found WHERE found.seq IN ({choice} LIMIT :limit)"
+            "SELECT found.seq FROM json_each(:scopes) AS wanted CROSS JOIN messages AS found
+             WHERE found.seq IN ({choice} LIMIT :limit)"
         )
     };
     let in_stretches = oldest_of_each(format!(
@@ -77,7 +78,8 @@ pub(crate) async fn list(
          AND seq BETWEEN max(first_seq, :from) AND last_seq ORDER BY last_seq, seq"
     ));
     let never_marked = oldest_of_each(format!(
-        "SELECT seq FROM {within} AND seq >= coalesce((SELECT {FOR_EVER} FROM unread WHERE {of_scope}), :from) ORDER BY seq"
+        "SELECT seq FROM {within} AND seq >= coalesce((SELECT {FOR_EVER} FROM unread WHERE {of_scope}), :from)
+         ORDER BY seq"
     ));
     let unread = format!("{in_stretches} UNION ALL {never_marked} ORDER BY 1 LIMIT :limit");
     let params = params!(

@@ -24,7 +24,8 @@ impl NewRun {
 /// SQL that counts the unfinished runs of `:agent` in channels that start with `:channel_prefix`.
 pub const OPEN_RUNS: &str = "
     SELECT count(*) FROM runs INDEXED BY runs_open
-    WHERE finished_at IS NULL AND agent = :agent AND channel >= :channel_prefix AND channel < :channel_prefix || char(1114111)";
+    WHERE finished_at IS NULL AND agent = :agent AND channel >= :channel_prefix
+      AND channel < :channel_prefix || char(1114111)";
 
 /// Statements for the batch that stores `message`. They do nothing unless it was accepted.
 pub fn enqueue(message: &MessageId, runs: &[NewRun], now: Timestamp) -> impl Iterator<Item = Statement> {

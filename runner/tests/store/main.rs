@@ -4,5 +4,6 @@ mod bench;
 mod deliveries;
 mod format;
 mod inbox;
+mod records;
 mod schedules;
 mod wallets;

@@ -88,14 +88,16 @@ fn an_exact_route_wins_and_then_the_longest_wildcard() {
 }
 
 #[test]
-fn hookwakes_manifest_gives_each_function_its_routes_and_no_way_out() {
+fn hookwakes_manifest_gives_each_function_its_routes_and_only_senders_a_way_out() {
     let manifest = include_str!("../../../spin.toml");
     let app = App::load(manifest, |_| Some("set".to_owned())).unwrap();
     let paths = ["/hooks/a", "/plugins/webhook/a", "/runner/v1/claim", "/admin/tokens", "/healthz", "/tick"];
 
     let ids = paths.map(|path| app.route(path).unwrap().1.id.as_str());
     assert_eq!(ids, ["ingress", "ingress", "runs", "admin", "gateway", "gateway"]);
-    assert!(app.components.iter().all(|component| component.allowed_hosts.is_empty()));
+    let has_way_out = |path| !app.route(path).unwrap().1.allowed_hosts.is_empty();
+    assert!(paths.into_iter().chain(["/mcp"]).all(has_way_out));
+    assert!(!["/messages/send", "/typing", "/attachments", "/attachments/a"].into_iter().any(has_way_out));
     assert!(App::load(manifest, |_| None).is_err());
 }
 

@@ -114,7 +114,9 @@ pub(crate) async fn try_open(
 ) -> Result<Option<Door>, StoreError> {
     let found = record::find(cx, id).await?;
     let found = found.filter(|(record, _)| only.is_none_or(|adapter| adapter.name() == record.adapter));
-    let log = |problem: record::Problem| tracing::error!(connector = %id, reason = %problem.error, "the connector does not open");
+    let log = |problem: record::Problem| {
+        tracing::error!(connector = %id, reason = %problem.error, "the connector does not open");
+    };
     Ok(found.and_then(|(record, automations)| record.open(cx, automations).map_err(log).ok()))
 }
 

@@ -98,7 +98,8 @@ async fn save(
         "INSERT OR REPLACE INTO connectors (id, adapter, owner, title, automation, updated_at, secrets, config)
          SELECT :id, :adapter, :owner, :title, :automation, :now, :secrets, :config
          WHERE (SELECT owner FROM automations WHERE id = :automation) IS :automation_owner
-           AND NOT EXISTS (SELECT 1 FROM connectors WHERE id = :id AND owner = :owner AND secrets NOT IN (:stored, :secrets))
+           AND NOT EXISTS (SELECT 1 FROM connectors
+             WHERE id = :id AND owner = :owner AND secrets NOT IN (:stored, :secrets))
          RETURNING id",
     );
     let [saved] = cx.store().write(vec![save]).await?;

@@ -56,7 +56,8 @@ pub async fn pop(cx: &Context, id: &ConnectorId) -> Result<Option<Popped>, ApiEr
             params.bind(
                 "UPDATE backlog SET pop_id = :pop, popped_at = :now
                  WHERE connector = :connector
-                   AND seq = (SELECT seq FROM backlog WHERE connector = :connector AND pop_id IS NULL ORDER BY seq LIMIT 1)
+                   AND seq = (SELECT seq FROM backlog WHERE connector = :connector AND pop_id IS NULL
+                     ORDER BY seq LIMIT 1)
                    AND NOT EXISTS (SELECT 1 FROM backlog WHERE connector = :connector AND pop_id = :pop)",
             ),
             params.bind(

@@ -22,10 +22,11 @@ use serde_json::json;
 
 pub use backlog::{Popped, pop};
 
-use crate::accept::{Arrival, Gate, Plan, Stored, channel_for};
+use crate::accept::{Arrival, Stored};
 use crate::answer;
 use crate::connector::{Adapter, Bot, Opening, SecretPair};
 use crate::intake::{Intake, check_method};
+use crate::plan::{Gate, Plan, channel_for};
 
 const LARGEST_BODY: usize = limits::MIB;
 const LONGEST_PROMPT_CHARS: usize = 32_000;

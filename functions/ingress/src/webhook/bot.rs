@@ -10,9 +10,9 @@ use hookwake_core::{ApiError, Context, limits};
 use hookwake_runs::NewRun;
 
 use super::Prefix;
-use crate::accept::{LONGEST_THREAD, Plan, channel_for};
 use crate::answer::Answer;
 use crate::connector::Adapter;
+use crate::plan::{LONGEST_THREAD, Plan, channel_for};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Reply {

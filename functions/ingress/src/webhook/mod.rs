@@ -24,10 +24,11 @@ use callback::Prefix;
 pub use callback::callback_letter;
 use filter::Filter;
 
-use crate::accept::{self, Arrival, Plan, Stored};
+use crate::accept::{self, Arrival, Stored};
 use crate::automation::Automation;
 use crate::connector::{Adapter, SecretPair};
 use crate::intake::{Intake, check_method};
+use crate::plan::{Plan, channel_for};
 
 pub(crate) struct Webhook {
     id: ConnectorId,
@@ -156,7 +157,7 @@ impl Webhook {
             }
         };
         let channel = match thread {
-            Some(thread) => accept::channel_for(Adapter::Webhook, &self.id, &thread)?,
+            Some(thread) => channel_for(Adapter::Webhook, &self.id, &thread)?,
             None => arrival.lone_channel(),
         };
         Ok(receipt(&checked(arrival.accept(cx, Plan::new(channel, runs)).await?, has_key)?, answer))

@@ -61,7 +61,8 @@ pub(crate) async fn get(cx: &Context, reader: &Standing, given: Get) -> Result<V
     let in_thread = if given.thread_id.is_some() { "AND channel = :channel" } else { "" };
     let newest = |whose: &str| {
         format!(
-            "SELECT * FROM (SELECT seq FROM messages WHERE {whose} {in_thread} AND seq > :expired AND seq < :before ORDER BY seq DESC LIMIT :limit)"
+            "SELECT * FROM (SELECT seq FROM messages WHERE {whose} {in_thread} AND seq > :expired AND seq < :before
+             ORDER BY seq DESC LIMIT :limit)"
         )
     };
     let mut chosen = newest("recipient = :wallet");

@@ -22,7 +22,8 @@ const SENT_TODAY: &str = "SELECT count(*) FROM messages INDEXED BY messages_by_r
                           WHERE connector = 'swarm' AND rate_key = :from AND received_at >= :day";
 /// Only the two wallets' own messages count, so that no third can fill their thread.
 const IN_THREAD: &str = "SELECT count(*) FROM messages INDEXED BY messages_by_mail_thread
-                         WHERE recipient IN (:from, :to) AND channel = :channel AND sender IN (:from, :to) AND seq > :expired";
+                         WHERE recipient IN (:from, :to) AND channel = :channel AND sender IN (:from, :to)
+                           AND seq > :expired";
 
 /// Send a message to another wallet's mailbox. It is kept for 30 days.
 #[derive(Deserialize, ToSchema)]
@@ -68,7 +69,8 @@ pub(crate) async fn send(cx: &Context, settings: &Settings, from: &Standing, giv
         now = now,
     );
     let counts = params.bind(&format!(
-        "SELECT (SELECT seq FROM messages WHERE id = :id) AS seq, ({SENT_TODAY}) AS sent_today, ({IN_THREAD}) AS in_thread"
+        "SELECT (SELECT seq FROM messages
+         WHERE id = :id) AS seq, ({SENT_TODAY}) AS sent_today, ({IN_THREAD}) AS in_thread"
     ));
     // Looked at first, so that a wallet that is over its own limit spends nothing of everyone's.
     if let Some(before) = cx.store().read(counts.clone()).await?.first::<Counts>()? {

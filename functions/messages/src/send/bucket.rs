@@ -6,7 +6,9 @@ use hookwake_core::sql::Params;
 use hookwake_core::{ApiError, Settings, params};
 
 /// SQL for the milliseconds until `:channel` has a token; 0 or less if it has one. A change of rate fills it.
-pub(super) const WAIT: &str = "CAST(coalesce((SELECT full_at FROM send_buckets WHERE channel = :channel AND interval_ms = :interval), 0) - :now - :slack AS INTEGER)";
+pub(super) const WAIT: &str = "CAST(
+    coalesce((SELECT full_at FROM send_buckets WHERE channel = :channel AND interval_ms = :interval), 0) - :now - :slack
+AS INTEGER)";
 
 /// Takes a token for the message `:id`, once, if that was stored.
 pub(super) const CHARGE: &str = "

@@ -106,7 +106,11 @@ impl Server {
         };
         let own = self.env.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         let env: BTreeMap<_, _> = CREDENTIALS.map(|name| (name, "")).into_iter().chain(own).collect();
-        json!({ "command": crate::files::expand_home(program.as_ref()).to_string_lossy(), "args": arguments, "env": env })
+        json!({
+            "command": crate::files::expand_home(program.as_ref()).to_string_lossy(),
+            "args": arguments,
+            "env": env,
+        })
     }
 }
 
