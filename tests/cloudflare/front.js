@@ -7,7 +7,8 @@ export async function asAtCloudflare(request, worker) {
   // It sets the caller's address, whatever the caller sent.
   const headers = new Headers(request.headers);
   headers.set("cf-connecting-ip", "127.0.0.1");
-  const reader = request.body?.getReader();
+  // No Request can be made for these two methods with a body.
+  const reader = ["GET", "HEAD"].includes(request.method) ? null : request.body?.getReader();
   const pull = async (stream) => {
     const { done, value } = await reader.read();
     return done ? stream.close() : stream.enqueue(value);

@@ -1,5 +1,8 @@
 // Where hosts work differently, and what must look the same on all of them.
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import http from "node:http";
+import { json } from "node:stream/consumers";
 import { test } from "node:test";
 import { Gateway, host } from "../support/gateway.js";
 import { startProxy } from "../support/proxy.js";
@@ -54,4 +57,10 @@ test("an idle runner ticks once a minute, and only for a gateway without a timer
 
   const [fewest, most] = lacksTimer ? [MINUTES - 1, MINUTES + 2] : [0, 0];
   assert.ok(ticks(proxy) >= fewest && ticks(proxy) <= most, `it ticked ${ticks(proxy)} times`);
+});
+
+test("a GET with a body is answered like one without", async () => {
+  const call = http.request(`${gateway.url}/healthz`, { headers: { "content-length": 2 }, agent: false }).end("{}");
+  const [answer] = await once(call, "response");
+  assert.deepEqual([answer.statusCode, (await json(answer)).status], [200, "ok"]);
 });
