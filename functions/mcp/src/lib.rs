@@ -10,7 +10,7 @@ mod tools;
 use axum::Router;
 use axum::routing::post;
 
-pub use hookwake_messages::Attached;
+pub use hookwake_messages::{AGENT_ID, Attached};
 pub use outcome::{failure, outcome};
 pub use tools::{Call, Misuse, RestCall, TOOL_NAMES, catalog};
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use hookwake_core::ApiError;
-use hookwake_mcp::{Call, Misuse, RestCall, SERVER_NAME, catalog, failure, outcome};
+use hookwake_mcp::{AGENT_ID, Call, Misuse, RestCall, SERVER_NAME, catalog, failure, outcome};
 use http::header::CONTENT_TYPE;
 use http::{Method, StatusCode};
 use rmcp::model::{
@@ -36,7 +36,7 @@ impl Inbox {
 
     /// Fails unless the inbox answers and takes the token.
     pub(crate) async fn check(&self) -> Result<(), CallError> {
-        let named = |request: reqwest::RequestBuilder| request.header("x-agent-id", &self.agent_id);
+        let named = |request: reqwest::RequestBuilder| request.header(AGENT_ID, &self.agent_id);
         self.client
             .call::<serde::de::IgnoredAny>(Method::GET, "/messages/unread?limit=1", PATIENCE, named)
             .await
@@ -48,7 +48,7 @@ impl Inbox {
         let RestCall { method, path, body, idempotency_key } = call.into_rest();
         let exchange = || {
             self.client.exchange(method.clone(), &path, PATIENCE, |request| {
-                let request = request.header("x-agent-id", &self.agent_id).header(CONTENT_TYPE, "application/json");
+                let request = request.header(AGENT_ID, &self.agent_id).header(CONTENT_TYPE, "application/json");
                 idempotency_key
                     .iter()
                     .fold(request, |request, key| request.header("idempotency-key", key))

@@ -3,7 +3,7 @@
 use axum::extract::FromRequestParts;
 use http::request::Parts;
 
-use super::{Caller, RunGrant};
+use super::{Caller, RunGrant, run_token};
 use crate::ids::ChannelId;
 use crate::sql::Params;
 use crate::{ApiError, Context, params};
@@ -35,14 +35,10 @@ impl Reach {
 
     /// SQL that is true while the caller's token lasts, and its parameters besides `:now`. A request's
     /// body can come long after its headers were checked.
-    pub fn still_holds(&self) -> (&'static str, Params) {
-        let Some(RunGrant { run, attempt, .. }) = self.run() else { return ("1", params!()) };
-        let (message, slot) = run.parts();
-        let is_leased = "EXISTS (
-            SELECT 1 FROM runs WHERE key = (SELECT seq * 64 + :run_slot FROM messages WHERE id = :run_message)
-              AND state = 'running' AND attempt = :run_attempt AND lease_until > :now
-        )";
-        (is_leased, params!(run_message = message, run_slot = slot, run_attempt = attempt))
+    pub fn still_holds(&self) -> (String, Params) {
+        let Some(RunGrant { run, attempt, .. }) = self.run() else { return ("1".to_owned(), params!()) };
+        let (leased, params) = run_token::lease(run, *attempt);
+        (format!("EXISTS (SELECT 1 {leased})"), params)
     }
 
     /// Asks [`Self::still_holds`] now.

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ids::{AgentName, ChannelId, RunId};
 use crate::ports::StoreError;
+use crate::sql::Params;
 use crate::{Context, Secret, params};
 
 pub(super) const PREFIX: &str = "hwrun.";
@@ -30,12 +31,18 @@ pub fn run_token(cx: &Context, run: &RunId, attempt: u32) -> Secret {
 pub(super) async fn check(cx: &Context, token: &str) -> Result<Option<RunGrant>, StoreError> {
     let signed = parse(token).filter(|(run, attempt)| run_token(cx, run, *attempt).matches(token.as_bytes()));
     let Some((run, attempt)) = signed else { return Ok(None) };
+    let (leased, params) = lease(&run, attempt);
+    let grant = format!("SELECT id AS run, attempt, agent, channel {leased}");
+    cx.store().read(params.and(params!(now = cx.now())).bind(&grant)).await?.first()
+}
+
+/// SQL, from `FROM` on, for the run while that attempt holds its lease, and its parameters besides `:now`.
+pub(super) fn lease(run: &RunId, attempt: u32) -> (String, Params) {
     let (message, slot) = run.parts();
-    let leased = params!(message = message, slot = slot, attempt = attempt, now = cx.now()).bind(&format!(
-        "SELECT id AS run, attempt, agent, channel FROM runs
-         WHERE key = {RUN_KEY} AND state = 'running' AND attempt = :attempt AND lease_until > :now"
-    ));
-    cx.store().read(leased).await?.first()
+    (
+        format!("FROM runs WHERE key = {RUN_KEY} AND state = 'running' AND attempt = :attempt AND lease_until > :now"),
+        params!(message = message, slot = slot, attempt = attempt),
+    )
 }
 
 fn parse(token: &str) -> Option<(RunId, u32)> {
