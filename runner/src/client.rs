@@ -88,16 +88,39 @@ impl CallError {
     }
 }
 
+/// The connections to one address.
+#[derive(Clone, Default)]
+pub(crate) struct Pool(Arc<Mutex<Option<(reqwest::Client, Moment)>>>);
+
+impl Pool {
+    /// Connections that were open when the machine went to sleep are dead, and do not know it.
+    pub(crate) fn client(&self, address: &Address) -> reqwest::Result<reqwest::Client> {
+        let mut pool = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((http, _)) = pool.as_ref().filter(|(_, made)| !made.has_slept_since()) {
+            return Ok(http.clone());
+        }
+        let builder = reqwest::Client::builder()
+            .user_agent(concat!("hookwake/", env!("CARGO_PKG_VERSION")))
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(CONNECT_PATIENCE);
+        let builder = if address.is_loopback() { builder.no_proxy() } else { builder };
+        // Loading the system's certificates takes time, and fails where there are none.
+        let http = if address.0.scheme() == "http" { builder.tls_certs_only([]) } else { builder }.build()?;
+        *pool = Some((http.clone(), Moment::now()));
+        Ok(http)
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Client {
     address: Address,
     token: Secret,
-    pool: Arc<Mutex<Option<(reqwest::Client, Moment)>>>,
+    pool: Pool,
 }
 
 impl Client {
     pub(crate) fn new(address: Address, token: Secret) -> Self {
-        Self { address, token, pool: Arc::default() }
+        Self { address, token, pool: Pool::default() }
     }
 
     pub(crate) fn address(&self) -> &Address {
@@ -168,31 +191,14 @@ impl Client {
         path: &str,
         finish: impl FnOnce(RequestBuilder) -> RequestBuilder,
     ) -> Result<Response, CallError> {
-        let http = self.http().map_err(|error| self.unreachable(error))?;
+        let http = self.pool.client(&self.address).map_err(|error| self.unreachable(error))?;
         let request = http.request(method, format!("{}{path}", self.address)).bearer_auth(self.token.expose());
         finish(request).send().await.map_err(|error| self.unreachable(error))
     }
 
-    /// Connections that were open when the machine went to sleep are dead, and do not know it.
-    fn http(&self) -> reqwest::Result<reqwest::Client> {
-        let mut pool = self.pool.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((http, _)) = pool.as_ref().filter(|(_, made)| !made.has_slept_since()) {
-            return Ok(http.clone());
-        }
-        let builder = reqwest::Client::builder()
-            .user_agent(concat!("hookwake/", env!("CARGO_PKG_VERSION")))
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(CONNECT_PATIENCE);
-        let builder = if self.address.is_loopback() { builder.no_proxy() } else { builder };
-        // Loading the system's certificates takes time, and fails where there are none.
-        let http = if self.address.0.scheme() == "http" { builder.tls_certs_only([]) } else { builder }.build()?;
-        *pool = Some((http.clone(), Moment::now()));
-        Ok(http)
-    }
-
     /// Whatever broke one connection has probably broken the idle ones too, so they are dropped.
     fn unreachable(&self, error: impl Into<anyhow::Error>) -> CallError {
-        self.pool.lock().unwrap_or_else(PoisonError::into_inner).take();
+        self.pool.0.lock().unwrap_or_else(PoisonError::into_inner).take();
         CallError::Unreachable { address: self.address.to_string(), cause: error.into().root_cause().to_string() }
     }
 

@@ -4,6 +4,8 @@
 
 mod agent;
 mod amc;
+mod backoff;
+mod bridge;
 mod cli;
 mod client;
 mod files;
@@ -13,6 +15,7 @@ mod mcp;
 mod moment;
 mod settings;
 mod shutdown;
+mod wake;
 mod worker;
 
 pub use cli::main;

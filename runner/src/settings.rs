@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail};
-use hookwake_core::ids::AgentName;
+use hookwake_core::ids::{AgentName, ConnectorId};
 use hookwake_core::text;
 use hookwake_runs::protocol::LeaseSeconds;
 use serde::Deserialize;
 
 use crate::agent::{Agent, Claude, Kind, Server, Servers, SystemPrompt, Tool};
+use crate::bridge::{Bridge, BridgeTable};
 use crate::files;
 use crate::home::Home;
 
@@ -29,6 +30,7 @@ pub(crate) struct Settings {
     pub(crate) lease: LeaseSeconds,
     pub(crate) poll: Duration,
     pub(crate) agents: BTreeMap<AgentName, Agent>,
+    pub(crate) bridges: BTreeMap<ConnectorId, Bridge>,
 }
 
 #[derive(Deserialize)]
@@ -38,6 +40,8 @@ struct File {
     runner: RunnerTable,
     #[serde(default)]
     agents: BTreeMap<AgentName, AgentTable>,
+    #[serde(default)]
+    bridges: BTreeMap<ConnectorId, BridgeTable>,
 }
 
 #[derive(Default, Deserialize)]
@@ -73,13 +77,16 @@ impl Settings {
     }
 
     fn parse(source: &str, folder: &Path) -> Result<Self> {
-        let File { runner, agents: mut tables } = text::from_toml(source).map_err(anyhow::Error::msg)?;
+        let File { runner, agents: mut tables, bridges } = text::from_toml(source).map_err(anyhow::Error::msg)?;
         tables.entry(AgentName::default_agent()).or_default();
         let mut agents = BTreeMap::new();
         for (name, table) in tables {
             let agent = table.into_agent(folder).with_context(|| format!("[agents.{name}]"))?;
             agents.insert(name, agent);
         }
+        let bridge = |(id, table): (ConnectorId, BridgeTable)| {
+            table.into_bridge(&id, folder).with_context(|| format!("[bridges.{id}]")).map(|bridge| (id, bridge))
+        };
         let busiest = agents.values().map(|agent| agent.concurrency).fold(DEFAULT_RUNNER_CONCURRENCY, u32::max);
         Ok(Self {
             name: runner.name.unwrap_or_else(|| rustix::system::uname().nodename().to_string_lossy().into_owned()),
@@ -87,6 +94,7 @@ impl Settings {
             lease: runner.lease_seconds,
             poll: Duration::from_secs(or(runner.poll_seconds, DEFAULT_POLL_SECONDS).into()),
             agents,
+            bridges: bridges.into_iter().map(bridge).collect::<Result<_>>()?,
         })
     }
 }
@@ -141,6 +149,6 @@ fn or(number: Option<NonZeroU32>, default: u32) -> u32 {
     number.map_or(default, NonZeroU32::get)
 }
 
-fn resolve(path: &Path, folder: &Path) -> PathBuf {
+pub(crate) fn resolve(path: &Path, folder: &Path) -> PathBuf {
     folder.join(files::expand_home(path))
 }

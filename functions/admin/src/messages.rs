@@ -104,7 +104,7 @@ pub(crate) async fn release(cx: Context, PathId(id): PathId<MessageId>) -> Resul
             format!("{id} is not in quarantine: it was {}", summary.disposition),
         ));
     }
-    hookwake_ingress::release(&cx, &summary.connector, &id).await?;
+    hookwake_ingress::release(&cx, &summary.connector, &id, &summary.channel).await?;
     get(cx, PathId(id)).await
 }
 

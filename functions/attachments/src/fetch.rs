@@ -28,7 +28,11 @@ pub(crate) async fn fetch(
     id: Result<PathId<AttachmentId>, ApiError>,
 ) -> Result<Response, ApiError> {
     let PathId(id) = id.map_err(ApiError::unprocessable)?;
-    let record = find(&cx, &reach, std::slice::from_ref(&id)).await?.pop();
+    serve(cx, &reach, id).await
+}
+
+pub async fn serve(cx: Context, reach: &Reach, id: AttachmentId) -> Result<Response, ApiError> {
+    let record = find(&cx, reach, std::slice::from_ref(&id)).await?.pop();
     let Record { file, name, .. } = record.ok_or_else(|| not_found(&id))?;
     let room = cx.make_room(file.size_bytes.min(pieces::BYTES)).await?;
     let mut keys = pieces::keys(&id, file.size_bytes).into_iter();

@@ -2,6 +2,7 @@
 //!
 //! A run reaches only those that were uploaded or sent in its own channel.
 
+mod copy;
 mod fetch;
 mod pieces;
 mod sweep;
@@ -18,9 +19,13 @@ use hookwake_core::{ApiError, Context, Settings, Timestamp, limits, params};
 use serde::{Deserialize, Serialize};
 use utoipa::{OpenApi, ToSchema};
 
+pub use copy::{drop_from, keep};
+pub use fetch::serve;
 pub use sweep::tick;
+pub use upload::{Naming, receive};
 
 pub const LARGEST: usize = 25 * limits::MIB;
+pub const MOST_A_MESSAGE: usize = 10;
 const PREFIX: &str = "/attachments/";
 
 #[derive(OpenApi)]
@@ -34,7 +39,7 @@ pub fn router() -> Router {
 /// Also the form in which a message's row keeps it.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct File {
-    id: AttachmentId,
+    pub id: AttachmentId,
     mime: String,
     size_bytes: usize,
 }

@@ -14,11 +14,12 @@ use utoipa::IntoParams;
 
 use crate::{Attachment, File, LARGEST, pieces};
 
-const LONGEST_LABEL: usize = 255;
+pub(crate) const UNKNOWN_TYPE: &str = "application/octet-stream";
+pub(crate) const LONGEST_LABEL: usize = 255;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub(crate) struct Naming {
+pub struct Naming {
     /// The file's name, without a folder.
     name: Option<String>,
 }
@@ -32,25 +33,36 @@ pub(crate) async fn upload(
     reach: Reach,
     cx: Context,
     origin: Origin,
-    QueryParams(Naming { name }): QueryParams<Naming>,
+    QueryParams(naming): QueryParams<Naming>,
     headers: HeaderMap,
     stream: Body,
 ) -> Result<(StatusCode, Json<Attachment>), ApiError> {
-    let mime = media_type(&headers)?;
+    Ok((StatusCode::CREATED, Json(receive(&cx, &reach, naming, &headers, stream).await?.at(&origin))))
+}
+
+/// Stores a request's body as a file.
+pub async fn receive(
+    cx: &Context,
+    reach: &Reach,
+    Naming { name }: Naming,
+    headers: &HeaderMap,
+    stream: Body,
+) -> Result<File, ApiError> {
+    let mime = media_type(headers)?;
     if name
         .as_ref()
         .is_some_and(|name| name.len() > LONGEST_LABEL || name.contains(|c: char| c == '/' || c.is_control()))
     {
         return Err(ApiError::invalid_field("name", "it may have 255 bytes, and no slash or control character"));
     }
-    if body::declared_length(&headers).is_some_and(|declared| declared > LARGEST as u64) {
+    if body::declared_length(headers).is_some_and(|declared| declared > LARGEST as u64) {
         return Err(body::too_large(LARGEST));
     }
     let mut file = File { id: AttachmentId::generate(cx.now()), mime, size_bytes: 0 };
-    let put = body::in_time(&cx, put_pieces(&cx, &mut file, stream)).await;
-    if let Err(error) = put.and(reach.confirm(&cx).await) {
+    let put = body::in_time(cx, put_pieces(cx, &mut file, stream)).await;
+    if let Err(error) = put.and(reach.confirm(cx).await) {
         // A piece that stays behind wastes space and nothing else.
-        let _ = pieces::delete(&cx, &file.id, file.size_bytes).await;
+        let _ = pieces::delete(cx, &file.id, file.size_bytes).await;
         return Err(error);
     }
     let params = params!(
@@ -68,7 +80,7 @@ pub(crate) async fn upload(
             params.bind("INSERT OR IGNORE INTO attachment_channels SELECT :id, :channel WHERE :channel IS NOT NULL"),
         ])
         .await?;
-    Ok((StatusCode::CREATED, Json(file.at(&origin))))
+    Ok(file)
 }
 
 /// `file.size_bytes` counts what has been put, also after an error.
@@ -97,7 +109,7 @@ async fn put_pieces(cx: &Context, file: &mut File, stream: Body) -> Result<(), A
 
 fn media_type(headers: &HeaderMap) -> Result<String, ApiError> {
     let Some(given) = headers.get(CONTENT_TYPE).filter(|given| !given.is_empty()) else {
-        return Ok("application/octet-stream".to_owned());
+        return Ok(UNKNOWN_TYPE.to_owned());
     };
     let mime = given.to_str().ok().filter(|mime| mime.contains('/') && mime.len() <= LONGEST_LABEL);
     mime.map(str::to_owned)

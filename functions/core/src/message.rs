@@ -20,15 +20,35 @@ pub const NEXT_SEQ: &str = "max(CAST(:now AS INTEGER), coalesce((SELECT max(seq)
 #[serde(rename_all = "lowercase")]
 pub enum Source {
     Discord,
+    Github,
     Imessage,
+    Slack,
+    Telegram,
     Webhook,
 }
 
 impl Source {
-    pub const ALL: [Self; 3] = [Self::Discord, Self::Imessage, Self::Webhook];
+    pub const ALL: [Self; 6] =
+        [Self::Discord, Self::Github, Self::Imessage, Self::Slack, Self::Telegram, Self::Webhook];
+
+    /// Also that of its adapter.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Discord => "discord",
+            Self::Github => "github",
+            Self::Imessage => "imessage",
+            Self::Slack => "slack",
+            Self::Telegram => "telegram",
+            Self::Webhook => "webhook",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|source| source.name() == name)
+    }
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum ChannelType {
     #[default]

@@ -163,9 +163,9 @@ pub trait Background: Send + Sync {
 /// What a bell rings for.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Topic {
-    /// A run may be ready to claim.
+    /// A run may be ready to claim, or a post to collect.
     Work,
-    /// A run of this message has ended.
+    /// A run of this message has ended, or its post has.
     Answer(MessageId),
 }
 

@@ -45,6 +45,7 @@ impl Param {
 }
 
 /// Made by [`params!`].
+#[derive(Clone)]
 pub struct Params(Vec<(&'static str, Param)>);
 
 impl Params {

@@ -1,7 +1,8 @@
 //! Taking deliveries that are due, so that no other tick takes them.
 //!
 //! An endpoint gets only a few attempts at a time. What is due beyond those is parked, out of
-//! everyone else's way, and each attempt that ends there lets the oldest go.
+//! everyone else's way, and each attempt that ends there lets the oldest go. A chat's channel takes
+//! only its oldest, also while that waits for a retry.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -11,7 +12,7 @@ use hookwake_core::sql::Rows;
 use hookwake_core::{Context, Secret, Timestamp, params};
 use serde_json::json;
 
-use crate::{Delivery, IS_OPEN, Kind};
+use crate::{COLUMNS, Delivery, IS_OPEN, Kind};
 
 /// Longer than any attempt. After it, an attempt that has no outcome is made again.
 const LEASE: Duration = Duration::from_secs(45);
@@ -55,8 +56,15 @@ pub async fn claim_due(cx: &Context) -> Result<(Vec<Delivery>, Option<Timestamp>
          WHERE other.{IS_OPEN} AND other.state = 'sending' AND other.due_at > :now"
     );
     let ranked = format!(
-        "SELECT key, due_at, row_number() OVER (PARTITION BY endpoint ORDER BY due_at, key)
-                + ({under_way} AND other.endpoint = due.endpoint) <= :at_once ->> kind AS has_room
+        "SELECT key, due_at, CASE kind
+             WHEN 'chat' THEN NOT EXISTS (
+                 SELECT 1 FROM deliveries AS other INDEXED BY deliveries_open
+                 WHERE other.{IS_OPEN} AND other.state IN ('pending', 'parked', 'offered', 'sending')
+                   AND other.endpoint = due.endpoint AND other.key < due.key
+             )
+             ELSE row_number() OVER (PARTITION BY endpoint ORDER BY due_at, key)
+                + ({under_way} AND other.endpoint = due.endpoint) <= :at_once ->> kind
+         END AS has_room
          FROM (
              SELECT key, kind, endpoint, due_at FROM deliveries INDEXED BY deliveries_due
              WHERE due_at <= :now ORDER BY due_at, key LIMIT {WINDOW}
@@ -82,7 +90,7 @@ pub async fn claim_due(cx: &Context) -> Result<(Vec<Delivery>, Option<Timestamp>
         format!(
             "INSERT OR IGNORE INTO delivery_attempts (delivery, number, started_at) SELECT key, attempt, :now {claimed}"
         ),
-        format!("SELECT key, id, kind, message, endpoint, url, attempt, failures {claimed} ORDER BY key"),
+        format!("SELECT {COLUMNS} {claimed} ORDER BY key"),
         NEXT_DUE.to_owned(),
     ];
     let [parked, _, _, claimed, next] = cx.store().write(batch.map(|sql| params.bind(&sql)).into()).await?;

@@ -1,4 +1,4 @@
-//! How the three contracts differ: their headers, their schedules, and what ends them.
+//! How the contracts differ: their headers, their schedules, and what ends them.
 
 use std::time::Duration;
 
@@ -25,6 +25,11 @@ pub enum Kind {
     Amc,
     /// Swarm's notification.
     Swarm,
+    /// A post to a chat platform.
+    Chat,
+    Typing,
+    /// The copying of a chat message's file.
+    File,
 }
 
 type Headers = Vec<(&'static str, String)>;
@@ -82,14 +87,44 @@ const SWARM: Contract = Contract {
     },
 };
 
+/// A platform's own code makes the call. The first waits fit in the time that a sender waits.
+const CHAT: Contract = Contract {
+    waits: &[
+        1,
+        2,
+        4,
+        15,
+        MINUTE,
+        5 * MINUTE,
+        30 * MINUTE,
+        2 * HOUR,
+        5 * HOUR,
+        10 * HOUR,
+        14 * HOUR,
+        20 * HOUR,
+        24 * HOUR,
+    ],
+    at_once: 1,
+    headers: |_, _, _| Vec::new(),
+    ..CALLBACK
+};
+
+const TYPING: Contract = Contract { waits: &[], ..CHAT };
+
+/// A run waits for it.
+const FILE: Contract = Contract { waits: &[1, 5], at_once: 2, ..CHAT };
+
 impl Kind {
-    pub(crate) const ALL: [Self; 3] = [Self::Callback, Self::Amc, Self::Swarm];
+    pub(crate) const ALL: [Self; 6] = [Self::Callback, Self::Amc, Self::Swarm, Self::Chat, Self::Typing, Self::File];
 
     pub(crate) fn contract(self) -> &'static Contract {
         match self {
             Self::Callback => &CALLBACK,
             Self::Amc => &AMC,
             Self::Swarm => &SWARM,
+            Self::Chat => &CHAT,
+            Self::Typing => &TYPING,
+            Self::File => &FILE,
         }
     }
 }

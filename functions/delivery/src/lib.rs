@@ -1,43 +1,59 @@
 //! The outbox. What is owed to the outside is written with the change that causes it, and sent at
 //! least once under one id.
 //!
-//! This crate knows when to send and how to sign. It is handed a [`Letter`] for each attempt.
+//! This crate knows when to send and how to sign. It is handed a [`Letter`] for each attempt, or, for a chat
+//! platform, the attempt's [`Outcome`].
 
 mod attempt;
 mod claim;
 mod contract;
+mod errand;
+pub mod offer;
+mod outcome;
 mod owe;
+mod send;
 pub mod subscription;
 mod view;
 
 use bytes::Bytes;
-use hookwake_core::VaultError;
 use hookwake_core::destination::Destination;
 use hookwake_core::ids::{DeliveryId, MessageId};
 use hookwake_core::ports::StoreError;
+use hookwake_core::sql::json_column;
+use hookwake_core::{Timestamp, VaultError};
 use serde::Deserialize;
 
 pub use attempt::attempt;
 pub use claim::{NEXT_DUE, claim_due, next_due, wake_if_due};
 pub use contract::Kind;
+pub use errand::{Errand, HAS_NO_FILE_TO_FETCH, Place, Says, owe_posts};
+pub use outcome::{Next, Outcome, conclude};
 pub use owe::{Announcement, announce, forget, hold_callback, notify_recipient, release_callbacks};
+pub use send::{Progress, mark_unsent};
 pub use view::{Backlog, Detail, State, Summary, backlog, get, list, retry};
 
 /// SQL that lets a query use the index `deliveries_open`.
 const IS_OPEN: &str = "state != 'delivered'";
+/// What a query selects to decode a [`Delivery`].
+const COLUMNS: &str = "key, id, kind, message, endpoint, url, attempt, failures, progress, expires_at, coalesce(target, 'null') AS errand";
 
 /// One that is claimed for an attempt.
 #[derive(Deserialize)]
 pub struct Delivery {
     key: i64,
-    id: DeliveryId,
+    pub id: DeliveryId,
     pub kind: Kind,
     pub message: MessageId,
     endpoint: String,
     /// A callback's.
     pub url: Option<String>,
-    attempt: u32,
+    #[serde(deserialize_with = "json_column")]
+    pub errand: Option<Errand>,
+    pub attempt: u32,
     failures: usize,
+    /// How many of its parts are out.
+    pub progress: usize,
+    expires_at: Option<Timestamp>,
 }
 
 /// What one attempt sends.

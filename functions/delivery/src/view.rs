@@ -10,8 +10,8 @@ use crate::{IS_OPEN, Kind};
 
 const SELECT: &str = "
     SELECT id, kind, message, endpoint, state, attempt, CASE state WHEN 'pending' THEN nullif(due_at, 0) END AS due_at, (
-        SELECT coalesce('status ' || status, error) FROM delivery_attempts
-        WHERE delivery = key AND coalesce(status, error) IS NOT NULL ORDER BY number DESC LIMIT 1
+        SELECT coalesce('status ' || status, error, answer) FROM delivery_attempts
+        WHERE delivery = key AND coalesce(status, error, answer) IS NOT NULL ORDER BY number DESC LIMIT 1
     ) AS last_outcome
     FROM deliveries";
 
@@ -24,9 +24,17 @@ pub enum State {
     Pending,
     /// Behind other attempts at its endpoint.
     Parked,
+    /// Until a runner's bridge collects it.
+    Offered,
     Sending,
     Delivered,
     Dead,
+}
+
+impl State {
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Delivered | Self::Dead)
+    }
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -36,7 +44,7 @@ pub struct Summary {
     id: DeliveryId,
     kind: Kind,
     message: MessageId,
-    /// A callback's origin and connector, `amc`, or a subscriber.
+    /// A callback's origin and connector, `amc`, a subscriber, or a chat's channel and connector.
     endpoint: String,
     state: State,
     /// How many have been made.
@@ -54,7 +62,7 @@ pub struct Detail {
     attempts: Vec<Attempt>,
 }
 
-/// With neither a status nor an error, it is under way or was cut short.
+/// With no status, error or answer, it is under way or was cut short.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all(serialize = "camelCase"))]
 #[schema(rename_all = "camelCase")]
@@ -114,6 +122,9 @@ pub async fn retry(cx: &Context, id: &DeliveryId) -> Result<Detail, ApiError> {
             "NOT_RETRYABLE",
             format!("{id} is neither dead nor waiting for its next attempt"),
         ));
+    }
+    if id.as_str().ends_with("_send") && state == State::Dead {
+        return Err(ApiError::conflict("NOT_RETRYABLE", format!("the sender of {id} was told that it failed")));
     }
     let again = params!(id = id, attempt = attempt, now = cx.now()).bind(
         "UPDATE deliveries SET state = 'pending', due_at = :now,

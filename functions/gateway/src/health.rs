@@ -1,5 +1,7 @@
 //! `GET /healthz`: two contracts share it, one open and one behind a token.
 
+use std::collections::BTreeMap;
+
 use axum::Json;
 use axum::http::HeaderMap;
 use axum::http::header::AUTHORIZATION;
@@ -7,6 +9,7 @@ use hookwake_core::access::Caller;
 use hookwake_core::message::Source;
 use hookwake_core::{ApiError, Context, Timestamp};
 use hookwake_delivery::Backlog;
+use hookwake_ingress::ChatHealth;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -21,25 +24,22 @@ pub(crate) struct Health {
     /// Of this process. An edge host starts many, and Spin one for each request.
     #[serde(skip_serializing_if = "Option::is_none")]
     uptime_seconds: Option<u64>,
+    /// Each chat connector by its id, and always `discord` and `imessage`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    connectors: Option<Platforms>,
+    connectors: Option<BTreeMap<String, Platform>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     webhook_queue: Option<Backlog>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct Platforms {
-    imessage: Platform,
-    discord: Platform,
-}
-
-#[derive(Serialize, ToSchema)]
+#[derive(Clone, Serialize, ToSchema)]
 struct Platform {
-    /// Always `disabled`: Hookwake holds no connection to a chat platform.
+    /// `ok`, `degraded` or `disabled`.
     state: &'static str,
     #[schema(required)]
     #[serde(serialize_with = "Timestamp::optional_rfc3339")]
     last_message_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    problem: Option<String>,
 }
 
 /// Check that the gateway and its store answer
@@ -61,10 +61,30 @@ pub(crate) async fn report(
     }))
 }
 
-async fn platforms(cx: &Context) -> Result<Platforms, ApiError> {
-    let platform = |last_message_at| Platform { state: "disabled", last_message_at };
-    Ok(Platforms {
-        imessage: platform(hookwake_messages::last_heard_from(cx, Source::Imessage).await?),
-        discord: platform(hookwake_messages::last_heard_from(cx, Source::Discord).await?),
-    })
+async fn platforms(cx: &Context) -> Result<BTreeMap<String, Platform>, ApiError> {
+    const AMCS: [Source; 2] = [Source::Discord, Source::Imessage];
+    let (chats, mut all) = (hookwake_ingress::chat_health(cx).await?, BTreeMap::new());
+    for source in Source::ALL {
+        let of_source: Vec<_> = chats.iter().filter(|chat| chat.source == source).collect();
+        if of_source.is_empty() && !AMCS.contains(&source) {
+            continue;
+        }
+        let heard = hookwake_messages::last_heard_from(cx, source).await?;
+        let platform = |chat: &ChatHealth| Platform {
+            state: if chat.problem.is_some() { "degraded" } else { "ok" },
+            last_message_at: heard.get(&chat.id).copied(),
+            problem: chat.problem.clone(),
+        };
+        for chat in &of_source {
+            all.entry(chat.id.to_string()).or_insert_with(|| platform(chat));
+        }
+        // AMC's clients ask by platform, whatever its connectors are called here.
+        if AMCS.contains(&source) && of_source.iter().all(|chat| chat.id.as_str() != source.name()) {
+            let disabled = Platform { state: "disabled", last_message_at: None, problem: None };
+            let best =
+                of_source.iter().min_by_key(|chat| chat.problem.is_some()).map_or(disabled, |chat| platform(chat));
+            all.insert(source.name().to_owned(), Platform { last_message_at: heard.values().max().copied(), ..best });
+        }
+    }
+    Ok(all)
 }

@@ -60,6 +60,7 @@ async fn attempt(cx: Context, delivery: Delivery) {
         Kind::Callback => hookwake_ingress::callback_letter(&cx, &delivery).await,
         Kind::Amc => hookwake_messages::push_letter(&cx, &delivery.message).await,
         Kind::Swarm => hookwake_mailbox::notification_letter(&cx, &delivery).await,
+        Kind::Chat | Kind::Typing | Kind::File => return hookwake_ingress::carry(&cx, &delivery).await,
     };
     hookwake_delivery::attempt(&cx, &delivery, letter).await;
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use hookwake_chats::Standing;
 use hookwake_core::event::Event;
 use hookwake_core::ids::{ChannelId, ConnectorId, MessageId};
 use hookwake_core::message::{BodyStorage, NEXT_SEQ, Source, stow_body};
@@ -20,6 +21,12 @@ use crate::plan::{Gate, Plan};
 pub(crate) const DEDUPE_WINDOW: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 const LONGEST_PLAIN_DEDUPE_KEY: usize = 128;
 const SAME_DELIVERY: &str = "connector = :connector AND dedupe_key = :key";
+/// Platforms' ids have no index, so only a channel's recent messages are searched.
+const PARENT: &str = "
+    SELECT id FROM (
+        SELECT id, platform_id FROM messages INDEXED BY messages_by_channel
+        WHERE channel = :channel AND disposition = 'accepted' ORDER BY seq DESC LIMIT 100
+    ) WHERE platform_id = :parent";
 
 /// A proved call that is not stored yet.
 pub(crate) struct Arrival {
@@ -33,6 +40,10 @@ pub(crate) struct Arrival {
 
 pub(crate) enum Stored {
     New(MessageId),
+    /// It is stored, and starts nothing because of who sent it.
+    Withheld {
+        is_quarantined: bool,
+    },
     /// Nothing was stored: an earlier message has the same delivery id.
     Duplicate(Holder),
     /// Nothing was stored: the plan's gate is shut.
@@ -75,25 +86,30 @@ impl Arrival {
         ChannelId::of_lone_call(&self.event.head().connector, &self.id)
     }
 
-    pub(crate) async fn accept(self, cx: &Context, plan: Plan) -> Result<Stored, StoreError> {
-        self.store(cx, plan, None).await
-    }
-
-    /// Keeps the call with the reason that it started nothing. It claims no delivery id, so the
-    /// sender can deliver it again once the reason is gone.
+    /// Keeps the call with the reason that it started nothing.
     pub(crate) async fn skip(self, cx: &Context, reason: String) -> Result<Stored, StoreError> {
-        let plan = Plan::new(self.lone_channel(), Vec::new());
-        self.store(cx, plan, Some(reason)).await
+        let plan = self.skipping(reason);
+        self.accept(cx, plan).await
     }
 
-    async fn store(self, cx: &Context, plan: Plan, skipped: Option<String>) -> Result<Stored, StoreError> {
+    pub(crate) fn skipping(&self, reason: String) -> Plan {
+        Plan { skipped: Some(reason), ..Plan::new(self.lone_channel(), Vec::new()) }
+    }
+
+    pub(crate) async fn accept(self, cx: &Context, plan: Plan) -> Result<Stored, StoreError> {
         let Self { id, event, body, received_at, dedupe, fingerprint } = self;
         let head = event.head();
         let (storage, inline_body) = stow_body(cx, &id, &body).await?;
         let (key, until) = dedupe.unzip();
         let no_gate = || Gate { condition: "1".to_owned(), params: params!(rate_key = ()), then: None };
         let gate = plan.gate.unwrap_or_else(no_gate);
-        let chat = plan.chat.as_ref();
+        let (chat, skipped) = (plan.chat.as_ref(), plan.skipped);
+        let on_platform = chat.and_then(|chat| chat.on_platform.as_ref());
+        let (strangers_fate, strangers_reason) = match chat.map(|chat| chat.standing) {
+            None | Some(Standing::Trusted) => (None, None),
+            Some(Standing::Person) => (Some("quarantined"), Some("its sender is not on the allowlist")),
+            Some(Standing::Bot) => (Some("skipped"), Some("its sender is a bot that is not on the allowlist")),
+        };
         let params = gate.params.and(params!(
             id = id,
             connector = head.connector,
@@ -110,7 +126,12 @@ impl Arrival {
             sender = plan.sender,
             sender_name = chat.map(|chat| &chat.sender_name),
             person = chat.map(|chat| &chat.person),
-            needs_entry = chat.is_some_and(|chat| chat.needs_entry),
+            strangers_fate = strangers_fate,
+            strangers_reason = strangers_reason,
+            alias = on_platform.map(|message| &message.alias),
+            platform_id = on_platform.map(|message| &message.id),
+            parent = on_platform.map(|message| &message.parent),
+            files = on_platform.map_or(&[][..], |message| &message.files),
             method = head.method,
             size = body.len(),
             storage = storage,
@@ -124,15 +145,18 @@ impl Arrival {
             params.bind(&format!(
                 "INSERT INTO messages (seq, id, connector, source, channel, channel_type, direction, disposition, reason,
                                        received_at, dedupe_key, dedupe_until, fingerprint, rate_key, sender, sender_name,
-                                       person, method, body_size, body_storage, headers, query, text, body)
+                                       person, method, body_size, body_storage, headers, query, text, body,
+                                       platform_id, attachments, reply_to)
                  SELECT {NEXT_SEQ}, :id, :connector, :source, :channel, :channel_type, 'inbound',
-                        CASE WHEN is_stranger THEN 'quarantined' ELSE :disposition END,
-                        CASE WHEN is_stranger THEN 'its sender is not on the allowlist' ELSE :reason END,
-                        :now, :claimed_key, :until, :fingerprint, :rate_key, :sender,
+                        CASE WHEN is_stranger THEN :strangers_fate ELSE :disposition END,
+                        CASE WHEN is_stranger THEN :strangers_reason ELSE :reason END,
+                        :now, CASE WHEN NOT is_stranger OR :strangers_fate != 'skipped' THEN :claimed_key END,
+                        :until, :fingerprint, :rate_key, :sender,
                         coalesce((SELECT display_name {ENTRY}), :sender_name),
                         CASE WHEN NOT is_stranger THEN coalesce((SELECT person {ENTRY}), :person) END,
-                        :method, :size, :storage, :headers, :query, :text, :body
-                 FROM (SELECT :needs_entry AND NOT EXISTS (SELECT 1 {ENTRY}) AS is_stranger)
+                        :method, :size, :storage, :headers, :query, :text, :body, :platform_id,
+                        CASE WHEN is_stranger THEN '[]' ELSE :files END, CASE WHEN :parent IS NOT NULL THEN ({PARENT}) END
+                 FROM (SELECT :strangers_fate IS NOT NULL AND NOT EXISTS (SELECT 1 {ENTRY}) AS is_stranger)
                  WHERE NOT EXISTS (SELECT 1 FROM messages WHERE {SAME_DELIVERY}) AND {}
                  ON CONFLICT DO NOTHING",
                 gate.condition
@@ -141,7 +165,10 @@ impl Arrival {
         batch.extend(hookwake_runs::enqueue(&id, &plan.runs, received_at).chain(gate.then));
         batch.extend(plan.callback.map(|to| hookwake_delivery::hold_callback(&id, &to)));
         if skipped.is_none() {
-            let came_by_push = chat.is_some_and(|chat| chat.came_by_push);
+            if let Some(message) = on_platform.filter(|message| !message.files.is_empty()) {
+                batch.extend(message.fetches.iter().cloned().chain([hookwake_attachments::share(&id)]));
+            }
+            let came_by_push = chat.is_some() && on_platform.is_none();
             let announcement = Announcement { message: &id, starts_a_run: !plan.runs.is_empty(), came_by_push };
             batch.extend(hookwake_delivery::announce(cx, &announcement));
         }
@@ -168,9 +195,9 @@ impl Arrival {
         let (channel, bytes, runs) = (plan.channel, body.len(), plan.runs.len());
         match skipped {
             Some(reason) => tracing::info!(%connector, %id, %reason, "call skipped"),
-            None if holder.is_some_and(|stored| stored.disposition == "quarantined") => {
-                tracing::info!(%connector, %id, "message quarantined");
-                return Ok(Stored::New(id));
+            None if let Some(Holder { disposition, .. }) = holder.filter(|stored| stored.disposition != "accepted") => {
+                tracing::info!(%connector, %id, "message {disposition}");
+                return Ok(Stored::Withheld { is_quarantined: disposition == "quarantined" });
             }
             None => tracing::info!(%connector, %id, %channel, bytes, runs, "call accepted"),
         }

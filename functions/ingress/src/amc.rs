@@ -3,6 +3,7 @@
 use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
+use hookwake_chats::Standing;
 use hookwake_core::event::{EventPath, Found};
 use hookwake_core::ids::{AgentName, ChannelId, ConnectorId};
 use hookwake_core::message::{ChannelType, Source};
@@ -14,7 +15,7 @@ use hookwake_senders::Call;
 use serde::Deserialize;
 
 use crate::accept::{self, Arrival, DEDUPE_WINDOW};
-use crate::connector::{Adapter, Bot, Opening, SecretPair};
+use crate::connector::{Adapter, Bot, Opening, Policy, SecretPair};
 use crate::intake::{Intake, check_method};
 use crate::plan::{Chat, Plan, channel_for};
 
@@ -35,13 +36,20 @@ pub(crate) struct Amc {
     secrets: SecretPair,
     agent: AgentName,
     allowlist: bool,
+    policy: Policy,
 }
 
 impl Amc {
     pub(crate) fn open(opening: &mut Opening<'_>) -> Result<Self, ApiError> {
-        let Config { bot, allowlist } = extract::decode("config", opening.config)?;
+        let Config { bot, allowlist } = extract::decode("config", &opening.config)?;
         let agent = bot.map_or_else(AgentName::default_agent, |Bot(agent)| agent);
-        Ok(Self { id: opening.id.clone(), secrets: opening.secrets.required_pair()?, agent, allowlist })
+        Ok(Self {
+            id: opening.id.clone(),
+            secrets: opening.secrets.required_pair()?,
+            agent,
+            allowlist,
+            policy: opening.policy.clone(),
+        })
     }
 
     pub(crate) async fn receive(&self, cx: &Context, request: Request) -> Result<Response, ApiError> {
@@ -65,7 +73,7 @@ impl Amc {
     }
 
     pub(crate) fn run(&self) -> NewRun {
-        NewRun { template: Some(PROMPT.to_owned()), ..NewRun::of(&self.agent) }
+        self.policy.apply(NewRun { template: Some(PROMPT.to_owned()), ..NewRun::of(&self.agent) })
     }
 
     fn plan(&self, arrival: &Arrival) -> Result<Plan, ApiError> {
@@ -99,8 +107,8 @@ impl Amc {
             channel_type: if channel_type.as_deref() == Some("group") { ChannelType::Group } else { ChannelType::Dm },
             sender_name,
             person,
-            needs_entry: self.allowlist,
-            came_by_push: true,
+            standing: if self.allowlist { Standing::Person } else { Standing::Trusted },
+            on_platform: None,
         };
         Ok(Plan { text, sender, chat: Some(chat), ..Plan::new(self.channel(&channel)?, vec![self.run()]) })
     }

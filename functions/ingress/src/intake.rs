@@ -3,15 +3,18 @@
 use std::io::Read;
 
 use axum::body::Body;
-use axum::http::header::{ALLOW, CONTENT_ENCODING};
+use axum::http::header::{ALLOW, CONTENT_ENCODING, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, Method, StatusCode};
+use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use flate2::bufread::MultiGzDecoder;
 use futures_util::{StreamExt, stream};
 use hookwake_core::event::{CallHead, Event};
+use hookwake_core::ids::ConnectorId;
 use hookwake_core::text::quoted;
 use hookwake_core::{ApiError, Context, Room, body, limits};
+use hookwake_senders::Handshake;
 
 pub(crate) fn check_method(request: &Parts, takes_get: bool) -> Result<(), ApiError> {
     if request.method == Method::POST || takes_get && request.method == Method::GET {
@@ -19,6 +22,21 @@ pub(crate) fn check_method(request: &Parts, takes_get: bool) -> Result<(), ApiEr
     }
     let allowed = HeaderValue::from_static(if takes_get { "GET, POST" } else { "POST" });
     Err(ApiError::method_not_allowed().with_header(ALLOW, allowed))
+}
+
+/// Answers a sender that is checking a connector's URL.
+pub(crate) fn shake_hands(connector: &ConnectorId, handshake: Handshake) -> Result<Response, ApiError> {
+    let response = match handshake {
+        // The text is a stranger's, so no browser may take it for a page.
+        Handshake::Echo(text) => {
+            ([(CONTENT_TYPE, "text/plain; charset=utf-8"), (X_CONTENT_TYPE_OPTIONS, "nosniff")], text).into_response()
+        }
+        Handshake::Header(name, value) => [(name, value)].into_response(),
+        Handshake::Skip(_) => StatusCode::OK.into_response(),
+        Handshake::Forbid(reason) => return Err(ApiError::forbidden(reason)),
+    };
+    tracing::info!(%connector, "handshake answered");
+    Ok(response)
 }
 
 /// One call's share of memory. It is to be dropped once the call is stored.

@@ -1,13 +1,15 @@
 //! Connectors' URLs: prove, parse, match, store, answer.
 //!
 //! Nothing is parsed or stored before its proof, and no 2xx is sent before the call is on disk.
-//! Each adapter (`webhook`, `missy`, `amc`) is one wire contract over the same steps.
+//! Each adapter (`webhook`, `missy`, `amc`, and each chat) is one wire contract over the same steps.
 
 mod accept;
 mod amc;
 mod answer;
 pub mod automation;
+mod chat;
 pub mod connector;
+mod filter;
 mod intake;
 mod missy;
 mod plan;
@@ -19,9 +21,10 @@ use axum::middleware::map_response;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get};
 use hookwake_core::extract::PathId;
-use hookwake_core::ids::{ConnectorId, MessageId};
+use hookwake_core::ids::{ChannelId, ConnectorId, MessageId};
 use hookwake_core::{ApiError, Context, with_top_level_message};
 
+pub use chat::{BridgeApi, ChatHealth, carry, chat_health};
 use connector::{Adapter, Door};
 pub use missy::{Popped, pop};
 pub use webhook::callback_letter;
@@ -55,6 +58,7 @@ pub fn router() -> Router {
         .route(AMC_PATH, any(amc_door))
         .route(&format!("{}{{ticket}}", answer::PREFIX), get(answer::collect))
         .layer(map_response(with_top_level_message))
+        .merge(chat::bridge_router())
 }
 
 /// Whether a path is one that senders call.
@@ -114,17 +118,17 @@ async fn fixed_door(cx: &Context, adapter: Adapter, request: Request) -> Respons
     }
 }
 
-/// Lets a quarantined message in, with the run that its connector would have started. Only a push
-/// can be quarantined.
-pub async fn release(cx: &Context, id: &ConnectorId, message: &MessageId) -> Result<(), ApiError> {
-    let run = match connector::try_open(cx, id, None).await? {
-        Some(Door::Amc(amc)) => Some(amc.run()),
+/// Lets a quarantined message in, with the run that its connector would have started.
+pub async fn release(cx: &Context, id: &ConnectorId, message: &MessageId, channel: &ChannelId) -> Result<(), ApiError> {
+    let (run, came_by_push) = match connector::try_open(cx, id, None).await? {
+        Some(Door::Amc(amc)) => (Some(amc.run()), true),
+        Some(Door::Chat(chat)) => (chat.run_in(channel).ok().flatten(), false),
         _ => {
             tracing::warn!(connector = %id, %message, "a released message starts no run: its connector is not open");
-            None
+            (None, true)
         }
     };
-    hookwake_messages::release(cx, message, run.as_slice(), true).await
+    hookwake_messages::release(cx, message, run.as_slice(), came_by_push).await
 }
 
 async fn receive(cx: &Context, id: &ConnectorId, adapter: Option<Adapter>, request: Request) -> Response {
@@ -136,6 +140,7 @@ async fn receive(cx: &Context, id: &ConnectorId, adapter: Option<Adapter>, reque
         Door::Webhook(webhook) => webhook.receive(cx, request).await,
         Door::Missy(missy) => missy.receive(cx, request).await,
         Door::Amc(amc) => amc.receive(cx, request).await,
+        Door::Chat(chat) => chat.receive(cx, request).await,
     };
     let response = answer
         .inspect_err(

@@ -1,5 +1,7 @@
 //! What an adapter makes of a proved call: its channel, its runs, and all else that is stored with it.
 
+use hookwake_attachments::File;
+use hookwake_chats::Standing;
 use hookwake_core::ApiError;
 use hookwake_core::destination::Destination;
 use hookwake_core::ids::{ChannelId, ConnectorId};
@@ -9,7 +11,7 @@ use hookwake_core::text::head;
 use hookwake_runs::NewRun;
 use sha2::{Digest, Sha256};
 
-use crate::connector::Adapter;
+use crate::connector::{Adapter, Policy};
 
 pub(crate) const LONGEST_THREAD: usize = 512;
 
@@ -23,6 +25,8 @@ pub(crate) struct Plan {
     /// Where to say how its run ended.
     pub(crate) callback: Option<Destination>,
     pub(crate) gate: Option<Gate>,
+    /// Why it starts nothing. It then claims no delivery id, so the sender can deliver it again once the reason is gone.
+    pub(crate) skipped: Option<String>,
 }
 
 /// What a message from a chat platform has besides.
@@ -31,9 +35,21 @@ pub(crate) struct Chat {
     pub(crate) channel_type: ChannelType,
     pub(crate) sender_name: Option<String>,
     pub(crate) person: Option<String>,
-    /// Unless its sender is on the allowlist, it is quarantined and starts nothing.
-    pub(crate) needs_entry: bool,
-    pub(crate) came_by_push: bool,
+    pub(crate) standing: Standing,
+    /// With none, it came as AMC's push.
+    pub(crate) on_platform: Option<OnPlatform>,
+}
+
+/// What a message has that we can answer at its platform.
+pub(crate) struct OnPlatform {
+    pub(crate) id: String,
+    /// The platform's id of the message that it replies to.
+    pub(crate) parent: Option<String>,
+    /// Another name under which the allowlist may have its sender.
+    pub(crate) alias: Option<String>,
+    pub(crate) files: Vec<File>,
+    /// They owe the copying of those that are not here yet.
+    pub(crate) fetches: Vec<Statement>,
 }
 
 /// A limit that holds within the batch that stores the call.
@@ -48,7 +64,11 @@ pub(crate) struct Gate {
 
 impl Plan {
     pub(crate) fn new(channel: ChannelId, runs: Vec<NewRun>) -> Self {
-        Self { channel, runs, text: None, sender: None, chat: None, callback: None, gate: None }
+        Self { channel, runs, text: None, sender: None, chat: None, callback: None, gate: None, skipped: None }
+    }
+
+    pub(crate) fn under(self, policy: &Policy) -> Self {
+        Self { runs: self.runs.into_iter().map(|run| policy.apply(run)).collect(), ..self }
     }
 }
 

@@ -10,8 +10,8 @@ use hookwake_core::{ApiError, Context, params};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-/// SQL for the entry of `:source` and `:sender`, after `SELECT` and its columns.
-pub const ENTRY: &str = "FROM allowlist WHERE allowlist.source = :source AND allowlist.sender = :sender";
+/// SQL for the entries of a sender at `:source`, by `:sender` or `:alias`, after `SELECT` and its columns.
+pub const ENTRY: &str = "FROM allowlist WHERE allowlist.source = :source AND allowlist.sender IN (:sender, :alias)";
 /// The longest id or name.
 pub const LONGEST_FIELD: usize = 256;
 
@@ -68,11 +68,22 @@ impl Entry {
     }
 }
 
+/// GitHub's logins have no letter case, and people write them with an `@`.
+fn as_stored(source: Source, id: &str) -> String {
+    if source == Source::Github { id.trim_start_matches('@').to_lowercase() } else { id.to_owned() }
+}
+
+pub async fn has(cx: &Context, source: Source, sender: &str, alias: Option<&str>) -> Result<bool, StoreError> {
+    let find = params!(source = source, sender = sender, alias = alias).bind(&format!("SELECT 1 AS found {ENTRY}"));
+    Ok(!cx.store().read(find).await?.is_empty())
+}
+
 pub async fn list(cx: &Context) -> Result<Vec<Listed>, StoreError> {
     cx.store().read(SELECT).await?.all()
 }
 
-pub async fn add(cx: &Context, entry: Entry) -> Result<Listed, ApiError> {
+pub async fn add(cx: &Context, mut entry: Entry) -> Result<Listed, ApiError> {
+    entry.id = as_stored(entry.source, &entry.id);
     entry.check()?;
     let add = params!(source = entry.source, sender = entry.id, name = entry.display_name, person = entry.person_id)
         .bind("INSERT OR REPLACE INTO allowlist VALUES (:source, :sender, :name, :person, 0)");
@@ -81,17 +92,21 @@ pub async fn add(cx: &Context, entry: Entry) -> Result<Listed, ApiError> {
 }
 
 pub async fn remove(cx: &Context, source: Source, sender: &str) -> Result<(), ApiError> {
-    let params = params!(source = source, sender = sender);
-    if cx.store().read(params.bind(&format!("SELECT 1 AS found {ENTRY}"))).await?.is_empty() {
+    let sender = &as_stored(source, sender);
+    if !has(cx, source, sender, None).await? {
         return Err(ApiError::not_found("ENTRY_NOT_FOUND", format!("{} is not on the allowlist", quoted(sender))));
     }
-    let [] = cx.store().write(vec![params.bind(&format!("DELETE {ENTRY}"))]).await?;
+    let [] = cx
+        .store()
+        .write(vec![params!(source = source, sender = sender, alias = ()).bind(&format!("DELETE {ENTRY}"))])
+        .await?;
     Ok(())
 }
 
 /// Replaces the entries that came from a file. A file with any fault changes nothing.
 pub async fn load(cx: &Context, file: &str) -> Result<Vec<Listed>, ApiError> {
-    let File { entry: entries } = text::from_toml(file).map_err(ApiError::invalid)?;
+    let File { entry: mut entries } = text::from_toml(file).map_err(ApiError::invalid)?;
+    entries.iter_mut().for_each(|entry| entry.id = as_stored(entry.source, &entry.id));
     let mut seen = BTreeSet::new();
     for entry in &entries {
         entry.check()?;

@@ -116,7 +116,7 @@ impl Extent {
         let text = row.text.or_else(|| Some(event.as_ref()?.source().render(room).into_owned()));
         let text_is_cut = row.text_is_cut || text.is_none();
         let raw = match event {
-            Some(event) => serde_json::from_slice(&event.into_json().collect::<Vec<Bytes>>().concat()),
+            Some(event) => raw_of(event, row.source),
             None if row.direction == Direction::Outbound && !text_is_cut => to_raw_value(&json!({})),
             None => {
                 to_raw_value(&json!({ "connector": connector, "body_size": body_size, "text_is_cut": text_is_cut }))
@@ -141,4 +141,17 @@ impl Extent {
             raw: raw.map_err(StoreError::failed)?,
         })
     }
+}
+
+fn raw_of(event: Event, source: Source) -> serde_json::Result<Box<RawValue>> {
+    let amcs = (source == Source::Discord).then(|| hookwake_chats::amc_fields(&event)).into_iter().flatten();
+    let amcs: Vec<_> = amcs.collect();
+    let mut json = event.into_json().collect::<Vec<Bytes>>().concat();
+    // A push from AMC is an envelope, with a `raw` of its own.
+    if amcs.iter().any(|(name, value)| *name == "discord_author_id" && value.is_some()) {
+        json.pop();
+        json.extend(amcs.into_iter().flat_map(|(name, value)| format!(",\"{name}\":{}", json!(value)).into_bytes()));
+        json.push(b'}');
+    }
+    serde_json::from_slice(&json)
 }

@@ -15,7 +15,7 @@ use axum::routing::{get, post};
 use hookwake_core::ApiError;
 use utoipa::OpenApi;
 
-pub use lookup::last_heard_from;
+pub use lookup::{has_history, last_heard_from};
 pub use push::push_letter;
 pub use quarantine::release;
 pub use reader::AGENT_ID;
@@ -31,7 +31,7 @@ const IN_INBOX: &str = "disposition = 'accepted' AND direction = 'inbound'";
     lookup::one,
     lookup::context,
     send::send,
-    send::typing,
+    send::typing::show,
     quarantine::list
 ))]
 pub struct Api;
@@ -44,7 +44,7 @@ pub fn router() -> Router {
         .route("/messages/quarantine", get(quarantine::list))
         .route("/messages/send", post(send::send))
         .route("/messages/{id}", get(lookup::one))
-        .route("/typing", post(send::typing))
+        .route("/typing", post(send::typing::show))
 }
 
 /// Also for a message that exists and is out of reach, so that none can be probed for.

@@ -1,8 +1,10 @@
 //! One message, and the conversation around it.
 
+use std::collections::BTreeMap;
+
 use axum::Json;
 use hookwake_core::extract::{Origin, PathId, QueryParams};
-use hookwake_core::ids::MessageId;
+use hookwake_core::ids::{ChannelId, ConnectorId, MessageId};
 use hookwake_core::message::Source;
 use hookwake_core::ports::StoreError;
 use hookwake_core::{ApiError, Context, Timestamp, params};
@@ -104,11 +106,22 @@ impl Around {
     }
 }
 
-/// When the last message from a chat platform entered the inbox.
-pub async fn last_heard_from(cx: &Context, platform: Source) -> Result<Option<Timestamp>, StoreError> {
+/// When each connector's last message entered the inbox, among a chat platform's last 1,000.
+pub async fn last_heard_from(cx: &Context, platform: Source) -> Result<BTreeMap<ConnectorId, Timestamp>, StoreError> {
     let last = params!(source = platform).bind(&format!(
-        "SELECT max(seq) FROM messages INDEXED BY messages_inbox
-         WHERE {IN_INBOX} AND source = :source"
+        "SELECT json_group_object(connector, seq) FROM (
+             SELECT connector, max(seq) AS seq FROM (
+                 SELECT connector, seq FROM messages INDEXED BY messages_inbox
+                 WHERE {IN_INBOX} AND source = :source ORDER BY seq DESC LIMIT 1000
+             ) GROUP BY connector
+         )"
     ));
-    cx.store().read(last).await?.value()
+    serde_json::from_str(&cx.store().read(last).await?.value::<String>()?.unwrap_or_default())
+        .map_err(StoreError::failed)
+}
+
+/// Whether a channel has had a message that was accepted.
+pub async fn has_history(cx: &Context, channel: &ChannelId) -> Result<bool, StoreError> {
+    let any = "SELECT seq FROM messages WHERE channel = :channel AND disposition = 'accepted' LIMIT 1";
+    Ok(!cx.store().read(params!(channel = channel).bind(any)).await?.is_empty())
 }

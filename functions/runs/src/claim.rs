@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use crate::input::Source;
 use crate::lease;
-use crate::protocol::{Assignment, Claim, Claimed, MOST_RUNS_A_CLAIM, Wait};
+use crate::protocol::{Assignment, Audience, Claim, Claimed, MOST_RUNS_A_CLAIM, Wait};
 
 /// The agents that have a run ready, found by one index seek each, however long the backlog is.
 const READY_AGENTS: &str = "
@@ -27,6 +27,7 @@ struct Leased {
     attempt: u32,
     agent: AgentName,
     channel: ChannelId,
+    audience: Audience,
     #[serde(flatten)]
     source: Source,
 }
@@ -72,7 +73,9 @@ pub(crate) async fn claim(cx: &Context, claim: &Claim) -> Result<Claimed, ApiErr
         ),
         params.bind(&format!(
             "SELECT runs.id, attempt, agent, runs.channel, template, trigger_title, {},
-                    CASE WHEN body_storage != 'blob' THEN text END AS text
+                    CASE WHEN body_storage != 'blob' THEN text END AS text,
+                    CASE WHEN posts ->> '$[0].target.says' = 'reply' THEN 'thread'
+                         WHEN posts IS NULL AND platform_id != '' THEN 'nobody' ELSE 'caller' END AS audience
              FROM runs JOIN messages ON seq = key / 64
              WHERE state = 'running' AND claim_id = :claim ORDER BY key",
             StoredCall::COLUMNS
@@ -87,9 +90,10 @@ pub(crate) async fn claim(cx: &Context, claim: &Claim) -> Result<Claimed, ApiErr
     hookwake_delivery::wake_if_due(cx, next_delivery)?;
 
     let mut runs = Vec::new();
-    for Leased { id, attempt, agent, channel, source } in leased.all()? {
+    for Leased { id, attempt, agent, channel, audience, source } in leased.all()? {
         let token = run_token(cx, &id, attempt);
-        runs.push(Assignment { id, attempt, agent, channel_id: channel, token, input: source.small_input(cx).await });
+        let input = source.small_input(cx).await;
+        runs.push(Assignment { id, attempt, agent, channel_id: channel, token, input, audience });
     }
     if !runs.is_empty() {
         cx.bell().tick_at(lease_until);

@@ -50,6 +50,7 @@ pub(crate) async fn record(
         attempt = report.attempt,
         end_state = end_state,
         answer = answer,
+        has_answer = answer.map(|answer| !answer.trim().is_empty()),
         error = error,
         duration_ms = report.usage.duration_ms,
         cost_usd = report.usage.cost_usd,
@@ -74,6 +75,7 @@ pub(crate) async fn record(
         .write(vec![
             promote_behind(&params, &ending),
             hookwake_delivery::release_callbacks(&params, &ending),
+            hookwake_delivery::owe_posts(&params, &ending),
             params.bind(&format!(
                 "UPDATE runs SET {reported}, state = :end_state, answer = :answer, error = {end_error}, finished_at = :now
                  WHERE {ending}"

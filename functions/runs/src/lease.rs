@@ -46,12 +46,13 @@ pub(crate) fn lost(run: &RunId, attempt: u32) -> ApiError {
 
 /// Takes back expired leases and ends delays that are over. Every claim does this too, so that
 /// work goes on where no tick comes.
-pub(crate) fn release_due(now: Timestamp) -> [Statement; 5] {
-    let params = params!(now = now, error = "its runner stopped answering");
+pub(crate) fn release_due(now: Timestamp) -> [Statement; 6] {
+    let params = params!(now = now, error = "its runner stopped answering", has_answer = ());
     let exhausted = format!("{EXPIRED} AND {}", is_last_chance());
     [
         promote_behind(&params, &exhausted),
         hookwake_delivery::release_callbacks(&params, &exhausted),
+        hookwake_delivery::owe_posts(&params, &exhausted),
         params.bind(&format!(
             "UPDATE runs SET state = 'error', interruptions = interruptions + 1, error = {}, finished_at = :now
              WHERE {exhausted}",

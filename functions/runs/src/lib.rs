@@ -26,7 +26,7 @@ use serde_json::{Value, json};
 
 pub use lease::{note_reply, tick};
 use protocol::{Claim, Claimed, Input, InputQuery, Renewal, Report, Wait, Waited};
-pub use queue::{NewRun, OPEN_RUNS, enqueue};
+pub use queue::{NewRun, OPEN_RUNS, end_delay, enqueue};
 pub use view::{Run, RunState, active_channels, of_message, wait_for_answer};
 
 /// JSON can spell one byte of an answer with six.

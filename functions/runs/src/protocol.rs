@@ -86,6 +86,21 @@ pub struct Assignment {
     pub token: Secret,
     /// Absent when it is large: the runner then fetches it from the run's `input` route.
     pub input: Option<Input>,
+    #[serde(default)]
+    pub audience: Audience,
+}
+
+/// Who gets to read a run's answer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Audience {
+    /// It is posted to the run's thread, unless the run has sent a message.
+    Thread,
+    /// Nobody in the thread: only what the run sends is posted there.
+    Nobody,
+    #[default]
+    #[serde(other)]
+    Caller,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]

@@ -3,6 +3,8 @@
 use hookwake_core::ids::{AgentName, AutomationId, MessageId, RunId};
 use hookwake_core::sql::{Params, Statement};
 use hookwake_core::{Timestamp, params};
+use hookwake_delivery::{Errand, Place, Says};
+use serde_json::Value;
 
 /// A run that a message causes.
 #[derive(Debug)]
@@ -12,12 +14,36 @@ pub struct NewRun {
     pub template: Option<String>,
     pub automation: Option<AutomationId>,
     pub trigger_title: Option<String>,
+    /// The thread that its answer is posted to.
+    pub reply_in: Option<Place>,
+    /// Another place, which also hears of a failure.
+    pub deliver_to: Option<Place>,
+    pub not_before: Option<Timestamp>,
 }
 
 impl NewRun {
     /// A run whose prompt is the message's text.
     pub fn of(agent: &AgentName) -> Self {
-        Self { agent: agent.clone(), template: None, automation: None, trigger_title: None }
+        Self {
+            agent: agent.clone(),
+            template: None,
+            automation: None,
+            trigger_title: None,
+            reply_in: None,
+            deliver_to: None,
+            not_before: None,
+        }
+    }
+
+    fn posts(&self) -> Option<Vec<Value>> {
+        let is_the_thread = |to: &Place| self.reply_in.as_ref().is_some_and(|thread| thread.is_same(to));
+        let places = [
+            (self.reply_in.clone(), Says::Reply),
+            (self.deliver_to.clone().filter(|to| !is_the_thread(to)), Says::Answer),
+            (self.deliver_to.clone(), Says::Failure),
+        ];
+        let posts = places.into_iter().filter_map(|(to, says)| Some(Errand { to: to?, says }.planned()));
+        Some(posts.collect::<Vec<_>>()).filter(|posts| !posts.is_empty())
     }
 }
 
@@ -38,11 +64,13 @@ pub fn enqueue(message: &MessageId, runs: &[NewRun], now: Timestamp) -> impl Ite
             automation = run.automation,
             trigger_title = run.trigger_title,
             template = run.template,
+            posts = run.posts(),
+            not_before = run.not_before,
             now = now,
         )
         .bind(
-            "INSERT INTO runs (key, id, agent, channel, automation, trigger_title, template, ready_at, state)
-             SELECT seq * 64 + :slot, :id, :agent, channel, :automation, :trigger_title, :template, :now,
+            "INSERT INTO runs (key, id, agent, channel, automation, trigger_title, template, posts, not_before, ready_at, state)
+             SELECT seq * 64 + :slot, :id, :agent, channel, :automation, :trigger_title, :template, :posts, :not_before, :now,
                     CASE WHEN EXISTS (
                         SELECT 1 FROM runs AS earlier INDEXED BY runs_open
                         WHERE earlier.agent = :agent AND earlier.channel = messages.channel
@@ -68,4 +96,10 @@ pub(crate) fn promote_behind(params: &Params, ending: &str) -> Statement {
              FROM runs AS ending WHERE {ending}
          )"
     ))
+}
+
+/// Ends the delay of a message's runs, if `guard` holds. `params` must have `:message`.
+pub fn end_delay(params: &Params, guard: &str) -> Statement {
+    let first = "(SELECT seq * 64 FROM messages WHERE id = :message)";
+    params.bind(&format!("UPDATE runs SET not_before = NULL WHERE key BETWEEN {first} AND {first} + 63 AND {guard}"))
 }

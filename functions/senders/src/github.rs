@@ -16,7 +16,7 @@ pub(crate) const SETUP: Setup = Setup {
 
 const SIGNATURE: &str = "x-hub-signature-256";
 
-pub(crate) struct GitHub;
+pub struct GitHub;
 
 impl Sender for GitHub {
     fn verify(&self, call: &Call<'_>, secret: &Secret) -> Result<(), Refusal> {

@@ -19,6 +19,7 @@ mod shopify;
 mod slack;
 mod standard;
 mod stripe;
+mod telegram;
 
 use std::time::Duration;
 
@@ -28,10 +29,13 @@ use hookwake_core::event::{Event, EventPath, Found};
 use http::{HeaderValue, StatusCode};
 
 pub use amc::Amc;
+pub use github::GitHub;
 pub use mac::{Algorithm, Encoding};
 pub use missy::Missy;
 pub use proof::{Call, ProvedCall, Refusal};
 pub use scheme::{Misfit, Options, Scheme, Setup};
+pub use slack::Slack;
+pub use telegram::Telegram;
 
 pub trait Sender: Send + Sync {
     /// Checks the proof over the bytes as they came, in constant time.

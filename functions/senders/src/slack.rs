@@ -15,7 +15,7 @@ pub(crate) const SETUP: Setup = Setup {
 
 const SIGNATURE: &str = "x-slack-signature";
 
-pub(crate) struct Slack;
+pub struct Slack;
 
 impl Sender for Slack {
     fn verify(&self, call: &Call<'_>, secret: &Secret) -> Result<(), Refusal> {

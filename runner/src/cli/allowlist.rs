@@ -49,9 +49,9 @@ pub(super) enum Command {
 
 #[derive(clap::Args)]
 pub(super) struct Sender {
-    #[arg(value_parser = ["discord", "imessage"], ignore_case = true)]
+    #[arg(value_parser = ["discord", "github", "imessage", "slack", "telegram"], ignore_case = true)]
     source: String,
-    /// Exactly as `quarantine` shows it: a user's number at Discord, or +15551234567 or an email address
+    /// Exactly as `quarantine` shows it: the platform's id of the user, a phone number or an email address. For GitHub, also a login
     id: String,
 }
 
@@ -105,6 +105,7 @@ impl Command {
                     ("AT", &["/timestamp"]),
                     ("SOURCE", &["/source"]),
                     ("SENDER", &["/sender/id"]),
+                    ("NAME", &["/sender/display_name"]),
                     ("TEXT", &["/text"]),
                 ],
                 "Nothing is in quarantine.",

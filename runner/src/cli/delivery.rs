@@ -13,7 +13,7 @@ const ALL: &str = "/admin/deliveries";
 pub(super) enum Command {
     /// List the newest 500
     List {
-        #[arg(long, value_parser = ["held", "pending", "parked", "sending", "delivered", "dead"])]
+        #[arg(long, value_parser = ["held", "pending", "parked", "offered", "sending", "delivered", "dead"])]
         state: Option<String>,
         #[command(flatten)]
         listing: Listing,

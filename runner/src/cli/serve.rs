@@ -1,18 +1,20 @@
 //! `hookwake serve`: every function on SQLite, and a runner for them.
 
+use std::collections::btree_map::Entry;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
-use hookwake_core::PublicOrigin;
+use hookwake_core::{PublicOrigin, Secret};
 use hookwake_gateway::is_for_senders;
-use http::Method;
-use serde_json::Value;
+use http::{Method, StatusCode};
+use serde_json::{Value, json};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::local::{Opened, listen, reachable_at};
 use super::output::say;
 use super::{allowlist, starter};
 use crate::amc::{self, Variables};
+use crate::bridge::BridgeTable;
 use crate::client::{Address, Client, PATIENCE};
 use crate::home::Home;
 use crate::host::{Port, Rules};
@@ -42,7 +44,7 @@ impl Serve {
     pub(super) async fn run(self, home: &Home) -> Result<()> {
         let shutdown = Shutdown::on_signals()?;
         let hangups = signal(SignalKind::hangup())?;
-        let settings = Settings::load(home)?;
+        let mut settings = Settings::load(home)?;
         let amc = Variables::load()?;
         let store = Opened::store_in(home, |name| amc.for_adapter(name)).await?;
         let address = self.listen.clone().map_or_else(|| amc.bind_address("AMC_BIND", DEFAULT_PORT), Ok)?;
@@ -65,6 +67,11 @@ impl Serve {
         let on_private: fn(&str) -> bool = if is_split { |path| !is_for_senders(path) } else { |_| true };
         let mut serving = store.serve(port(private, on_private))?;
         apply_settings(&amc, &serving.client).await?;
+        if let Some(token) =
+            amc.get("AMC_DISCORD_BOT_TOKEN").as_deref().and_then(Secret::parse).filter(|_| !self.no_work)
+        {
+            bridge_as_amc_does(token, &mut settings, home, &serving.client).await?;
+        }
         let allowlist_file = allowlist_finder(&amc, home)?;
         if let Some(file) = allowlist_file() {
             allowlist::load(&serving.client, &file).await?;
@@ -91,14 +98,24 @@ async fn apply_settings(amc: &Variables, client: &Client) -> Result<()> {
     for name in ["AMC_DB_PATH", "AMC_ATTACHMENT_DIR"].into_iter().filter(|name| amc.get(name).is_some()) {
         tracing::warn!("{name} is left alone: Hookwake keeps its own store, in its home");
     }
-    if amc.get("AMC_DISCORD_BOT_TOKEN").is_some() {
-        tracing::warn!("AMC_DISCORD_BOT_TOKEN is not used: Hookwake does not connect to Discord");
-    }
     let settings = amc.settings()?;
     if !settings.is_empty() {
         let changed =
             client.call::<Value>(Method::PATCH, "/admin/settings", PATIENCE, |request| request.json(&settings));
         changed.await.context("an AMC_ variable does not fit")?;
+    }
+    Ok(())
+}
+
+/// The connector starts no run: AMC's clients read the inbox, or are pushed to.
+async fn bridge_as_amc_does(token: Secret, settings: &mut Settings, home: &Home, client: &Client) -> Result<()> {
+    const RECORD: &str = "/admin/connectors/discord";
+    if let Entry::Vacant(undeclared) = settings.bridges.entry("discord".parse()?) {
+        let bridge = BridgeTable::discord(token).into_bridge(undeclared.key(), home.path());
+        undeclared.insert(bridge.context("AMC_DISCORD_BOT_TOKEN")?);
+    }
+    if client.get::<Value>(RECORD).await.is_err_and(|error| error.status() == Some(StatusCode::NOT_FOUND)) {
+        client.put::<Value>(RECORD, json!({ "adapter": "discord", "config": {} }).to_string().into()).await?;
     }
     Ok(())
 }

@@ -7,9 +7,9 @@ use http::{Method, StatusCode};
 use serde::de::IgnoredAny;
 
 use super::Runner;
-use super::backoff::Backoff;
 use super::results::Held;
 use crate::agent::{RunVariables, Stop, Unavailable};
+use crate::backoff::Backoff;
 use crate::client::{CallError, PATIENCE};
 use crate::moment::Moment;
 

@@ -3,11 +3,9 @@
 //! It only ever calls out. It claims nothing while it holds a result that the gateway lacks.
 
 mod attempt;
-mod backoff;
 mod results;
 mod roster;
 mod ticker;
-mod wake;
 
 use std::mem::Discriminant;
 use std::sync::Arc;
@@ -20,18 +18,19 @@ use hookwake_runs::protocol::{Claim, Claimed};
 use tokio::task::JoinSet;
 
 use attempt::Attempted;
-use backoff::Backoff;
 use results::Held;
 pub(crate) use results::Results;
 use roster::Roster;
 use ticker::Ticker;
-use wake::Wake;
 
 use crate::agent::{Agent, Unavailable};
+use crate::backoff::Backoff;
+use crate::bridge::Bridges;
 use crate::client::{CallError, Client, PATIENCE};
 use crate::moment::Moment;
 use crate::settings::Settings;
 use crate::shutdown::Shutdown;
+use crate::wake::Wake;
 
 /// What a stopping runner allows a call that is under way.
 const LAST_CALL: Duration = Duration::from_secs(2);
@@ -69,10 +68,11 @@ struct Worker {
 }
 
 /// Works until `shutdown`.
-pub(crate) async fn work(client: Client, settings: Settings, results: Results, shutdown: Shutdown) -> Result<()> {
+pub(crate) async fn work(client: Client, mut settings: Settings, results: Results, shutdown: Shutdown) -> Result<()> {
+    let bridges = Bridges::start(&client, &mut settings)?;
     let mut worker = Worker {
         roster: Roster::new(&settings),
-        wake: Wake::new(client.clone(), settings.poll),
+        wake: Wake::new(client.clone(), settings.poll, "/runner/v1/wait".to_owned()),
         ticker: Ticker::new(client.clone()),
         tasks: JoinSet::new(),
         unsent: results.left_over()?,
@@ -91,6 +91,8 @@ pub(crate) async fn work(client: Client, settings: Settings, results: Results, s
         }
     }
     worker.drain().await;
+    // Only now: the last runs may still have sent through them.
+    bridges.stop().await;
     Ok(())
 }
 
@@ -146,7 +148,7 @@ impl Worker {
         let is_full = claimed.runs.len() >= claim.limit as usize;
         self.unanswered = None;
         self.link.works(&self.runner.client);
-        self.wake.follow(&claimed);
+        self.wake.follow(claimed.bell_socket);
         self.ticker.follow(&claimed);
         self.roster.note_strangers(claimed.other_agents);
         for run in claimed.runs {

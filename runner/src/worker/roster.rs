@@ -7,8 +7,8 @@ use hookwake_core::Secret;
 use hookwake_core::ids::AgentName;
 use hookwake_runs::protocol::{Claim, MOST_RUNS_A_CLAIM};
 
-use super::backoff::Backoff;
 use crate::agent::Unavailable;
+use crate::backoff::Backoff;
 use crate::settings::Settings;
 
 pub(super) struct Roster {

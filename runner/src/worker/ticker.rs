@@ -6,7 +6,7 @@ use hookwake_runs::protocol::{Claimed, Ticked};
 use http::Method;
 use tokio::task::JoinSet;
 
-use super::backoff::Backoff;
+use crate::backoff::Backoff;
 use crate::client::{Client, PATIENCE};
 use crate::moment::Moment;
 

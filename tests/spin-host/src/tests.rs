@@ -96,8 +96,8 @@ fn hookwakes_manifest_gives_each_function_its_routes_and_only_senders_a_way_out(
     let ids = paths.map(|path| app.route(path).unwrap().1.id.as_str());
     assert_eq!(ids, ["ingress", "ingress", "runs", "admin", "gateway", "gateway"]);
     let has_way_out = |path| !app.route(path).unwrap().1.allowed_hosts.is_empty();
-    assert!(paths.into_iter().chain(["/mcp"]).all(has_way_out));
-    assert!(!["/messages/send", "/typing", "/attachments", "/attachments/a"].into_iter().any(has_way_out));
+    assert!(paths.into_iter().chain(["/mcp", "/messages/send", "/typing"]).all(has_way_out));
+    assert!(!["/attachments", "/attachments/a"].into_iter().any(has_way_out));
     assert!(App::load(manifest, |_| None).is_err());
 }
 

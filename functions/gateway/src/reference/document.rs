@@ -44,6 +44,7 @@ pub(crate) fn document() -> Document {
         ("Senders", hookwake_ingress::Api::openapi()),
         ("Admin", hookwake_admin::Api::openapi()),
         ("Runners", hookwake_runs::Api::openapi()),
+        ("Runners", hookwake_ingress::BridgeApi::openapi()),
         ("Gateway", Own::openapi()),
     ] {
         complete(&mut part, tag);

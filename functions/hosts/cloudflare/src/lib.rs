@@ -31,7 +31,7 @@ const TRAITS: HostTraits = HostTraits {
     largest_body: 25 * limits::MIB,
     is_one_process: false,
     // D1 allows an invocation 50 queries.
-    deliveries_a_tick: 3,
+    deliveries_a_tick: 2,
     // Of the six that may wait for an answer at once.
     attempts_an_endpoint: 4,
 };

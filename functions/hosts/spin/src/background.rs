@@ -2,11 +2,14 @@
 //!
 //! A hosted Spin may end it sooner. A runner's next tick then does the work.
 
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::{Mutex, PoisonError};
+use std::task::Poll;
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use futures_util::future::{BoxFuture, select};
+use futures_util::future::{BoxFuture, OptionFuture, select};
 use futures_util::stream::FuturesUnordered;
 use hookwake_core::{Context, ports};
 
@@ -14,6 +17,8 @@ use crate::bell::Bell;
 
 /// An instance that has made an attempt stays this long for the early retries.
 const LONGEST_STAY: Duration = Duration::from_secs(40);
+/// A request that is still open may ask for an earlier tick.
+const GLANCE: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
 pub(crate) struct Background(Mutex<Vec<BoxFuture<'static, ()>>>);
@@ -25,7 +30,27 @@ impl ports::Background for Background {
 }
 
 impl Background {
-    pub(crate) async fn see_out(&self, cx: &Context, bell: &Bell) {
+    /// Does the work that `request` asks for, whenever that waits and then after it. A send waits for its own post.
+    pub(crate) async fn beside(&self, cx: &Context, bell: &Bell, request: impl Future<Output = ()>) {
+        let (mut request, mut work) = (pin!(request), None);
+        poll_fn(|task| {
+            if request.as_mut().poll(task).is_ready() {
+                return Poll::Ready(());
+            }
+            if work.is_none() && bell.next_tick().is_some_and(|at| at <= cx.now()) {
+                work = Some(Box::pin(self.see_out(cx, bell)));
+            }
+            if work.as_mut().is_some_and(|work| work.as_mut().poll(task).is_ready()) {
+                work = None;
+            }
+            Poll::Pending
+        })
+        .await;
+        OptionFuture::from(work).await;
+        self.see_out(cx, bell).await;
+    }
+
+    async fn see_out(&self, cx: &Context, bell: &Bell) {
         let leaves_at = cx.now() + LONGEST_STAY;
         let (mut running, mut has_attempted) = (FuturesUnordered::new(), false);
         loop {
@@ -41,8 +66,8 @@ impl Background {
                         tracing::error!(%error, "the tick failed");
                     }
                 }
-                Some(wait) if running.is_empty() => cx.clock().sleep(wait).await,
-                Some(wait) => drop(select(running.next(), cx.clock().sleep(wait)).await),
+                Some(wait) if running.is_empty() => cx.clock().sleep(wait.min(GLANCE)).await,
+                Some(wait) => drop(select(running.next(), cx.clock().sleep(wait.min(GLANCE))).await),
                 None if running.next().await.is_none() => return,
                 None => {}
             }

@@ -44,8 +44,7 @@ async fn serve(request: IncomingRequest, reply: ResponseOutparam) {
         Ok(cx) => cx,
         Err(error) => return inbound::respond(reply, error.into_response()).await,
     };
-    inbound::respond(reply, answer(&cx, request).await).await;
-    background.see_out(&cx, &bell).await;
+    background.beside(&cx, &bell, async { inbound::respond(reply, answer(&cx, request).await).await }).await;
 }
 
 async fn answer(cx: &Context, request: IncomingRequest) -> Response {

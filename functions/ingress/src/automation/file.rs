@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::Automation;
 use super::trigger::Written;
+use crate::connector::DeliverTo;
 
 const MOST_TRIGGERS: usize = 64;
 
@@ -19,6 +20,8 @@ struct FrontMatter {
     enabled: Option<bool>,
     agent: Option<AgentName>,
     owner: Option<Owner>,
+    #[serde(rename = "deliverTo")]
+    deliver_to: Option<DeliverTo>,
     #[serde(default)]
     triggers: Vec<Written>,
     #[serde(default, rename = "_meta")]
@@ -55,6 +58,7 @@ pub(super) fn parse(id: AutomationId, source: &str) -> Result<Automation, ApiErr
         title: front.title,
         agent: front.agent.unwrap_or_else(AgentName::default_agent),
         enabled: front.enabled.unwrap_or(true),
+        deliver_to: front.deliver_to.map(|DeliverTo(place)| place),
         template: template.to_owned(),
     })
 }

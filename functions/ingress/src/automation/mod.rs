@@ -4,16 +4,18 @@ mod file;
 mod record;
 mod trigger;
 
+use hookwake_core::ApiError;
 use hookwake_core::event::Event;
 use hookwake_core::ids::{AgentName, AutomationId, ConnectorId, Owner};
 use hookwake_core::sql::{flag_column, json_column};
+use hookwake_delivery::Place;
 use hookwake_runs::NewRun;
 use serde::{Deserialize, Serialize};
 
 pub use record::{list, put, remove, source};
 use trigger::Trigger;
 
-pub(crate) const SELECT: &str = "SELECT id, owner, title, agent, enabled, triggers, template FROM automations";
+pub(crate) const SELECT: &str = "SELECT id, owner, title, agent, enabled, triggers, template, coalesce(deliver_to, 'null') AS deliver_to FROM automations";
 
 #[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Automation {
@@ -27,11 +29,25 @@ pub struct Automation {
     #[serde(deserialize_with = "json_column")]
     #[schema(value_type = Vec<Object>)]
     triggers: Vec<Trigger>,
+    #[serde(
+        rename(serialize = "deliverTo"),
+        deserialize_with = "json_column",
+        skip_serializing_if = "Option::is_none"
+    )]
+    #[schema(rename = "deliverTo")]
+    deliver_to: Option<Place>,
     #[serde(skip_serializing)]
     template: String,
 }
 
 impl Automation {
+    /// The one that a connector's config names.
+    pub(crate) fn named(id: &AutomationId, known: Vec<Self>) -> Result<Self, ApiError> {
+        let missing =
+            || ApiError::invalid_field("config.automation", format!("there is no automation {id}: save it first"));
+        known.into_iter().find(|automation| automation.id == *id).ok_or_else(missing)
+    }
+
     /// The owner rule: one person's automation never reads another person's calls.
     pub(crate) fn check_owner(&self, connector: &ConnectorId, connector_owner: &Owner) -> Result<(), String> {
         if connector_owner.may_start(&self.owner) {
@@ -52,6 +68,7 @@ impl Automation {
         Ok(NewRun {
             automation: Some(self.id.clone()),
             template: Some(self.template.clone()),
+            deliver_to: self.deliver_to.clone(),
             ..NewRun::of(&self.agent)
         })
     }

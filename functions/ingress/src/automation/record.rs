@@ -6,6 +6,7 @@ use hookwake_core::{ApiError, Context, params};
 use serde::Deserialize;
 
 use super::{Automation, SELECT, file};
+use crate::connector::check_place;
 
 const STARTERS: &str = "SELECT id FROM connectors WHERE automation = :id";
 /// Each run is a statement in the batch that stores its call, and D1 allows 50 in all.
@@ -41,7 +42,11 @@ enum Obstacle {
 /// A file that is refused leaves the previous one in place.
 pub async fn put(cx: &Context, id: AutomationId, source: &str) -> Result<Automation, ApiError> {
     let automation = file::parse(id, source)?;
+    if let Some(place) = &automation.deliver_to {
+        check_place(cx, place, &automation.owner, "front matter.deliverTo").await?;
+    }
     let params = params!(
+        deliver_to = automation.deliver_to,
         id = automation.id,
         owner = automation.owner,
         title = automation.title,
@@ -58,8 +63,10 @@ pub async fn put(cx: &Context, id: AutomationId, source: &str) -> Result<Automat
         .store()
         .write(vec![
             params.bind(&format!(
-                "INSERT OR REPLACE INTO automations (id, owner, title, agent, enabled, updated_at, triggers, template, source)
-                 SELECT :id, :owner, :title, :agent, :enabled, :now, :triggers, :template, :source WHERE {is_clear}"
+                "INSERT OR REPLACE INTO automations (id, owner, title, agent, enabled, updated_at, triggers, template, source,
+                                                     deliver_to)
+                 SELECT :id, :owner, :title, :agent, :enabled, :now, :triggers, :template, :source, :deliver_to
+                 WHERE {is_clear}"
             )),
             params.bind(&format!("DELETE FROM triggers WHERE automation = :id AND {is_clear}")),
             params.bind(&format!(

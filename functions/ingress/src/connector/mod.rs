@@ -2,18 +2,21 @@
 //!
 //! A record is checked by opening it, in the same way when it is saved and when it is called.
 
+mod policy;
 mod record;
 mod save;
 mod secrets;
 mod view;
 
 use hookwake_core::ids::{AgentName, ConnectorId, Owner};
+use hookwake_core::message::Source;
 use hookwake_core::ports::StoreError;
 use hookwake_core::text::quoted;
 use hookwake_core::{ApiError, Context};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+pub(crate) use policy::{DeliverTo, Policy, check_place};
 pub use save::{Draft, put, remove};
 pub(crate) use secrets::SecretPair;
 use secrets::Secrets;
@@ -21,6 +24,7 @@ pub use view::{View, get, list};
 
 use crate::amc::Amc;
 use crate::automation::Automation;
+use crate::chat::ChatDoor;
 use crate::missy::Missy;
 use crate::webhook::Webhook;
 
@@ -30,22 +34,27 @@ pub(crate) enum Adapter {
     Webhook,
     Missy,
     Amc,
+    Chat(Source),
 }
 
 impl Adapter {
-    const ALL: [Self; 3] = [Self::Webhook, Self::Missy, Self::Amc];
+    fn all() -> impl Iterator<Item = Self> {
+        let chats = Source::ALL.into_iter().filter(|source| *source != Source::Webhook).map(Self::Chat);
+        [Self::Webhook, Self::Missy, Self::Amc].into_iter().chain(chats)
+    }
 
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Webhook => "webhook",
             Self::Missy => "missy",
             Self::Amc => "amc",
+            Self::Chat(source) => source.name(),
         }
     }
 
     fn named(name: &str) -> Result<Self, ApiError> {
-        Self::ALL.into_iter().find(|adapter| adapter.name() == name).ok_or_else(|| {
-            let known = Self::ALL.map(Self::name).join(", ");
+        Self::all().find(|adapter| adapter.name() == name).ok_or_else(|| {
+            let known = Vec::from_iter(Self::all().map(Self::name)).join(", ");
             ApiError::invalid_field("adapter", format!("{} is not one of: {known}", quoted(name)))
         })
     }
@@ -55,6 +64,7 @@ impl Adapter {
             Self::Webhook => Door::Webhook(Box::new(Webhook::open(cx, &mut opening)?)),
             Self::Missy => Door::Missy(Missy::open(&mut opening)?),
             Self::Amc => Door::Amc(Amc::open(&mut opening)?),
+            Self::Chat(source) => Door::Chat(Box::new(ChatDoor::open(source, &mut opening)?)),
         };
         opening.secrets.check_all_taken().map(|()| door)
     }
@@ -64,7 +74,9 @@ impl Adapter {
 pub(crate) struct Opening<'a> {
     pub(crate) id: &'a ConnectorId,
     pub(crate) owner: &'a Owner,
-    pub(crate) config: &'a Map<String, Value>,
+    /// Without the fields of the policy.
+    pub(crate) config: Map<String, Value>,
+    pub(crate) policy: Policy,
     pub(crate) secrets: Secrets,
     /// The one that the record names, and those that have a trigger on it.
     pub(crate) automations: Vec<Automation>,
@@ -75,6 +87,7 @@ pub(crate) enum Door {
     Webhook(Box<Webhook>),
     Missy(Missy),
     Amc(Amc),
+    Chat(Box<ChatDoor>),
 }
 
 impl Door {
@@ -83,6 +96,7 @@ impl Door {
             Self::Webhook(webhook) => webhook.warning(),
             Self::Missy(missy) => missy.warning(),
             Self::Amc(_) => None,
+            Self::Chat(chat) => chat.warning(),
         }
     }
 }

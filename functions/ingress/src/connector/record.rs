@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::secrets::{Scope, SealedSecrets};
-use super::{Adapter, Door, Opening};
+use super::{Adapter, Door, Opening, Policy};
 use crate::automation::{self, Automation};
 
 pub(super) const SELECT: &str = "SELECT id, adapter, owner, title, automation, secrets, config FROM connectors";
@@ -49,7 +49,8 @@ impl Record {
         let adapter = Adapter::named(&self.adapter).map_err(problem(State::Unavailable))?;
         let secrets =
             self.secrets.open(cx.vault(), self.scope()).map_err(ApiError::from).map_err(problem(State::Failed))?;
-        let opening = Opening { id: &self.id, owner: &self.owner, config: &self.config, secrets, automations };
+        let (policy, config) = Policy::split(&self.config).map_err(problem(State::Invalid))?;
+        let opening = Opening { id: &self.id, owner: &self.owner, config, policy, secrets, automations };
         adapter.open(cx, opening).map_err(problem(State::Invalid))
     }
 

@@ -6,9 +6,10 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
+use super::policy::Poster;
 use super::record::{Record, SELECT, automations_of};
 use super::secrets::{Scope, SealedSecrets};
-use super::{Adapter, View, not_found};
+use super::{Adapter, DeliverTo, Door, Policy, View, check_place, not_found};
 use crate::automation::Automation;
 
 /// A record as an operator sends it.
@@ -59,7 +60,10 @@ pub async fn put(cx: &Context, id: ConnectorId, draft: Draft) -> Result<View, Ap
     let secrets = SealedSecrets::take_from(&mut config, &stored, cx.vault(), Scope { id: &id, owner: &owner })?;
     let adapter = draft.adapter.unwrap_or_else(|| Adapter::Webhook.name().to_owned());
     let record = Record { id, adapter, owner, title: draft.title, automation, secrets, config };
-    record.open(cx, automations.clone()).map_err(|problem| problem.error)?;
+    if let Door::Chat(chat) = record.open(cx, automations.clone()).map_err(|problem| problem.error)? {
+        chat.check_credential()?;
+    }
+    check_deliver_to(cx, &record).await?;
 
     let is_named = |automation: &&Automation| Some(automation.id.as_str()) == record.automation.as_deref();
     for automation in &automations {
@@ -72,6 +76,17 @@ pub async fn put(cx: &Context, id: ConnectorId, draft: Draft) -> Result<View, Ap
         tracing::warn!("a connector was saved with a risk: {warning}");
     }
     Ok(view)
+}
+
+async fn check_deliver_to(cx: &Context, record: &Record) -> Result<(), ApiError> {
+    const FIELD: &str = "config.deliverTo";
+    match Policy::split(&record.config)?.0.deliver_to {
+        None => Ok(()),
+        Some(DeliverTo(place)) if place.connector == record.id => {
+            Poster { adapter: record.adapter.clone(), owner: record.owner.clone() }.check(&place, &record.owner, FIELD)
+        }
+        Some(DeliverTo(place)) => check_place(cx, &place, &record.owner, FIELD).await,
+    }
 }
 
 /// Writes the record only if what it was checked against is still there: a kept secret must not
@@ -102,7 +117,7 @@ async fn save(
              WHERE id = :id AND owner = :owner AND secrets NOT IN (:stored, :secrets))
          RETURNING id",
     );
-    let [saved] = cx.store().write(vec![save]).await?;
+    let [saved] = cx.store().write(vec![crate::chat::state::note_refusal(&record.id, None), save]).await?;
     if saved.is_empty() {
         return Err(ApiError::conflict(
             "CHANGED_MEANWHILE",
@@ -118,6 +133,11 @@ pub async fn remove(cx: &Context, id: &ConnectorId) -> Result<(), ApiError> {
     if cx.store().read(params.bind("SELECT id FROM connectors WHERE id = :id")).await?.is_empty() {
         return Err(not_found());
     }
-    let [] = cx.store().write(vec![params.bind("DELETE FROM connectors WHERE id = :id")]).await?;
+    let deletes = [
+        "DELETE FROM connectors WHERE id = :id",
+        "DELETE FROM connector_states WHERE id = :id",
+        "DELETE FROM bridge_cursors WHERE connector = :id",
+    ];
+    let [] = cx.store().write(deletes.map(|sql| params.bind(sql)).into()).await?;
     Ok(())
 }

@@ -8,7 +8,7 @@ use hookwake_senders::{Call, ProvedCall, Refusal, Sender};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-const FIELDS: [&str; 3] = [MAIN_FIELD, PREVIOUS_FIELD, "verifyToken"];
+const FIELDS: [&str; 5] = [MAIN_FIELD, PREVIOUS_FIELD, "verifyToken", "token", "privateKey"];
 /// Leaving this one out also keeps the stored value, so that no slip leaves a connector open.
 const MAIN_FIELD: &str = "secret";
 const PREVIOUS_FIELD: &str = "previousSecret";

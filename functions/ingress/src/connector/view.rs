@@ -14,8 +14,8 @@ use crate::{AMC_PATH, MISSY_PATH};
 #[derive(Serialize, utoipa::ToSchema)]
 #[schema(as = Connector)]
 pub struct View {
-    id: ConnectorId,
-    adapter: String,
+    pub(crate) id: ConnectorId,
+    pub(crate) adapter: String,
     owner: Owner,
     #[serde(skip_serializing_if = "Option::is_none")]
     title: Option<String>,
@@ -26,7 +26,7 @@ pub struct View {
     url: Option<String>,
     state: State,
     #[serde(skip_serializing_if = "Option::is_none")]
-    problem: Option<String>,
+    pub(crate) problem: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) warning: Option<&'static str>,
 }

@@ -24,7 +24,7 @@ pub use backlog::{Popped, pop};
 
 use crate::accept::{Arrival, Stored};
 use crate::answer;
-use crate::connector::{Adapter, Bot, Opening, SecretPair};
+use crate::connector::{Adapter, Bot, Opening, Policy, SecretPair};
 use crate::intake::{Intake, check_method};
 use crate::plan::{Gate, Plan, channel_for};
 
@@ -49,13 +49,20 @@ pub(crate) struct Missy {
     secrets: Option<SecretPair>,
     agent: Option<AgentName>,
     trust_proxy: bool,
+    policy: Policy,
 }
 
 impl Missy {
     pub(crate) fn open(opening: &mut Opening<'_>) -> Result<Self, ApiError> {
-        let Config { bot, trust_proxy } = extract::decode("config", opening.config)?;
+        let Config { bot, trust_proxy } = extract::decode("config", &opening.config)?;
         let agent = bot.map(|Bot(agent)| agent);
-        Ok(Self { id: opening.id.clone(), secrets: opening.secrets.pair(), agent, trust_proxy })
+        Ok(Self {
+            id: opening.id.clone(),
+            secrets: opening.secrets.pair(),
+            agent,
+            trust_proxy,
+            policy: opening.policy.clone(),
+        })
     }
 
     pub(crate) fn warning(&self) -> Option<&'static str> {
@@ -89,7 +96,7 @@ impl Missy {
             Stored::Duplicate(_) => {
                 Err(ApiError::conflict("REPLAYED", "this signature has been used: sign each call anew"))
             }
-            Stored::Barred => {
+            Stored::Barred | Stored::Withheld { .. } => {
                 rate::check_accepted(cx, &self.id, client).await?;
                 Err(ApiError::unavailable("QUEUE_FULL", format!("{MOST_WAITING} messages are waiting already"), 60))
             }
@@ -119,7 +126,12 @@ impl Missy {
         };
         let channel = channel_for(Adapter::Missy, &self.id, &sender)?;
         let runs = self.agent.iter().map(NewRun::of).collect();
-        Ok(Plan { text: Some(text), sender: Some(sender), gate: Some(gate), ..Plan::new(channel, runs) })
+        Ok(Plan {
+            text: Some(text),
+            sender: Some(sender),
+            gate: Some(gate),
+            ..Plan::new(channel, runs).under(&self.policy)
+        })
     }
 }
 

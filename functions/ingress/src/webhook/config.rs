@@ -52,7 +52,7 @@ enum ReplyMode {
 
 impl Webhook {
     pub(crate) fn open(cx: &Context, opening: &mut Opening<'_>) -> Result<Self, ApiError> {
-        let mut config: Config = extract::decode("config", opening.config)?;
+        let mut config: Config = extract::decode("config", &opening.config)?;
         let options = Options {
             header: config.header.take(),
             algorithm: config.algorithm,
@@ -81,6 +81,7 @@ impl Webhook {
             filter: Filter::parse("config.match", config.filter)?,
             dedupe_window: config.dedupe_seconds.map_or(DEDUPE_WINDOW, |seconds| Duration::from_secs(seconds.into())),
             max_body_bytes,
+            policy: opening.policy.clone(),
             sender,
         })
     }
@@ -112,13 +113,7 @@ impl Config {
             (None, _) if let Some((field, _)) = bot_fields.iter().find(|(_, is_set)| *is_set) => {
                 Err(ApiError::invalid_field(field, "it belongs to a connector that names a bot"))
             }
-            (None, Some(id)) => automations
-                .into_iter()
-                .find(|automation| automation.id == *id)
-                .map(Target::Automation)
-                .ok_or_else(|| {
-                    ApiError::invalid_field("config.automation", format!("there is no automation {id}: save it first"))
-                }),
+            (None, Some(id)) => Automation::named(id, automations).map(Target::Automation),
             (None, None) => Ok(Target::Trigger(automations)),
         }
     }

@@ -3,14 +3,12 @@
 mod bot;
 mod callback;
 mod config;
-mod filter;
 
 use std::time::Duration;
 
 use axum::Json;
 use axum::extract::Request;
 use axum::http::StatusCode;
-use axum::http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::response::{IntoResponse, Response};
 use hookwake_core::ids::{AgentName, ConnectorId, MessageId, Owner};
 use hookwake_core::template::Template;
@@ -22,12 +20,12 @@ use serde_json::{Value, json};
 use bot::{BotCall, Reply};
 use callback::Prefix;
 pub use callback::callback_letter;
-use filter::Filter;
 
 use crate::accept::{self, Arrival, Stored};
 use crate::automation::Automation;
-use crate::connector::{Adapter, SecretPair};
-use crate::intake::{Intake, check_method};
+use crate::connector::{Adapter, Policy, SecretPair};
+use crate::filter::Filter;
+use crate::intake::{Intake, check_method, shake_hands};
 use crate::plan::{Plan, channel_for};
 
 pub(crate) struct Webhook {
@@ -40,6 +38,7 @@ pub(crate) struct Webhook {
     filter: Filter,
     thread: Option<Template>,
     target: Target,
+    policy: Policy,
     dedupe_window: Duration,
     max_body_bytes: usize,
 }
@@ -103,7 +102,7 @@ impl Webhook {
         }
         let call = Call::new(&self.id, &request, bytes, cx.now())?;
         if let Some(handshake) = self.sender.unproved_handshake(&call, self.secrets.current()) {
-            return self.shake_hands(handshake);
+            return shake_hands(&self.id, handshake).map(Receipt::Final);
         }
         let (event, body) = intake.parse(self.secrets.prove(call, &*self.sender)?.into_parts()).await?;
 
@@ -116,7 +115,7 @@ impl Webhook {
         let arrival = if has_key { arrival.fingerprinted(thread.as_deref()) } else { arrival };
         let skipped = match self.sender.handshake(&arrival.event) {
             Some(Handshake::Skip(reason)) => Some(reason.to_owned()),
-            Some(handshake) => return self.shake_hands(handshake),
+            Some(handshake) => return shake_hands(&self.id, handshake).map(Receipt::Final),
             None => self.filter.mismatch(&arrival.event),
         };
         match skipped {
@@ -136,7 +135,7 @@ impl Webhook {
         let runs = match &self.target {
             Target::Bot { agent, reply, callback_prefix } => {
                 let (call, plan) = BotCall::read(&arrival.event, thread, agent, callback_prefix.as_ref())?;
-                let (message, is_retry) = match checked(arrival.accept(cx, plan).await?, has_key)? {
+                let (message, is_retry) = match checked(arrival.accept(cx, plan.under(&self.policy)).await?, has_key)? {
                     Stored::New(message) => (message, false),
                     Stored::Duplicate(holder) if has_key => (holder.id, true),
                     stored => return Ok(receipt(&stored, answer)),
@@ -160,7 +159,8 @@ impl Webhook {
             Some(thread) => channel_for(Adapter::Webhook, &self.id, &thread)?,
             None => arrival.lone_channel(),
         };
-        Ok(receipt(&checked(arrival.accept(cx, Plan::new(channel, runs)).await?, has_key)?, answer))
+        let plan = Plan::new(channel, runs).under(&self.policy);
+        Ok(receipt(&checked(arrival.accept(cx, plan).await?, has_key)?, answer))
     }
 
     /// A call that has none of the template's fields belongs to no conversation.
@@ -168,21 +168,6 @@ impl Webhook {
         let template = self.thread.as_ref()?;
         let thread = template.render(&arrival.event, arrival.received_at, "").plain_text();
         (template.with_empty_fields().as_ref() != Some(&thread)).then_some(thread)
-    }
-
-    fn shake_hands(&self, handshake: Handshake) -> Result<Receipt, ApiError> {
-        let response = match handshake {
-            // The text is a stranger's, so no browser may take it for a page.
-            Handshake::Echo(text) => {
-                ([(CONTENT_TYPE, "text/plain; charset=utf-8"), (X_CONTENT_TYPE_OPTIONS, "nosniff")], text)
-                    .into_response()
-            }
-            Handshake::Header(name, value) => [(name, value)].into_response(),
-            Handshake::Skip(_) => StatusCode::OK.into_response(),
-            Handshake::Forbid(reason) => return Err(ApiError::forbidden(reason)),
-        };
-        tracing::info!(connector = %self.id, "handshake answered");
-        Ok(Receipt::Final(response))
     }
 }
 

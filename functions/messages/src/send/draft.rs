@@ -1,11 +1,11 @@
 //! What a send asks for, checked as far as that goes without the store.
 
+use hookwake_attachments::MOST_A_MESSAGE;
 use hookwake_core::ids::{AttachmentId, MessageId};
 use hookwake_core::{ApiError, limits};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-const MOST_ATTACHMENTS: usize = 10;
 const LONGEST_TEXT: usize = 256 * limits::KIB;
 /// A request that holds a send. JSON can spell one byte of a text with six.
 pub const SEND_BYTES: usize = 7 * LONGEST_TEXT;
@@ -59,8 +59,8 @@ impl Draft {
 
 impl Attached {
     pub fn check(all: &[Self]) -> Result<(), ApiError> {
-        if all.len() > MOST_ATTACHMENTS {
-            return Err(ApiError::invalid_field("attachments", format!("there may be {MOST_ATTACHMENTS}")));
+        if all.len() > MOST_A_MESSAGE {
+            return Err(ApiError::invalid_field("attachments", format!("there may be {MOST_A_MESSAGE}")));
         }
         if all.iter().any(|one| one.url.is_some() == one.path.is_some()) {
             return Err(ApiError::invalid_field("attachments", "each needs exactly one of url and path"));

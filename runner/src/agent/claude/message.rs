@@ -1,6 +1,7 @@
 //! The one message that Claude is sent, with a caller's text marked as untrusted.
 
 use hookwake_core::prompt::Part;
+use hookwake_runs::protocol::Audience;
 use serde_json::json;
 
 use crate::agent::Job;
@@ -22,6 +23,15 @@ pub(super) fn input_line(job: &Job<'_>, has_inbox: bool) -> String {
              <{marker}>{channel}</{marker}>. They reach no other channel.\n\n"
         ));
     }
+    content.push_str(match run.audience {
+        Audience::Thread => {
+            "Your last message is posted in this chat as the answer, unless you have used send_message.\n\n"
+        }
+        Audience::Nobody => {
+            "Nobody in this chat sees your last message. To answer, use send_message; or stay silent.\n\n"
+        }
+        Audience::Caller => "",
+    });
     for part in prompt.parts() {
         match part {
             Part::Operator(text) => content.push_str(text),

@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use anyhow::{Context as _, Result, bail};
 use hookwake_core::Secret;
 use hookwake_core::ids::{AgentName, AutomationId, ConnectorId};
+use hookwake_core::message::Source;
 use hookwake_senders::{Scheme, Setup};
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
 use serde_json::{Value, json};
 
-use super::{ALL, All, Saved, record};
+use super::{ALL, All, Saved, chat, record};
 use crate::cli::input::read_secret;
 use crate::cli::output::say;
 use crate::client::{Address, Client};
@@ -23,19 +24,20 @@ pub(in crate::cli) struct Add {
     /// shopify, slack, standard or stripe [default: bearer]
     #[arg(long, value_name = "SCHEME", value_parser = scheme)]
     auth: Option<Scheme>,
-    /// Speak Missy's or AMC's contract. With that name as its id too, it answers at their own path
-    #[arg(long, value_parser = ["missy", "amc"], conflicts_with_all = ["auth", "automation"])]
+    /// A chat, or Missy's or AMC's contract. With missy or amc as its id too, it answers at their own path
+    #[arg(long, value_parser = ["slack", "telegram", "github", "discord", "imessage", "missy", "amc"], conflicts_with = "auth")]
     adapter: Option<String>,
     /// The agent that is given each call's text [default: default]
     #[arg(long, value_name = "AGENT", value_parser = agent)]
     bot: Option<AgentName>,
     /// The automation that each call starts, in place of a bot
-    #[arg(long, value_name = "ID", conflicts_with_all = ["bot", "reply"])]
+    #[arg(long, value_name = "ID", conflicts_with = "bot")]
     automation: Option<AutomationId>,
     /// Calls only enter the inbox and fire triggers. Missy's wait for `hookwake pop`
     #[arg(long, conflicts_with_all = ["bot", "reply", "automation"])]
     no_bot: bool,
-    /// With sync, a call waits for the agent's answer [default: none]
+    /// With sync, a call waits for the agent's answer. With chat, that is posted to its thread [default: none; chat for
+    /// Slack, Telegram and GitHub]
     #[arg(long, value_name = "MODE")]
     reply: Option<String>,
     /// Post each answer to its call's `callback`, which must start with this URL
@@ -47,6 +49,9 @@ pub(in crate::cli) struct Add {
     /// Names each call's conversation, such as 'pr-{{event.body.number}}'
     #[arg(long, value_name = "TEMPLATE")]
     thread: Option<String>,
+    /// Also post each answer, or failure, to this channel of a chat connector
+    #[arg(long, value_name = "CONNECTOR:CHANNEL", value_parser = place)]
+    deliver_to: Option<Value>,
     /// A name for people
     #[arg(long)]
     title: Option<String>,
@@ -65,6 +70,8 @@ pub(in crate::cli) struct Add {
     /// For hmac: the text before the signature, such as sha256=
     #[arg(long)]
     prefix: Option<String>,
+    #[command(flatten)]
+    chat: chat::Options,
 }
 
 impl Add {
@@ -74,13 +81,19 @@ impl Add {
         if connectors.iter().any(|known| known.id == id.as_str()) {
             bail!("the connector {id} exists: change it with `hookwake connector put`, or remove it first");
         }
+        if let Some(source) = self.adapter.as_deref().and_then(Source::named) {
+            return self
+                .chat
+                .add(client, id, source, self.title.as_deref(), self.config(None, None), self.secret_stdin)
+                .await;
+        }
         let given = self.given_secret(&setup, &origin.unwrap_or_else(|| client.address().to_string()))?;
         let secret = given.clone().unwrap_or_else(|| Secret::generate(""));
         let verify_token = (self.auth == Some(Scheme::Meta)).then(|| Secret::generate(""));
         let draft = json!({
             "adapter": self.adapter,
             "title": self.title,
-            "config": self.config(&secret, verify_token.as_ref()),
+            "config": self.config(Some(&secret), verify_token.as_ref()),
         });
         let saved: Saved = client.put(&record(id), draft.to_string().into()).await?;
 
@@ -134,7 +147,7 @@ impl Add {
         self.thread.clone().or_else(|| (self.bot().is_some() && !is_script).then(|| self.id.to_string()))
     }
 
-    fn config(&self, secret: &Secret, verify_token: Option<&Secret>) -> BTreeMap<&'static str, Value> {
+    fn config(&self, secret: Option<&Secret>, verify_token: Option<&Secret>) -> BTreeMap<&'static str, Value> {
         let mut filter = BTreeMap::<&str, Vec<&str>>::new();
         for (path, value) in &self.clauses {
             filter.entry(path).or_default().push(value);
@@ -151,6 +164,10 @@ impl Add {
             ("automation", json!(self.automation)),
             ("reply", json!(self.reply.as_deref().or(self.callback_prefix.as_ref().map(|_| "callback")))),
             ("callbackPrefix", json!(self.callback_prefix)),
+            ("deliverTo", json!(self.deliver_to)),
+            ("mention", json!(self.chat.mention)),
+            ("apiUrl", json!(self.chat.api_url)),
+            ("appId", json!(self.chat.app_id)),
             ("thread", json!(self.thread())),
             ("match", json!(Some(filter).filter(|filter| !filter.is_empty()))),
         ];
@@ -169,4 +186,9 @@ fn agent(name: &str) -> Result<AgentName> {
 fn clause(text: &str) -> Result<(String, String)> {
     let (path, value) = text.split_once('=').context("write it as PATH=VALUE")?;
     Ok((path.trim().to_owned(), value.trim().to_owned()))
+}
+
+fn place(text: &str) -> Result<Value> {
+    let (connector, channel) = text.split_once(':').context("write it as CONNECTOR:CHANNEL")?;
+    Ok(json!({ "connector": connector.trim(), "channel": channel.trim() }))
 }

@@ -1,6 +1,7 @@
 //! `hookwake connector` and `hookwake pop`.
 
 mod add;
+mod chat;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

@@ -1,11 +1,11 @@
-//! Waiting until a claim is worth making: on the gateway's WebSocket if it has one, else by long poll.
+//! Waiting until there may be something to take: on the gateway's WebSocket if it has one, else by long poll.
 
 use std::time::Duration;
 
 use anyhow::{Context as _, ensure};
 use futures_util::{FutureExt, SinkExt, StreamExt};
 use hookwake_core::ids::AgentName;
-use hookwake_runs::protocol::{Claimed, Wait, Waited};
+use hookwake_runs::protocol::{Wait, Waited};
 use http::header::{CONNECTION, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_VERSION, UPGRADE};
 use http::{Method, StatusCode};
 use tokio_tungstenite::WebSocketStream;
@@ -13,7 +13,7 @@ use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::handshake::client::generate_key;
 use tokio_tungstenite::tungstenite::protocol::Role;
 
-use super::backoff::Backoff;
+use crate::backoff::Backoff;
 use crate::client::{CallError, Client};
 use crate::moment::{Moment, within};
 
@@ -22,9 +22,11 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(120);
 /// How late an answer may be before its connection counts as dead, at most.
 const LONGEST_DELAY: Duration = Duration::from_secs(10);
 
-pub(super) struct Wake {
+pub(crate) struct Wake {
     client: Client,
     poll: Duration,
+    /// Of the long poll.
+    path: String,
     has_socket: bool,
     socket: Option<Socket>,
     /// When a socket was last asked for, and how long to do without one from then.
@@ -38,18 +40,18 @@ struct Socket {
 }
 
 impl Wake {
-    pub(super) fn new(client: Client, poll: Duration) -> Self {
+    pub(crate) fn new(client: Client, poll: Duration, path: String) -> Self {
         let tries = Backoff::new(Duration::from_secs(1), Duration::from_secs(300));
-        Self { client, poll, has_socket: false, socket: None, last_try: None, tries }
+        Self { client, poll, path, has_socket: false, socket: None, last_try: None, tries }
     }
 
     /// Takes on what the gateway said about how to wait.
-    pub(super) fn follow(&mut self, claimed: &Claimed) {
-        self.has_socket = claimed.bell_socket;
+    pub(crate) fn follow(&mut self, has_socket: bool) {
+        self.has_socket = has_socket;
     }
 
     /// It may be dropped at any point, and may return for nothing.
-    pub(super) async fn wait(&mut self, ignored_agents: Vec<AgentName>) -> Result<(), CallError> {
+    pub(crate) async fn wait(&mut self, ignored_agents: Vec<AgentName>) -> Result<(), CallError> {
         let delay = self.poll.min(LONGEST_DELAY);
         if let Some(socket) = &mut self.socket {
             match socket.next_ring(self.poll, delay).await {
@@ -67,7 +69,7 @@ impl Wake {
                 // Rings from before it opened were missed.
                 return Ok(());
             }
-            let Waited { ready } = self.client.post("/runner/v1/wait", &wait, self.poll + delay).await?;
+            let Waited { ready } = self.client.post(&self.path, &wait, self.poll + delay).await?;
             if ready {
                 return Ok(());
             }

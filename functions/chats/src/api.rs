@@ -1,0 +1,95 @@
+//! Calls to a platform's API, with a connector's credential.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use hookwake_core::destination::{Destination, Network};
+use hookwake_core::ports::{HttpAnswer, HttpCall};
+use hookwake_core::{Context, Secret, limits};
+use http::header::AUTHORIZATION;
+use http::{HeaderValue, Method};
+use serde_json::Value;
+
+use crate::{AppKey, Fault, FaultKind};
+
+const PATIENCE: Duration = Duration::from_secs(10);
+const FILE_PATIENCE: Duration = Duration::from_secs(25);
+/// An answer repeats the text that was posted, in several forms.
+const LONGEST_ANSWER: usize = limits::MIB;
+
+pub enum Credential {
+    Token(Secret),
+    /// GitHub's alone.
+    App(AppKey),
+}
+
+pub struct Api<'a> {
+    pub cx: &'a Context,
+    /// Without a slash at its end.
+    pub url: &'a str,
+    pub credential: &'a Credential,
+}
+
+impl Api<'_> {
+    pub(crate) fn token(&self) -> Result<&Secret, Fault> {
+        match self.credential {
+            Credential::Token(token) => Ok(token),
+            Credential::App(_) => Err(Fault::new(FaultKind::Auth, "the connector has no token")),
+        }
+    }
+
+    /// A POST, or with no body a GET. Any status is an answer.
+    pub(crate) async fn call(
+        &self,
+        path: &str,
+        bearer: Option<&Secret>,
+        body: Option<&Value>,
+    ) -> Result<HttpAnswer, Fault> {
+        self.send(request(&format!("{}{path}", self.url), bearer, body)?).await
+    }
+
+    pub(crate) async fn download(&self, url: &str, bearer: Option<&Secret>, largest: usize) -> Result<Bytes, Fault> {
+        let call = HttpCall { patience: FILE_PATIENCE, longest_answer: largest, ..request(url, bearer, None)? };
+        match self.send(call).await? {
+            answer if !answer.status.is_success() => Err(self.fault(&answer)),
+            answer if answer.is_cut => Err(Fault::refused(format!("the file is over the limit of {largest} bytes"))),
+            answer => Ok(answer.body),
+        }
+    }
+
+    pub(crate) fn fault(&self, answer: &HttpAnswer) -> Fault {
+        let said = self.without_token(&String::from_utf8_lossy(&answer.body));
+        Fault::of_answer(answer.status, &answer.headers, said.as_bytes())
+    }
+
+    async fn send(&self, call: HttpCall) -> Result<HttpAnswer, Fault> {
+        self.cx.http().send(call).await.map_err(|error| Fault::passing(self.without_token(&error.to_string())))
+    }
+
+    /// Telegram's is in the URL, which an error or a proxy's page may repeat.
+    fn without_token(&self, text: &str) -> String {
+        let secret_part = self.token().ok().and_then(|token| token.expose().rsplit(':').next());
+        secret_part
+            .filter(|part| !part.is_empty())
+            .map_or_else(|| text.to_owned(), |part| text.replace(part, "(token)"))
+    }
+}
+
+fn request(url: &str, bearer: Option<&Secret>, body: Option<&Value>) -> Result<HttpCall, Fault> {
+    let to = Destination::new(url, Network::Anywhere).map_err(Fault::refused)?;
+    let mut call = HttpCall::post_json(to, body.map(Value::to_string).unwrap_or_default(), PATIENCE, LONGEST_ANSWER);
+    if body.is_none() {
+        call.method = Method::GET;
+    }
+    if let Some(token) = bearer {
+        let value = HeaderValue::try_from(format!("Bearer {}", token.expose()));
+        let value = value.map_err(|_| Fault::new(FaultKind::Auth, "the token holds a control character"))?;
+        call.headers.insert(AUTHORIZATION, value);
+    }
+    Ok(call)
+}
+
+/// `null` unless the answer is JSON.
+pub(crate) fn json(answer: &HttpAnswer) -> Value {
+    serde_json::from_slice(&answer.body).unwrap_or_default()
+}

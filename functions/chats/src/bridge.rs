@@ -1,0 +1,104 @@
+//! The JSON of `/runner/v1/bridges/{id}`. As in all of `/runner/v1`, each side ignores fields that it
+//! does not know.
+
+use std::collections::BTreeMap;
+
+use hookwake_core::ids::{AttachmentId, DeliveryId};
+use hookwake_core::message::Source;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+
+use crate::{Done, Fault};
+
+/// Takes a bridge, keeps it, or with 0 seconds lets it go.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Hold {
+    /// Random, and the same for a runner that starts again.
+    pub holder: String,
+    /// A name for people to know the runner by.
+    pub runner: String,
+    pub adapter: Source,
+    pub seconds: u32,
+    /// What keeps the bridge from working.
+    pub problem: Option<String>,
+    #[serde(default)]
+    pub wants_cursors: bool,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Held {
+    /// The runner that has it instead.
+    pub other_runner: Option<String>,
+    /// Where reading goes on, by names of the bridge's choosing.
+    pub cursors: BTreeMap<String, String>,
+    /// Whether to wait on the WebSocket at `/runner/v1/bell`.
+    pub bell_socket: bool,
+}
+
+/// Stores a message and moves a cursor, both or neither.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Submission {
+    pub holder: String,
+    pub cursor: String,
+    /// With none, the cursor is forgotten.
+    pub position: Option<String>,
+    /// As the platform has it.
+    #[schema(value_type = Option<Object>)]
+    pub message: Option<Box<RawValue>>,
+    /// Uploaded beforehand.
+    #[serde(default)]
+    pub attachments: Vec<AttachmentId>,
+}
+
+/// Whether a message would be accepted, so that no stranger's files are uploaded.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Screened {
+    pub is_wanted: bool,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Collect {
+    pub holder: String,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Collected {
+    pub tasks: Vec<Task>,
+}
+
+/// One post, or one sign of typing.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Task {
+    pub delivery: DeliveryId,
+    pub attempt: u32,
+    /// Its place among its delivery's posts.
+    pub part: usize,
+    /// It must not begin later than this after it was asked for.
+    pub within_ms: u64,
+    pub address: String,
+    /// With none, it shows typing.
+    pub post: Option<Post>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Post {
+    pub text: String,
+    /// The platform's id of a message there.
+    pub reply_to: Option<String>,
+    pub attachments: Vec<AttachmentId>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct TaskReport {
+    pub delivery: DeliveryId,
+    pub attempt: u32,
+    #[serde(flatten)]
+    pub done: Done,
+    pub fault: Option<Fault>,
+}

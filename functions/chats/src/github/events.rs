@@ -1,0 +1,115 @@
+//! Which of GitHub's events start a run, and whom GitHub vouches for.
+
+use hookwake_core::event::Event;
+use hookwake_core::message::ChannelType;
+
+use super::{GitHub, REVIEW_THREAD, markdown};
+use crate::heard::{NO_MENTION, OUR_OWN, are_same, fields};
+use crate::{Heard, Platform, Rules, Skip, Standing, is_digits};
+
+const INSIDERS: [&str; 3] = ["OWNER", "MEMBER", "COLLABORATOR"];
+/// Only someone who can write to the repository sets these off.
+const INSIDE_TRIGGERS: [&str; 5] = ["push", "schedule", "workflow_dispatch", "release", "merge_group"];
+
+/// The part of an event that a person wrote.
+struct Writing {
+    object: &'static str,
+    /// The action that says that it is new.
+    first_action: &'static str,
+    is_comment: bool,
+}
+
+impl Writing {
+    fn in_event(name: &str) -> Option<Self> {
+        let (object, first_action, is_comment) = match name {
+            "issue_comment" | "pull_request_review_comment" => ("comment", "created", true),
+            "pull_request_review" => ("review", "submitted", true),
+            "issues" => ("issue", "opened", false),
+            "pull_request" => ("pull_request", "opened", false),
+            _ => return None,
+        };
+        Some(Self { object, first_action, is_comment })
+    }
+}
+
+pub(super) fn hear(event: &Event, rules: &Rules<'_>) -> Result<Heard, Skip> {
+    let header = |name| event.head().headers.get(name).map(|value| value.trim().to_owned());
+    let name = header("x-github-event").ok_or("it has no X-GitHub-Event header")?;
+    let [sender, login, kind, owner] =
+        fields(event, ["sender.id", "sender.login", "sender.type", "repository.owner.id"]);
+    let standing = match kind.as_deref() {
+        Some("Bot") => Standing::Bot,
+        _ if are_same(&sender, &owner) => Standing::Trusted,
+        _ => Standing::Person,
+    };
+    let alias = login.as_deref().map(str::to_lowercase);
+    let heard = Heard {
+        channel_type: ChannelType::Group,
+        key: header("x-github-delivery"),
+        sender: sender.or_else(|| alias.clone()).ok_or("it has no sender")?,
+        // Anyone can register a login that is another person's number.
+        alias: alias.filter(|login| !is_digits(login)),
+        sender_name: login,
+        standing,
+        ..Heard::default()
+    };
+    let is_picked = rules.matches_on("headers.x-github-event") || rules.matches_on("body.action");
+    match Writing::in_event(&name) {
+        Some(writing) => hear_writing(event, rules, &writing, is_picked, heard),
+        None if !is_picked => Err("only a match on headers.x-github-event or body.action lets this event in"),
+        None if name == "push" && standing != Standing::Bot || is_insiders_workflow(event) => {
+            Ok(Heard { standing: Standing::Trusted, ..heard })
+        }
+        None => Ok(heard),
+    }
+}
+
+fn hear_writing(
+    event: &Event,
+    rules: &Rules<'_>,
+    writing: &Writing,
+    is_picked: bool,
+    heard: Heard,
+) -> Result<Heard, Skip> {
+    let paths = ["id", "title", "body", "author_association", "user.id", "in_reply_to_id", "path"];
+    let paths = paths.map(|path| format!("{}.{path}", writing.object));
+    let [id, title, body, association, author, thread, file] = fields(event, paths.each_ref().map(String::as_str));
+    let [action, repository, issue, pull_request] =
+        fields(event, ["action", "repository.full_name", "issue.number", "pull_request.number"]);
+    let is_new = action.as_deref() == Some(writing.first_action);
+    if !is_new && !rules.matches_on("body.action") {
+        return Err("only a match on body.action lets this action in");
+    }
+    let text = title.into_iter().chain(body).collect::<Vec<_>>().join("\n\n");
+    if writing.is_comment && markdown::is_ours(&text) {
+        return Err(OUR_OWN);
+    }
+    if (writing.is_comment || !is_picked) && rules.is_mentioned_in(&text) == Some(false) {
+        return Err(NO_MENTION);
+    }
+    // Each reply under a review comment, ours too, also comes as a review that says nothing.
+    if text.trim().is_empty() && !(is_picked && rules.starts_an_automation) {
+        return Err("it has no text");
+    }
+    let address = repository.zip(issue.or(pull_request)).map(|(repository, number)| format!("{repository}#{number}"));
+    let address = address.filter(|address| GitHub.is_address(address)).ok_or("it names no issue or pull request")?;
+    // The association is the author's, and somebody else may have edited, labelled or pushed.
+    let is_insider = association.is_some_and(|association| INSIDERS.contains(&&*association))
+        && (is_new || author.as_ref() == Some(&heard.sender));
+    let id = id.unwrap_or_default();
+    Ok(Heard {
+        channel: Some(GitHub.channel(&event.head().connector, &address)),
+        platform_id: if file.is_some() { format!("{REVIEW_THREAD}{}", thread.unwrap_or(id)) } else { id },
+        standing: if is_insider && heard.standing != Standing::Bot { Standing::Trusted } else { heard.standing },
+        text: Some(text),
+        ..heard
+    })
+}
+
+/// The log of a workflow that a stranger set off can hold that stranger's words.
+fn is_insiders_workflow(event: &Event) -> bool {
+    let [trigger, from, repository] =
+        fields(event, ["workflow_run.event", "workflow_run.head_repository.id", "repository.id"]);
+    let is_inside = |trigger: String| trigger == "pull_request" || INSIDE_TRIGGERS.contains(&&*trigger);
+    trigger.is_some_and(is_inside) && are_same(&from, &repository)
+}

@@ -1,0 +1,102 @@
+//! GitHub: events in, comments out. An address is `OWNER/REPO#NUMBER`.
+
+mod app;
+mod events;
+mod markdown;
+
+use async_trait::async_trait;
+use hookwake_core::event::Event;
+use hookwake_core::ids::ConnectorId;
+use hookwake_core::ports::HttpAnswer;
+use hookwake_senders::Sender;
+use http::StatusCode;
+use serde_json::json;
+
+pub use app::AppKey;
+
+use crate::verdict::number;
+use crate::{
+    Api, Credential, Done, Edge, Fault, FaultKind, Heard, Measure, Platform, Rules, Skip, Verdict, api, is_digits,
+};
+
+/// What the `platform_id` of a review comment starts with. The number of its thread's first follows.
+const REVIEW_THREAD: &str = "review-thread:";
+
+pub(crate) struct GitHub;
+
+impl Platform for GitHub {
+    fn hear(&self, event: &Event, rules: &Rules<'_>) -> Result<Heard, Skip> {
+        events::hear(event, rules)
+    }
+
+    fn is_address(&self, address: &str) -> bool {
+        parts(address).is_some()
+    }
+
+    fn channel(&self, connector: &ConnectorId, address: &str) -> String {
+        format!("github:{connector}:{address}")
+    }
+
+    fn measure(&self) -> Measure {
+        markdown::MEASURE
+    }
+
+    fn edge(&self) -> Option<&dyn Edge> {
+        Some(self)
+    }
+}
+
+/// The repository and the number. Both go into a URL.
+fn parts(address: &str) -> Option<(&str, &str)> {
+    let (repository, number) = address.split_once('#')?;
+    let is_name = |name: &str| {
+        name.contains(|c| c != '.') && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+    };
+    let (owner, name) = repository.split_once('/')?;
+    (is_name(owner) && is_name(name) && is_digits(number)).then_some((repository, number))
+}
+
+#[async_trait]
+impl Edge for GitHub {
+    fn sender(&self) -> &'static dyn Sender {
+        &hookwake_senders::GitHub
+    }
+
+    fn api_url(&self) -> &'static str {
+        "https://api.github.com"
+    }
+
+    async fn post(&self, api: &Api<'_>, address: &str, text: &str, reply_to: Option<&str>) -> Verdict {
+        let (repository, number) = parts(address).ok_or_else(|| Fault::refused("it is not OWNER/REPO#NUMBER"))?;
+        let token = match api.credential {
+            Credential::Token(token) => token.clone(),
+            Credential::App(key) => key.token_for(api, repository).await?,
+        };
+        let comment = json!({ "body": markdown::comment(text) });
+        let post = async |path| api.call(&format!("/repos/{repository}/{path}"), Some(&token), Some(&comment)).await;
+        if let Some(thread) = reply_to.and_then(|id| id.strip_prefix(REVIEW_THREAD)).filter(|id| is_digits(id)) {
+            let answer = post(format!("pulls/{number}/comments/{thread}/replies")).await?;
+            // A thread that was deleted meanwhile leaves the pull request to answer in.
+            if answer.status != StatusCode::NOT_FOUND {
+                return checked(api, answer).map(|_| Done::as_message(reply_to));
+            }
+        }
+        let answer = checked(api, post(format!("issues/{number}/comments")).await?)?;
+        Ok(Done::as_message(api::json(&answer).get("id")))
+    }
+}
+
+/// A rate limit can come as 403 too.
+fn checked(api: &Api<'_>, answer: HttpAnswer) -> Result<HttpAnswer, Fault> {
+    if answer.status.is_success() {
+        return Ok(answer);
+    }
+    let (mut fault, headers) = (api.fault(&answer), &answer.headers);
+    let is_used_up = number(headers, "x-ratelimit-remaining") == Some(0.0);
+    let reset = number(headers, "x-ratelimit-reset").filter(|_| is_used_up);
+    let wait = number(headers, "retry-after").or(reset.map(|at| at - api.cx.now().millis() as f64 / 1000.0));
+    if answer.status == StatusCode::FORBIDDEN && (is_used_up || wait.is_some() || fault.detail.contains("rate limit")) {
+        fault.kind = FaultKind::Limited;
+    }
+    Err(fault.waiting(wait))
+}

@@ -1,0 +1,131 @@
+//! What an event says, in the same terms for every platform.
+
+use hookwake_core::event::{Event, EventPath, Found};
+use hookwake_core::message::ChannelType;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+#[derive(Default)]
+pub struct Heard {
+    /// An event outside any conversation has none.
+    pub channel: Option<String>,
+    pub channel_type: ChannelType,
+    /// What stays the same however often the message is delivered, and as whichever event.
+    pub key: Option<String>,
+    /// What a reply to it names.
+    pub platform_id: String,
+    /// The `platform_id` of the message that it replies to.
+    pub parent: Option<String>,
+    pub sender: String,
+    /// Another name under which the allowlist may have the sender.
+    pub alias: Option<String>,
+    pub sender_name: Option<String>,
+    pub standing: Standing,
+    /// With none, the event's body is what was said.
+    pub text: Option<String>,
+    pub files: Vec<RemoteFile>,
+    /// It is for us only if its channel has had a message that was.
+    pub needs_history: bool,
+}
+
+/// What becomes of a sender who is not on the allowlist.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Standing {
+    /// The platform vouches for them.
+    Trusted,
+    /// Quarantined.
+    #[default]
+    Person,
+    /// Skipped.
+    Bot,
+}
+
+impl Standing {
+    pub(crate) fn of(is_bot: bool) -> Self {
+        if is_bot { Self::Bot } else { Self::Person }
+    }
+}
+
+/// A file that is still at the platform.
+#[derive(Serialize, Deserialize)]
+pub struct RemoteFile {
+    /// What the platform's `fetch` takes.
+    pub source: String,
+    pub name: Option<String>,
+    pub mime: Option<String>,
+    pub size: Option<usize>,
+}
+
+/// What a connector's config says about the events that are meant for it.
+pub struct Rules<'a> {
+    pub mention: Option<&'a str>,
+    /// The paths that its `match` names. The event has passed that already.
+    pub matched: Vec<String>,
+    pub starts_an_automation: bool,
+}
+
+impl Rules<'_> {
+    pub(crate) fn matches_on(&self, path: &str) -> bool {
+        self.matched.iter().any(|named| named == path)
+    }
+
+    /// `None` if the connector has no mention.
+    pub(crate) fn is_mentioned_in(&self, text: &str) -> Option<bool> {
+        let (mention, text) = (self.mention?.to_lowercase(), text.to_lowercase());
+        let is_in_word = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+        Some(text.match_indices(&mention).any(|(at, found)| {
+            let (before, after) =
+                (text.get(..at).unwrap_or_default(), text.get(at + found.len()..).unwrap_or_default());
+            let runs_on = mention.ends_with(is_in_word) && after.starts_with(is_in_word);
+            !runs_on && !before.ends_with(|c: char| c.is_ascii_alphanumeric())
+        }))
+    }
+}
+
+pub(crate) const NO_MENTION: &str = "it does not hold the connector's mention";
+pub(crate) const OUR_OWN: &str = "it is our own message";
+
+/// The texts, numbers and booleans at dotted paths in the body.
+pub(crate) fn fields<const N: usize>(event: &Event, paths: [&str; N]) -> [Option<String>; N] {
+    event.first(paths.map(in_body).each_ref()).map(|found| found.and_then(Found::as_scalar).map(Into::into))
+}
+
+/// The objects at a path that fit `T`.
+pub(crate) fn objects<T: DeserializeOwned>(event: &Event, path: &str) -> Vec<T> {
+    let mut all = Vec::new();
+    event.select(&[&in_body(path)], &mut |_, found| {
+        if let Found::Json(json) = found {
+            all.extend(serde_json::from_str(json).ok());
+        }
+    });
+    all
+}
+
+pub(crate) fn is_true(flag: &Option<String>) -> bool {
+    flag.as_deref() == Some("true")
+}
+
+/// Whether both are there, and the same.
+pub(crate) fn are_same(one: &Option<String>, other: &Option<String>) -> bool {
+    one.is_some() && one == other
+}
+
+fn in_body(path: &str) -> EventPath {
+    EventPath::in_body(&Vec::from_iter(path.split('.')))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mention_is_a_word_of_its_own_in_any_letter_case() {
+        let rules = Rules { mention: Some("@helper"), matched: Vec::new(), starts_an_automation: false };
+        for text in ["@helper", "Hi @Helper, look", "(@HELPER)", "@helpers and @helper.", "请@helper看看"] {
+            assert_eq!(rules.is_mentioned_in(text), Some(true), "{text}");
+        }
+        for text in ["", "helper", "@helpers", "@helper-two", "mail@helper.example"] {
+            assert_eq!(rules.is_mentioned_in(text), Some(false), "{text}");
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! A row of `chat.db`, as a bridge hands it in. An address is a phone number or an email address.
+
+use std::time::Duration;
+
+use hookwake_core::event::Event;
+use hookwake_core::ids::ConnectorId;
+
+use crate::heard::fields;
+use crate::{Files, Heard, Measure, Platform, Rules, Skip, is_digits};
+
+pub(crate) struct IMessage;
+
+impl Platform for IMessage {
+    fn hear(&self, event: &Event, _: &Rules<'_>) -> Result<Heard, Skip> {
+        let [guid, handle, text, parent] = fields(event, ["guid", "handle", "text", "thread_originator_guid"]);
+        let (guid, handle) = guid.zip(handle).ok_or("it is not a message")?;
+        if !self.is_address(&handle) {
+            return Err("its sender is neither a number nor an email address");
+        }
+        Ok(Heard {
+            channel: Some(handle.clone()),
+            key: Some(guid.clone()),
+            platform_id: guid,
+            parent,
+            sender: handle,
+            text: Some(text.unwrap_or_default()),
+            ..Heard::default()
+        })
+    }
+
+    /// With no colon, so that none can pass for another connector's channel.
+    fn is_address(&self, address: &str) -> bool {
+        let is_email = address.contains('@') && !address.contains(|c: char| c.is_whitespace() || ":;".contains(c));
+        is_email || address.strip_prefix('+').is_some_and(is_digits)
+    }
+
+    fn channel(&self, _: &ConnectorId, address: &str) -> String {
+        address.to_owned()
+    }
+
+    /// Apple documents no limit.
+    fn measure(&self) -> Measure {
+        Measure::plain(10_000)
+    }
+
+    fn pace(&self) -> Duration {
+        Duration::ZERO
+    }
+
+    fn files(&self) -> Files {
+        Files::OneByOne
+    }
+}

@@ -1,0 +1,106 @@
+//! Chat platforms: what their events say, and how to post to them. Nothing here knows the store.
+//!
+//! Slack, Telegram and GitHub call the gateway, which posts to them too: each has an [`Edge`]. Discord
+//! and iMessage are reached through a runner, which speaks the [`bridge`] protocol.
+
+mod api;
+pub mod bridge;
+mod discord;
+mod github;
+mod heard;
+mod imessage;
+mod slack;
+mod split;
+mod telegram;
+mod verdict;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use hookwake_core::event::Event;
+use hookwake_core::ids::ConnectorId;
+use hookwake_core::message::Source;
+use hookwake_senders::Sender;
+
+pub use api::{Api, Credential};
+pub use discord::amc_fields;
+pub use github::AppKey;
+pub use heard::{Heard, RemoteFile, Rules, Standing};
+pub use split::Measure;
+pub use verdict::{Done, Fault, FaultKind, Verdict};
+
+/// Why an event is not one to answer.
+type Skip = &'static str;
+
+pub trait Platform: Sync {
+    fn hear(&self, event: &Event, rules: &Rules<'_>) -> Result<Heard, Skip>;
+
+    /// Whether a text names a place that can be posted to.
+    fn is_address(&self, address: &str) -> bool;
+
+    /// The id of the channel at an address.
+    fn channel(&self, connector: &ConnectorId, address: &str) -> String;
+
+    fn measure(&self) -> Measure;
+
+    /// The time to leave between two posts in a channel.
+    fn pace(&self) -> Duration {
+        Duration::from_secs(1)
+    }
+
+    fn files(&self) -> Files {
+        Files::Refused
+    }
+
+    fn shows_typing(&self) -> bool {
+        false
+    }
+
+    fn edge(&self) -> Option<&dyn Edge> {
+        None
+    }
+}
+
+/// How a message's files are posted.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Files {
+    Refused,
+    WithText,
+    OneByOne,
+}
+
+/// A platform that the gateway talks to itself.
+#[async_trait]
+pub trait Edge: Sync {
+    fn sender(&self) -> &'static dyn Sender;
+
+    fn api_url(&self) -> &'static str;
+
+    /// `reply_to` is the platform's id of a message there.
+    async fn post(&self, api: &Api<'_>, address: &str, text: &str, reply_to: Option<&str>) -> Verdict;
+
+    async fn show_typing(&self, _api: &Api<'_>, _address: &str) -> Verdict {
+        Err(Fault::refused("this platform shows no typing"))
+    }
+
+    /// The bytes of a [`RemoteFile`], if there are at most `largest`.
+    async fn fetch(&self, _api: &Api<'_>, _source: &str, _largest: usize) -> Result<Bytes, Fault> {
+        Err(Fault::refused("this platform hands out no files"))
+    }
+}
+
+pub fn platform(source: Source) -> Option<&'static dyn Platform> {
+    Some(match source {
+        Source::Discord => &discord::Discord,
+        Source::Github => &github::GitHub,
+        Source::Imessage => &imessage::IMessage,
+        Source::Slack => &slack::Slack,
+        Source::Telegram => &telegram::Telegram,
+        Source::Webhook => return None,
+    })
+}
+
+fn is_digits(text: &str) -> bool {
+    (1..=20).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit())
+}

@@ -1,0 +1,95 @@
+//! How a call to a platform went. Bridges report it in this form too.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use hookwake_core::text::head;
+use http::{HeaderMap, StatusCode};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+const LONGEST_DETAIL: usize = 300;
+/// For a rate limit that does not say how long it lasts.
+const DEFAULT_WAIT: Duration = Duration::from_secs(60);
+const SHORTEST_WAIT: Duration = Duration::from_millis(250);
+const LONGEST_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
+
+pub type Verdict = Result<Done, Fault>;
+
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Done {
+    pub platform_id: Option<String>,
+    /// How long the platform asks the channel's next post to wait.
+    pub pause_ms: u32,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub detail: String,
+    /// Of a rate limit.
+    wait_seconds: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum FaultKind {
+    /// The token, or its rights.
+    Auth,
+    Limited,
+    TooLarge,
+    /// No later try would do better.
+    Refused,
+    #[serde(other)]
+    Passing,
+}
+
+impl Done {
+    pub fn as_message(platform_id: Option<impl ToString>) -> Self {
+        Self { platform_id: platform_id.map(|id| id.to_string()), pause_ms: 0 }
+    }
+}
+
+impl Fault {
+    pub fn new(kind: FaultKind, detail: impl Display) -> Self {
+        Self { kind, detail: detail.to_string(), wait_seconds: None }
+    }
+
+    pub fn refused(detail: impl Display) -> Self {
+        Self::new(FaultKind::Refused, detail)
+    }
+
+    pub fn passing(detail: impl Display) -> Self {
+        Self::new(FaultKind::Passing, detail)
+    }
+
+    /// What a status means unless a platform says otherwise.
+    pub fn of_answer(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Self {
+        let kind = match status.as_u16() {
+            401 | 403 => FaultKind::Auth,
+            413 => FaultKind::TooLarge,
+            429 => FaultKind::Limited,
+            408 | 500.. => FaultKind::Passing,
+            _ => FaultKind::Refused,
+        };
+        let said = String::from_utf8_lossy(body).replace(char::is_control, " ");
+        let detail = format!("the platform answered {}: {}", status.as_u16(), head(&said, LONGEST_DETAIL));
+        Self { kind, detail, wait_seconds: number(headers, "retry-after") }
+    }
+
+    /// Takes a wait that the platform gave in a way of its own.
+    pub fn waiting(self, seconds: Option<f64>) -> Self {
+        Self { wait_seconds: seconds.or(self.wait_seconds), ..self }
+    }
+
+    pub fn wait(&self) -> Duration {
+        let asked = self.wait_seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds.max(0.0)).ok());
+        asked.unwrap_or(DEFAULT_WAIT).clamp(SHORTEST_WAIT, LONGEST_WAIT)
+    }
+}
+
+pub(crate) fn number(headers: &HeaderMap, name: &str) -> Option<f64> {
+    headers.get(name)?.to_str().ok()?.trim().parse().ok()
+}

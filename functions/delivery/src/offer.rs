@@ -1,0 +1,65 @@
+//! Deliveries that wait for a runner's bridge, which makes their attempts.
+
+use std::time::Duration;
+
+use hookwake_core::ids::{ConnectorId, DeliveryId};
+use hookwake_core::ports::StoreError;
+use hookwake_core::{BellKind, Context, Secret, params};
+
+use crate::{COLUMNS, Delivery, IS_OPEN, NEXT_DUE, wake_if_due};
+
+/// For the largest files on a slow line.
+const LEASE: Duration = Duration::from_secs(120);
+/// Each takes several queries.
+const MOST_AT_ONCE: u32 = 4;
+
+fn of_connector(state: &str) -> String {
+    format!(
+        "FROM deliveries INDEXED BY deliveries_open
+         WHERE {IS_OPEN} AND state = '{state}' AND target ->> '$.to.connector' = :connector"
+    )
+}
+
+pub async fn is_waiting(cx: &Context, connector: &ConnectorId) -> Result<bool, StoreError> {
+    // Where nothing has a timer, a waiting bridge is what notices that a pause is over.
+    if cx.host().bell == BellKind::Absent {
+        wake_if_due(cx, cx.store().read(NEXT_DUE).await?)?;
+    }
+    let any = params!(connector = connector).bind(&format!("SELECT key {} LIMIT 1", of_connector("offered")));
+    Ok(!cx.store().read(any).await?.is_empty())
+}
+
+/// Each goes on with the attempt that offered it.
+pub async fn collect(cx: &Context, connector: &ConnectorId) -> Result<Vec<Delivery>, StoreError> {
+    if !is_waiting(cx, connector).await? {
+        return Ok(Vec::new());
+    }
+    let lease_until = cx.now() + LEASE;
+    let params = params!(connector = connector, claim = Secret::generate(""), lease_until = lease_until);
+    let collected = format!("{} AND claim_id = :claim", of_connector("sending"));
+    let take = params.bind(&format!(
+        "UPDATE deliveries SET state = 'sending', claim_id = :claim, due_at = :lease_until
+         WHERE key IN (SELECT key {} ORDER BY key LIMIT {MOST_AT_ONCE}) AND NOT EXISTS (SELECT 1 {collected})",
+        of_connector("offered")
+    ));
+    let [taken] =
+        cx.store().write(vec![take, params.bind(&format!("SELECT {COLUMNS} {collected} ORDER BY key"))]).await?;
+    cx.bell().tick_at(lease_until);
+    taken.all()
+}
+
+/// One that a bridge has collected, and not reported on.
+pub async fn collected(
+    cx: &Context,
+    connector: &ConnectorId,
+    id: &DeliveryId,
+    attempt: u32,
+) -> Result<Option<Delivery>, StoreError> {
+    let find = format!("SELECT {COLUMNS} {} AND id = :id AND attempt = :attempt", of_connector("sending"));
+    cx.store().read(params!(connector = connector, id = id, attempt = attempt).bind(&find)).await?.first()
+}
+
+/// SQL for the messages whose deliveries the bridge `:connector` has collected.
+pub fn collected_messages() -> String {
+    format!("SELECT message {}", of_connector("sending"))
+}

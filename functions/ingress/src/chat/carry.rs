@@ -1,0 +1,187 @@
+//! One attempt at a chat platform, made here or by a bridge, and what follows from its verdict.
+
+use std::time::Duration;
+
+use hookwake_attachments::LARGEST;
+use hookwake_chats::bridge::Post;
+use hookwake_chats::{Api, Done, Fault, FaultKind, Verdict};
+use hookwake_core::ports::{StoreError, Topic};
+use hookwake_core::sql::Statement;
+use hookwake_core::{Context, params};
+use hookwake_delivery::{Delivery, Errand, Next, Outcome, Says, State as DeliveryState};
+use serde_json::json;
+
+use super::content::Content;
+use super::state::{self, State};
+use super::{ChatDoor, Link};
+use crate::connector::{self, Door};
+
+/// Makes the attempt of a delivery that a tick has claimed, or offers it to its bridge.
+pub async fn carry(cx: &Context, delivery: &Delivery) {
+    let carried = async {
+        let Some(errand) = &delivery.errand else { return Ok(()) };
+        let Some(Door::Chat(door)) = connector::try_open(cx, &errand.to.connector, None).await? else {
+            let reason = format!("the chat connector {} is not open", errand.to.connector);
+            return conclude(cx, delivery, Outcome::failed(Next::GiveUp, reason), Vec::new()).await;
+        };
+        let state = State::of(cx, &door.id).await?;
+        let carrier = Carrier { cx, door: &door, state: &state, delivery, errand };
+        match (carrier.obstacle(), &door.link) {
+            (Some(outcome), _) => conclude(cx, delivery, outcome, Vec::new()).await,
+            (None, Some(link)) => carrier.attempt(link).await,
+            (None, None) => conclude(cx, delivery, Outcome::of(Next::Offer), Vec::new()).await,
+        }
+    };
+    if let Err(error) = carried.await {
+        tracing::error!(delivery = %delivery.id, %error, "an attempt is lost");
+    }
+}
+
+pub(super) struct Carrier<'a> {
+    pub(super) cx: &'a Context,
+    pub(super) door: &'a ChatDoor,
+    pub(super) state: &'a State,
+    pub(super) delivery: &'a Delivery,
+    pub(super) errand: &'a Errand,
+}
+
+/// The part of a delivery that is next.
+pub(super) struct Part {
+    content: Content,
+    pub(super) post: Post,
+    is_last: bool,
+}
+
+impl Carrier<'_> {
+    /// Why nothing may be sent now.
+    pub(super) fn obstacle(&self) -> Option<Outcome> {
+        let now = self.cx.now();
+        if self.delivery.deadline().is_some_and(|deadline| deadline <= now) {
+            let is_uncollected = self.door.link.is_none();
+            let reason =
+                if is_uncollected { "no runner's bridge posted it in time" } else { "it was not posted in time" };
+            return Some(Outcome::failed(Next::GiveUp, reason));
+        }
+        if matches!(self.errand.says, Says::File { .. }) {
+            return None;
+        }
+        if !self.door.platform.is_address(self.errand.to.address()) {
+            return Some(Outcome::failed(Next::GiveUp, "its channel is no place that can be posted to"));
+        }
+        let until = self.state.quiet_until.filter(|until| *until > now)?;
+        Some(Outcome::failed(Next::Wait { until }, "the platform's rate limit holds this connector's posts"))
+    }
+
+    /// `None` for typing, and for a message that is gone.
+    pub(super) async fn part(&self) -> Result<Option<Part>, StoreError> {
+        if matches!(self.errand.says, Says::Typing) {
+            return Ok(None);
+        }
+        let Some(content) = Content::of(self.cx, self.delivery, &self.errand.says).await? else { return Ok(None) };
+        let mut parts = content.parts(self.door, &self.errand.says).into_iter().skip(self.delivery.progress);
+        Ok(parts.next().map(|post| Part { content, post, is_last: parts.next().is_none() }))
+    }
+
+    async fn attempt(&self, link: &Link) -> Result<(), StoreError> {
+        let Some(credential) = &link.credential else {
+            return self.settle(None, Err(Fault::new(FaultKind::Auth, "the connector has no token"))).await;
+        };
+        let (api, address) = (Api { cx: self.cx, url: &link.api_url, credential }, self.errand.to.address());
+        if let Says::File { id, source, name } = &self.errand.says {
+            let fetch = async {
+                let room = self.cx.make_room(LARGEST).await.map_err(Fault::passing)?;
+                Ok((link.edge.fetch(&api, source, LARGEST).await?, room))
+            };
+            return match fetch.await {
+                Ok((bytes, _room)) => {
+                    let kept = hookwake_attachments::keep(self.cx, &self.delivery.message, id, name.as_deref(), bytes);
+                    conclude(self.cx, self.delivery, Outcome::of(Next::Done { pause: Duration::ZERO }), kept.await?)
+                        .await
+                }
+                Err(Fault { kind: FaultKind::Passing | FaultKind::Limited, detail, .. }) => {
+                    conclude(
+                        self.cx,
+                        self.delivery,
+                        Outcome::failed(Next::Retry { not_before: None }, detail),
+                        Vec::new(),
+                    )
+                    .await
+                }
+                Err(fault) => {
+                    conclude(self.cx, self.delivery, Outcome::failed(Next::GiveUp, fault.detail), Vec::new()).await
+                }
+            };
+        }
+        let part = self.part().await?;
+        let verdict = match (&part, &self.errand.says) {
+            (Some(Part { post, .. }), _) => link.edge.post(&api, address, &post.text, post.reply_to.as_deref()).await,
+            (None, Says::Typing) => link.edge.show_typing(&api, address).await,
+            (None, _) => Err(gone()),
+        };
+        self.settle(part, verdict).await
+    }
+
+    pub(super) async fn settle(&self, part: Option<Part>, verdict: Verdict) -> Result<(), StoreError> {
+        let (outcome, also) = match verdict {
+            Ok(done) => self.success(part, done),
+            Err(fault) => self.failure(&fault),
+        };
+        conclude(self.cx, self.delivery, outcome, also).await
+    }
+
+    fn success(&self, part: Option<Part>, done: Done) -> (Outcome, Vec<Statement>) {
+        let pause = self.door.platform.pace().max(Duration::from_millis(done.pause_ms.into()));
+        let next =
+            if part.as_ref().is_none_or(|part| part.is_last) { Next::Done { pause } } else { Next::NextPart { pause } };
+        let platform_id = done.platform_id.unwrap_or_default();
+        let first = part.filter(|_| self.delivery.progress == 0);
+        let record =
+            first.map(|part| part.content.record(self.cx, self.door, self.delivery, self.errand, &platform_id));
+        let recovery = self.state.refusal.as_ref().map(|_| state::note_refusal(&self.door.id, None));
+        let answer = Some(format!("part {} posted", self.delivery.progress + 1));
+        (Outcome { answer, ..Outcome::of(next) }, record.into_iter().chain(recovery).collect())
+    }
+
+    fn failure(&self, fault: &Fault) -> (Outcome, Vec<Statement>) {
+        let (id, until) = (&self.door.id, self.cx.now() + fault.wait());
+        let (next, note) = match fault.kind {
+            FaultKind::Limited => (Next::Wait { until }, Some(state::note_limit(id, until))),
+            FaultKind::Passing => (Next::Retry { not_before: None }, None),
+            FaultKind::Auth => (Next::GiveUp, Some(state::note_refusal(id, Some(&fault.detail)))),
+            FaultKind::TooLarge | FaultKind::Refused => (Next::GiveUp, None),
+        };
+        (Outcome { fault: Some(json!(fault.kind)), ..Outcome::failed(next, &fault.detail) }, Vec::from_iter(note))
+    }
+}
+
+pub(super) fn gone() -> Fault {
+    Fault::refused("what it was to post is gone")
+}
+
+/// Records an outcome, and tells whoever waits for the delivery.
+pub(super) async fn conclude(
+    cx: &Context,
+    delivery: &Delivery,
+    outcome: Outcome,
+    mut also: Vec<Statement>,
+) -> Result<(), StoreError> {
+    let (message, says) = (&delivery.message, delivery.errand.as_ref().map(|errand| &errand.says));
+    let at_its_end = |state: DeliveryState| {
+        match says {
+            Some(Says::Message) if state == DeliveryState::Dead => also.push(hookwake_delivery::mark_unsent(message)),
+            Some(Says::File { id, .. }) if state.is_final() => also.extend([
+                hookwake_attachments::drop_from(message, id),
+                hookwake_runs::end_delay(&params!(message = message), hookwake_delivery::HAS_NO_FILE_TO_FETCH),
+            ]),
+            _ => {}
+        }
+        also
+    };
+    match (hookwake_delivery::conclude(cx, delivery, outcome, at_its_end).await?, says) {
+        (DeliveryState::Offered, _) => cx.bell().ring(&Topic::Work),
+        (state, Some(Says::File { .. })) if state.is_final() => cx.bell().ring(&Topic::Work),
+        (state, Some(Says::Message)) if state.is_final() => cx.bell().ring(&Topic::Answer(message.clone())),
+        _ => {}
+    }
+    Ok(())
+}

@@ -1,0 +1,122 @@
+//! The `config` of a chat connector, and the rules between its fields.
+
+use hookwake_chats::{AppKey, Credential, Edge};
+use hookwake_core::destination::{Destination, Network};
+use hookwake_core::ids::AutomationId;
+use hookwake_core::message::Source;
+use hookwake_core::{ApiError, extract};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::{ChatDoor, Link, Target};
+use crate::automation::Automation;
+use crate::connector::{Bot, Opening};
+use crate::filter::Filter;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Config {
+    bot: Option<Bot>,
+    automation: Option<AutomationId>,
+    #[serde(default, rename = "match")]
+    filter: Map<String, Value>,
+    mention: Option<String>,
+    reply: Option<Reply>,
+    api_url: Option<String>,
+    /// A number, or a client id.
+    app_id: Option<Value>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Reply {
+    Chat,
+    None,
+}
+
+fn invalid(field: &str, problem: impl std::fmt::Display) -> ApiError {
+    ApiError::invalid_field(&format!("config.{field}"), problem)
+}
+
+impl ChatDoor {
+    pub(crate) fn open(source: Source, opening: &mut Opening<'_>) -> Result<Self, ApiError> {
+        let platform = hookwake_chats::platform(source).ok_or_else(|| ApiError::internal("a chat has no platform"))?;
+        let config: Config = extract::decode("config", &opening.config)?;
+        if config.app_id.is_some() && source != Source::Github {
+            return Err(invalid("appId", "only a GitHub connector takes it"));
+        }
+        let link = platform.edge().map(|edge| config.link(edge, opening)).transpose()?;
+        let replies = config.reply.map_or(link.is_some(), |reply| reply == Reply::Chat);
+        let target = match (config.bot, config.automation) {
+            (Some(_), Some(_)) => {
+                return Err(invalid("automation", "a connector names a bot or an automation, not both"));
+            }
+            (Some(Bot(agent)), None) => Some(Target::Bot(agent)),
+            (None, Some(id)) => {
+                Some(Target::Automation(Box::new(Automation::named(&id, std::mem::take(&mut opening.automations))?)))
+            }
+            (None, None) => None,
+        };
+        match &link {
+            None if config.api_url.is_some() => {
+                return Err(invalid(
+                    "apiUrl",
+                    "a bridge's token goes only where its runner's file says: set api_url there",
+                ));
+            }
+            Some(Link { credential: None, .. }) if replies && target.is_some() => {
+                return Err(invalid("token", "it is needed to post the answers, unless reply is none"));
+            }
+            _ => {}
+        }
+        let mention = config.mention.map(|mention| mention.trim().to_owned());
+        if mention.as_ref().is_some_and(String::is_empty) {
+            return Err(invalid("mention", "it is blank"));
+        }
+        Ok(Self {
+            id: opening.id.clone(),
+            owner: opening.owner.clone(),
+            filter: Filter::parse("config.match", config.filter)?,
+            policy: opening.policy.clone(),
+            source,
+            platform,
+            link,
+            mention,
+            target,
+            replies,
+        })
+    }
+
+    /// What is too slow to check at every call.
+    pub(crate) fn check_credential(&self) -> Result<(), ApiError> {
+        match self.link.as_ref().and_then(|link| link.credential.as_ref()) {
+            Some(Credential::App(key)) if !key.is_readable() => {
+                Err(invalid("privateKey", "it is not an RSA key in PEM"))
+            }
+            Some(Credential::Token(token))
+                if token.expose().contains(|c: char| !c.is_ascii_graphic() || "/?#".contains(c)) =>
+            {
+                Err(invalid("token", "it holds a space, or another character that no token has"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Config {
+    fn link(&self, edge: &'static dyn Edge, opening: &mut Opening<'_>) -> Result<Link, ApiError> {
+        let api_url = self.api_url.as_deref().unwrap_or(edge.api_url()).trim().trim_end_matches('/').to_owned();
+        let url = Destination::new(&api_url, Network::Anywhere).map_err(|error| invalid("apiUrl", error))?;
+        if url.url().query().is_some() || url.url().fragment().is_some() {
+            return Err(invalid("apiUrl", "it may have no query or fragment"));
+        }
+        let credential = match &self.app_id {
+            None => opening.secrets.take("token").map(Credential::Token),
+            Some(id) => Some(Credential::App(AppKey {
+                id: id.as_str().map_or_else(|| id.to_string(), |id| id.trim().to_owned()),
+                key: opening.secrets.take("privateKey").ok_or_else(|| invalid("privateKey", "an appId needs it"))?,
+            })),
+        };
+        Ok(Link { edge, secrets: opening.secrets.required_pair()?, api_url, credential })
+    }
+}

@@ -1,0 +1,110 @@
+//! What a delivery posts, part by part, and the record of that in its channel.
+
+use hookwake_attachments::File;
+use hookwake_chats::Files;
+use hookwake_chats::bridge::Post;
+use hookwake_core::ids::{AgentName, MessageId, RunId};
+use hookwake_core::message::{ChannelType, NEXT_SEQ, Source};
+use hookwake_core::ports::StoreError;
+use hookwake_core::sql::{Statement, json_column};
+use hookwake_core::{Context, params};
+use hookwake_delivery::{Delivery, Errand, Says};
+use serde::Deserialize;
+
+use super::ChatDoor;
+
+const OF_MESSAGE: &str = "
+    SELECT text, attachments AS files, channel_type,
+           (SELECT platform_id FROM messages AS parent WHERE parent.id = messages.reply_to) AS parent
+    FROM messages WHERE id = :message";
+
+const OF_RUN: &str = "
+    SELECT runs.id AS run, agent, '[]' AS files, channel_type, platform_id AS parent,
+           CASE WHEN :is_failure THEN 'The agent ' || agent || ' failed on ' || messages.id || ' from ' || connector || ': '
+                || coalesce(error, 'it has answered since') ELSE answer END AS text
+    FROM messages JOIN runs ON key = seq * 64 + :slot WHERE messages.id = :message";
+
+#[derive(Deserialize)]
+pub(super) struct Content {
+    text: String,
+    #[serde(deserialize_with = "json_column")]
+    files: Vec<File>,
+    channel_type: ChannelType,
+    /// The platform's id of the message that this answers.
+    parent: Option<String>,
+    run: Option<RunId>,
+    agent: Option<AgentName>,
+}
+
+impl Content {
+    pub(super) async fn of(cx: &Context, delivery: &Delivery, says: &Says) -> Result<Option<Self>, StoreError> {
+        // A run's delivery has the run's slot after its message's ULID.
+        let slot = delivery.id.as_str().rsplit('_').next().and_then(|tag| tag.split('-').next()?.parse::<u8>().ok());
+        let params = params!(message = delivery.message, slot = slot, is_failure = matches!(says, Says::Failure));
+        cx.store().read(params.bind(if matches!(says, Says::Message) { OF_MESSAGE } else { OF_RUN })).await?.first()
+    }
+
+    pub(super) fn parts(&self, door: &ChatDoor, says: &Says) -> Vec<Post> {
+        let post = |text: &str| Post { text: text.to_owned(), reply_to: None, attachments: Vec::new() };
+        let mut parts: Vec<Post> = door.platform.measure().split(&self.text).into_iter().map(post).collect();
+        for file in &self.files {
+            if parts.is_empty() || door.platform.files() == Files::OneByOne {
+                parts.push(post(""));
+            }
+            parts.last_mut().into_iter().for_each(|last| last.attachments.push(file.id.clone()));
+        }
+        let is_threaded = match says {
+            Says::Message => true,
+            // Between two people, quoting each question is noise.
+            Says::Reply => self.channel_type == ChannelType::Group,
+            _ => false,
+        };
+        // Elsewhere a reply only points at its parent. On GitHub that decides where each part lands.
+        let threaded = if door.source == Source::Github { parts.len() } else { 1 };
+        for part in parts.iter_mut().take(threaded).filter(|_| is_threaded) {
+            part.reply_to = self.parent.clone().filter(|id| !id.is_empty());
+        }
+        parts
+    }
+
+    /// For the batch that records its first part as posted.
+    pub(super) fn record(
+        &self,
+        cx: &Context,
+        door: &ChatDoor,
+        delivery: &Delivery,
+        errand: &Errand,
+        platform_id: &str,
+    ) -> Statement {
+        if matches!(errand.says, Says::Message) {
+            return params!(id = delivery.message, platform_id = platform_id)
+                .bind("UPDATE messages SET platform_id = :platform_id WHERE id = :id");
+        }
+        let (given, address) = (errand.to.channel.as_str(), errand.to.address());
+        let channel = if given == address { door.platform.channel(&door.id, address) } else { given.to_owned() };
+        let (fence, params) = delivery.fence();
+        let params = params.and(params!(
+            id = MessageId::generate(cx.now()),
+            connector = door.id,
+            source = door.source,
+            channel = channel,
+            agent = self.agent,
+            run = self.run,
+            reply_to = matches!(errand.says, Says::Reply).then_some(&delivery.message),
+            platform_id = platform_id,
+            text = self.text,
+            now = cx.now(),
+        ));
+        params.bind(&format!(
+            "INSERT INTO messages (seq, id, connector, source, channel, channel_type, direction, disposition, received_at,
+                                   sender, sender_name, reply_to, method, body_size, body_storage, headers, query, text,
+                                   run, platform_id)
+             SELECT {NEXT_SEQ}, :id, :connector, :source, :channel, coalesce(
+                        (SELECT channel_type FROM messages WHERE channel = :channel AND disposition = 'accepted' LIMIT 1),
+                        CASE WHEN :source = 'imessage' THEN 'dm' ELSE 'group' END
+                    ), 'outbound', 'accepted', :now, 'agent', :agent, :reply_to, 'POST', 0, 'text', '{{}}', '{{}}', :text,
+                    :run, :platform_id
+             WHERE {fence} ON CONFLICT DO NOTHING"
+        ))
+    }
+}

@@ -1,0 +1,199 @@
+//! Chat connectors: what a platform's event starts, and the way back to that platform.
+
+mod bridge;
+mod carry;
+mod config;
+mod content;
+pub(crate) mod state;
+
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::Request;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use hookwake_attachments::{File, LARGEST, MOST_A_MESSAGE};
+use hookwake_chats::{Credential, Edge, Heard, Platform, RemoteFile, Rules};
+use hookwake_core::event::Event;
+use hookwake_core::ids::{AgentName, ChannelId, ConnectorId, Owner};
+use hookwake_core::message::Source;
+use hookwake_core::sql::Statement;
+use hookwake_core::text::head;
+use hookwake_core::{ApiError, Context, limits};
+use hookwake_delivery::{Errand, Place, Says};
+use hookwake_messages::allowlist::LONGEST_FIELD;
+use hookwake_runs::NewRun;
+use hookwake_senders::{Call, Handshake};
+use serde_json::json;
+
+pub use bridge::BridgeApi;
+pub(crate) use bridge::router as bridge_router;
+pub use carry::carry;
+pub use state::{ChatHealth, chat_health};
+
+use crate::accept::{Arrival, DEDUPE_WINDOW, Stored};
+use crate::automation::Automation;
+use crate::connector::{Policy, SecretPair};
+use crate::filter::Filter;
+use crate::intake::{Intake, check_method};
+use crate::plan::{Chat, OnPlatform, Plan};
+
+/// A run starts after this even if its message's files have neither come nor been given up.
+const LONGEST_WAIT_FOR_FILES: Duration = Duration::from_secs(180);
+
+pub(crate) struct ChatDoor {
+    id: ConnectorId,
+    owner: Owner,
+    source: Source,
+    platform: &'static dyn Platform,
+    /// With none, a runner's bridge carries its messages.
+    link: Option<Link>,
+    filter: Filter,
+    mention: Option<String>,
+    target: Option<Target>,
+    replies: bool,
+    policy: Policy,
+}
+
+/// What the gateway needs to talk to a platform itself.
+struct Link {
+    edge: &'static dyn Edge,
+    secrets: SecretPair,
+    api_url: String,
+    credential: Option<Credential>,
+}
+
+enum Target {
+    Bot(AgentName),
+    Automation(Box<Automation>),
+}
+
+impl ChatDoor {
+    pub(crate) fn warning(&self) -> Option<&'static str> {
+        self.link.as_ref().and_then(|link| link.edge.sender().fault_of(link.secrets.current()))
+    }
+
+    pub(crate) async fn receive(&self, cx: &Context, request: Request) -> Result<Response, ApiError> {
+        let link = self.link.as_ref().ok_or_else(crate::connector::not_found)?;
+        let (sender, (request, stream)) = (link.edge.sender(), request.into_parts());
+        check_method(&request, false)?;
+        let (mut intake, bytes) = Intake::read(cx, &request, stream, limits::DEFAULT_BODY_BYTES).await?;
+        let proved = link.secrets.prove(Call::new(&self.id, &request, bytes, cx.now())?, sender)?;
+        let (event, body) = intake.parse(proved.into_parts()).await?;
+        let heard = match sender.handshake(&event) {
+            None => self.hear(cx, &event).await?,
+            Some(Handshake::Skip(reason)) => Err(reason.to_owned()),
+            Some(handshake) => return crate::intake::shake_hands(&self.id, handshake),
+        };
+        let (arrival, plan) = self.plan(Arrival::new(cx, event, body), heard, Vec::new());
+        let is_skipped = plan.skipped.is_some();
+        let answer = match arrival.accept(cx, plan).await? {
+            Stored::New(message) if !is_skipped => json!({ "connector": self.id, "queuedMessageId": message }),
+            Stored::Withheld { is_quarantined: true } => json!({ "quarantined": true }),
+            Stored::Duplicate(_) => json!({ "duplicate": true }),
+            _ => json!({ "skipped": true }),
+        };
+        Ok(match sender.accepted_status() {
+            StatusCode::ACCEPTED => (StatusCode::ACCEPTED, Json(answer)).into_response(),
+            // Telegram would read a body as a call to its API.
+            status => status.into_response(),
+        })
+    }
+
+    /// What an event says, or why it is skipped.
+    async fn hear(&self, cx: &Context, event: &Event) -> Result<Result<Heard, String>, ApiError> {
+        let rules = Rules {
+            mention: self.mention.as_deref(),
+            matched: self.filter.paths(),
+            starts_an_automation: matches!(self.target, Some(Target::Automation(_))),
+        };
+        let heard = match self.filter.mismatch(event).map_or_else(|| Ok(self.platform.hear(event, &rules)?), Err) {
+            Ok(heard) if heard.needs_history => heard,
+            heard => return Ok(heard),
+        };
+        let has_history = match heard.channel.as_deref().map(str::parse) {
+            Some(Ok(channel)) => hookwake_messages::has_history(cx, &channel).await?,
+            _ => false,
+        };
+        Ok(has_history.then_some(heard).ok_or_else(|| "it is in a thread where we were never mentioned".to_owned()))
+    }
+
+    /// `files` are those that a bridge has uploaded.
+    fn plan(&self, arrival: Arrival, heard: Result<Heard, String>, mut files: Vec<File>) -> (Arrival, Plan) {
+        let planned = heard.and_then(|heard| {
+            let channel = heard.channel.as_deref().map_or_else(|| Ok(arrival.lone_channel()), str::parse);
+            let channel = channel.map_err(|error| error.to_string())?;
+            Ok((self.run_in(&channel)?, channel, heard))
+        });
+        let (mut run, channel, heard) = match planned {
+            Ok(planned) => planned,
+            Err(reason) => {
+                let plan = arrival.skipping(reason);
+                return (arrival, plan);
+            }
+        };
+        let fetches = self.fetches(&arrival, &channel, heard.files, &mut files);
+        if let (Some(run), false) = (&mut run, fetches.is_empty()) {
+            run.not_before = Some(arrival.received_at + LONGEST_WAIT_FOR_FILES);
+        }
+        let label = |text: String| head(&text, LONGEST_FIELD).to_owned();
+        // An event outside any conversation has nowhere to be answered.
+        let id = if heard.channel.is_some() { label(heard.platform_id) } else { String::new() };
+        let chat = Chat {
+            source: self.source,
+            channel_type: heard.channel_type,
+            sender_name: heard.sender_name.map(label),
+            person: None,
+            standing: heard.standing,
+            on_platform: Some(OnPlatform {
+                id,
+                parent: heard.parent.map(label),
+                alias: heard.alias.map(label),
+                files,
+                fetches,
+            }),
+        };
+        let plan = Plan {
+            text: heard.text.map(|text| head(&text, limits::PROMPT_BYTES + 4).to_owned()),
+            sender: Some(label(heard.sender)),
+            chat: Some(chat),
+            ..Plan::new(channel, Vec::from_iter(run))
+        };
+        (arrival.deduplicated(heard.key, DEDUPE_WINDOW), plan)
+    }
+
+    /// Adds the files that are worth copying to `listed`, and owes that.
+    fn fetches(
+        &self,
+        arrival: &Arrival,
+        channel: &ChannelId,
+        remote: Vec<RemoteFile>,
+        listed: &mut Vec<File>,
+    ) -> Vec<Statement> {
+        let now = arrival.received_at;
+        let wanted = remote.into_iter().filter(|file| file.size <= Some(LARGEST)).take(MOST_A_MESSAGE);
+        let owe = |(index, RemoteFile { source, name, mime, size })| {
+            let file = File::expected(now, mime, size.unwrap_or(0));
+            let errand = Errand { to: self.place(channel), says: Says::File { id: file.id.clone(), source, name } };
+            listed.push(file);
+            errand.fetch(&arrival.id, index, now)
+        };
+        wanted.enumerate().map(owe).collect()
+    }
+
+    /// The run that a message in `channel` starts, or why the message is skipped.
+    pub(crate) fn run_in(&self, channel: &ChannelId) -> Result<Option<NewRun>, String> {
+        let run = match &self.target {
+            None => return Ok(None),
+            Some(Target::Bot(agent)) => NewRun::of(agent),
+            Some(Target::Automation(automation)) => automation.run_for(&self.id, &self.owner)?,
+        };
+        let thread =
+            Some(self.place(channel)).filter(|thread| self.replies && self.platform.is_address(thread.address()));
+        Ok(Some(self.policy.apply(NewRun { reply_in: thread, ..run })))
+    }
+
+    fn place(&self, channel: &ChannelId) -> Place {
+        Place { connector: self.id.clone(), channel: channel.clone() }
+    }
+}

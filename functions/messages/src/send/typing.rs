@@ -1,0 +1,38 @@
+//! `POST /typing`.
+
+use axum::http::StatusCode;
+use hookwake_core::access::Reach;
+use hookwake_core::extract::JsonBody;
+use hookwake_core::{ApiError, Context, params};
+use hookwake_delivery::Errand;
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use super::route::{self, Route};
+
+#[derive(Deserialize, ToSchema)]
+pub(crate) struct Typing {
+    #[schema(min_length = 1)]
+    channel_id: String,
+}
+
+/// Show that an answer is coming
+///
+/// It succeeds for any channel. Only Discord and Telegram show it.
+#[utoipa::path(post, path = "/typing", operation_id = "typing", request_body = Typing, responses((status = 204)))]
+pub(crate) async fn show(
+    reach: Reach,
+    cx: Context,
+    JsonBody(typing): JsonBody<Typing>,
+) -> Result<StatusCode, ApiError> {
+    if typing.channel_id.is_empty() {
+        return Err(ApiError::invalid_field("channel_id", "it is empty"));
+    }
+    reach.check(&typing.channel_id)?;
+    let route = cx.store().read(params!(channel = typing.channel_id).bind(route::FIND)).await?.first::<Route>()?;
+    if let Some(route) = route.filter(|route| route.platform().is_some_and(|platform| platform.shows_typing())) {
+        let [] = cx.store().write(vec![Errand::typing(route.place(), &route.last_message, cx.now())]).await?;
+        cx.bell().tick_at(cx.now());
+    }
+    Ok(StatusCode::NO_CONTENT)
+}

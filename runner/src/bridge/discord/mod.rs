@@ -1,0 +1,154 @@
+//! Discord: messages come over its gateway's socket, and what that missed is fetched.
+
+mod rest;
+mod socket;
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+
+use hookwake_attachments::{LARGEST, MOST_A_MESSAGE};
+use hookwake_chats::Fault;
+use hookwake_core::Secret;
+use serde_json::Value;
+use tokio::sync::mpsc;
+
+use socket::News;
+
+use super::link::{Cursors, Link, LocalFile, Lost};
+use crate::client::{Address, Pool};
+
+const PAGE: usize = 100;
+/// With more waiting, the socket is not read. Discord then drops it, and what it missed is fetched.
+const MOST_WAITING: usize = 1000;
+
+pub(super) struct Discord {
+    api: Address,
+    token: Secret,
+    pool: Pool,
+}
+
+impl Discord {
+    pub(super) fn new(api: Address, token: Secret) -> Self {
+        Self { api, token, pool: Pool::default() }
+    }
+
+    pub(super) async fn read(&self, link: &Link, cursors: Cursors) -> Result<Infallible, Lost> {
+        let (tell, mut news) = mpsc::channel(MOST_WAITING);
+        let last_seen = cursors.into_iter().filter_map(|(channel, id)| Some((channel, id.parse().ok()?))).collect();
+        let mut reader = Reader { discord: self, link, last_seen, fetched_up_to: BTreeMap::new(), us: None };
+        let listen = async {
+            link.report(self.listen(link, tell).await);
+            // Trying again with a refused token can get the bot banned.
+            std::future::pending().await
+        };
+        let hand_in = async {
+            while let Some(news) = news.recv().await {
+                reader.take(news).await?;
+            }
+            std::future::pending().await
+        };
+        tokio::select! { never = listen => never, lost = hand_in => lost }
+    }
+}
+
+/// Cursors are named `GUILD/CHANNEL`, since a fetched message does not name its server.
+struct Reader<'a> {
+    discord: &'a Discord,
+    link: &'a Link,
+    last_seen: BTreeMap<String, u64>,
+    /// The socket may bring these again.
+    fetched_up_to: BTreeMap<String, u64>,
+    us: Option<String>,
+}
+
+fn text_at<'a>(message: &'a Value, pointer: &str) -> Option<&'a str> {
+    message.pointer(pointer)?.as_str()
+}
+
+fn id_of(message: &Value) -> u64 {
+    text_at(message, "/id").and_then(|id| id.parse().ok()).unwrap_or(0)
+}
+
+impl Reader<'_> {
+    async fn take(&mut self, news: News) -> Result<(), Lost> {
+        match news {
+            News::NewSession { us } => {
+                self.us = us;
+                for cursor in Vec::from_iter(self.last_seen.keys().cloned()) {
+                    self.catch_up(&cursor).await?;
+                }
+                self.fetched_up_to.clone_from(&self.last_seen);
+                self.link.report_ready();
+            }
+            News::Resumed => self.link.report_ready(),
+            News::Message(message) => {
+                let [guild, channel] =
+                    ["/guild_id", "/channel_id"].map(|field| text_at(&message, field).unwrap_or_default());
+                let cursor = format!("{guild}/{channel}");
+                if self.fetched_up_to.get(&cursor) < Some(&id_of(&message)) {
+                    self.hand_in(&cursor, &message).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn catch_up(&mut self, cursor: &str) -> Result<(), Lost> {
+        let (guild, channel) = cursor.split_once('/').unwrap_or_default();
+        while let (Ok(channel), Some(after)) = (channel.parse::<u64>(), self.last_seen.get(cursor).copied()) {
+            let path = format!("/channels/{channel}/messages?after={after}&limit={PAGE}");
+            let mut page = match self.discord.get_patiently(self.link, &path).await {
+                Ok(Value::Array(page)) => page,
+                refusal => {
+                    let reason = refusal.err().map(|Fault { detail, .. }| detail);
+                    tracing::warn!(channel, reason, "a channel's history cannot be read, so it is forgotten");
+                    self.last_seen.remove(cursor);
+                    return self.link.submit(cursor, None, None, Vec::new()).await;
+                }
+            };
+            page.retain(|message| id_of(message) > after);
+            page.sort_by_key(id_of);
+            for message in &mut page {
+                if let (Some(fields), false) = (message.as_object_mut(), guild.is_empty()) {
+                    fields.insert("guild_id".to_owned(), guild.into());
+                }
+                self.hand_in(cursor, message).await?;
+            }
+            if page.len() < PAGE {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    async fn hand_in(&mut self, cursor: &str, message: &Value) -> Result<(), Lost> {
+        let known = self.last_seen.get(cursor).copied();
+        let position = id_of(message).max(known.unwrap_or(0));
+        self.last_seen.insert(cursor.to_owned(), position);
+        let is_ours = self.us.is_some() && text_at(message, "/author/id") == self.us.as_deref();
+        if is_ours && known.is_some() {
+            return Ok(());
+        }
+        let listed = message.get("attachments").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
+        let mut attachments = Vec::new();
+        if !is_ours && !listed.is_empty() && self.link.is_wanted(message).await? {
+            for file in listed.iter().take(MOST_A_MESSAGE) {
+                match self.fetch(file).await {
+                    Ok(file) => attachments.extend(self.link.upload(file).await?),
+                    Err(fault) => tracing::warn!(reason = fault.detail, "an attachment is dropped"),
+                }
+            }
+        }
+        self.link.submit(cursor, Some(position.to_string()), Some(message).filter(|_| !is_ours), attachments).await
+    }
+
+    async fn fetch(&self, file: &Value) -> Result<LocalFile, Fault> {
+        let is_small = file.get("size").and_then(Value::as_u64) <= Some(LARGEST as u64);
+        let url = text_at(file, "/url").filter(|_| is_small).ok_or_else(rest::too_large)?;
+        Ok(LocalFile {
+            name: text_at(file, "/filename").unwrap_or_default().to_owned(),
+            mime: text_at(file, "/content_type").map(str::to_owned),
+            bytes: self.discord.download(url).await?,
+        })
+    }
+}

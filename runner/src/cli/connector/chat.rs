@@ -1,0 +1,109 @@
+//! `hookwake connector add` for a chat: its secrets, and what to do at its platform.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result, ensure};
+use hookwake_core::Secret;
+use hookwake_core::ids::ConnectorId;
+use hookwake_core::message::Source;
+use hookwake_core::text::head;
+use serde_json::{Value, json};
+
+use super::{Saved, record};
+use crate::cli::input::{read_file, read_secrets};
+use crate::cli::output::say;
+use crate::client::{Address, Client, PATIENCE, Pool};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Chats")]
+#[group(id = "chat")]
+pub(super) struct Options {
+    /// Text that a message in a group must hold, such as @helper
+    #[arg(long, value_name = "TEXT")]
+    pub(super) mention: Option<String>,
+    /// The platform's API, if that is not at its usual address
+    #[arg(long, value_name = "URL")]
+    pub(super) api_url: Option<String>,
+    /// Post as this GitHub App, in place of a token
+    #[arg(long, value_name = "ID", requires = "private_key")]
+    pub(super) app_id: Option<String>,
+    /// That app's key, in PEM
+    #[arg(long, value_name = "FILE", requires = "app_id")]
+    private_key: Option<PathBuf>,
+}
+
+impl Options {
+    pub(super) async fn add(
+        &self,
+        client: &Client,
+        id: &ConnectorId,
+        source: Source,
+        title: Option<&str>,
+        mut config: BTreeMap<&'static str, Value>,
+        secret_stdin: bool,
+    ) -> Result<()> {
+        let edge = hookwake_chats::platform(source).and_then(|platform| platform.edge());
+        let (fields, questions): (Vec<_>, Vec<_>) =
+            self.secrets_to_ask(source, secret_stdin).into_iter().flatten().unzip();
+        let mut secrets: BTreeMap<_, _> = fields.into_iter().zip(read_secrets(&questions)?).collect();
+        let made = (edge.is_some() && !secrets.contains_key("secret")).then(|| Secret::generate(""));
+        secrets.extend(made.clone().map(|secret| ("secret", secret)));
+        config.extend(secrets.iter().map(|(field, secret)| (*field, json!(secret))));
+        if let Some(file) = &self.private_key {
+            config.insert("privateKey", String::from_utf8_lossy(&read_file(file)?).into());
+        }
+        let draft = json!({ "adapter": source, "title": title, "config": config });
+        let url = client.put::<Saved>(&record(id), draft.to_string().into()).await?.url(client);
+
+        match (source, edge) {
+            (_, None) => {
+                say(format_args!("Made the connector {id}. A runner needs [bridges.{id}] in its hookwake.toml."))
+            }
+            (Source::Telegram, Some(edge)) => {
+                let told = tell_telegram(self.api_url.as_deref().unwrap_or(edge.api_url()), &url, &secrets).await;
+                if told.is_err() {
+                    client.delete::<Value>(&record(id)).await?;
+                }
+                told.with_context(|| format!("no connector was made, since Telegram did not take {url}"))?;
+                say(format_args!("Made the connector {id}, and told Telegram its URL."));
+            }
+            _ => {
+                say(format_args!("Made the connector {id}.\n\n  URL:     {url}"));
+                made.inspect(|secret| say(format_args!("  Secret:  {}    (shown only now)", secret.expose())));
+                say("");
+            }
+        }
+        say(format_args!(
+            "The next steps are in docs/chats/{0}.md. Allow a sender with `hookwake allowlist add {0} ID`.",
+            source.name()
+        ));
+        Ok(())
+    }
+
+    /// Each is a field of `config`, and what to ask for.
+    fn secrets_to_ask(&self, source: Source, secret_stdin: bool) -> [Option<(&'static str, &'static str)>; 2] {
+        let own_secret = secret_stdin.then_some(("secret", "the webhook's secret"));
+        match source {
+            Source::Slack => {
+                [Some(("secret", "the app's Signing Secret")), Some(("token", "its Bot User OAuth Token"))]
+            }
+            Source::Telegram => [own_secret, Some(("token", "the bot's token"))],
+            Source::Github => [own_secret, self.app_id.is_none().then_some(("token", "a GitHub token"))],
+            _ => [None, None],
+        }
+    }
+}
+
+/// Done by hand, this would put the token into the shell's history.
+async fn tell_telegram(api: &str, url: &str, secrets: &BTreeMap<&str, Secret>) -> Result<()> {
+    let (api, token) = (api.parse::<Address>()?, secrets.get("token").map_or("", Secret::expose));
+    // One call at a time keeps a chat's messages in order.
+    let webhook = json!({ "url": url, "secret_token": secrets.get("secret"), "allowed_updates": ["message"], "max_connections": 1 });
+    let request =
+        Pool::default().client(&api)?.post(format!("{api}/bot{token}/setWebhook")).json(&webhook).timeout(PATIENCE);
+    let answer = async { request.send().await?.json::<Value>().await }.await.map_err(reqwest::Error::without_url)?;
+    let reason = answer.get("description").and_then(Value::as_str).unwrap_or_default();
+    ensure!(answer.get("ok") == Some(&Value::Bool(true)), "{:?}", head(reason, 300));
+    Ok(())
+}
