@@ -1,8 +1,8 @@
 //! Files that only their owner can read, and that survive a crash whole or not at all.
 
-use std::fs::{DirBuilder, File};
+use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
@@ -19,6 +19,22 @@ pub(crate) fn write_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
     file.as_file().sync_all()?;
     file.persist(path)?;
     File::open(folder)?.sync_all()
+}
+
+/// Also removes read-only folders, such as Go's module cache leaves. It follows no link.
+pub(crate) fn remove_tree(root: &Path) -> io::Result<()> {
+    if if_present(fs::remove_dir_all(root)).is_ok() {
+        return Ok(());
+    }
+    let mut paths = vec![root.to_owned()];
+    while let Some(path) = paths.pop() {
+        if path.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+            // What stays locked shows in the result below.
+            let _ = fs::set_permissions(&path, Permissions::from_mode(0o700));
+            paths.extend(fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()));
+        }
+    }
+    fs::remove_dir_all(root)
 }
 
 /// Turns "no such file" into `None`.

@@ -11,6 +11,7 @@ use hookwake_core::text;
 use hookwake_runs::protocol::LeaseSeconds;
 use serde::Deserialize;
 
+use crate::agent::prepare::Prepare;
 use crate::agent::{Agent, Claude, Kind, Server, Servers, SystemPrompt, Tool};
 use crate::bridge::{Bridge, BridgeTable};
 use crate::files;
@@ -64,6 +65,9 @@ struct AgentTable {
     mcp_servers: Option<BTreeMap<AgentName, Server>>,
     system_prompt_file: Option<PathBuf>,
     workspace: Option<PathBuf>,
+    prepare: Option<Vec<String>>,
+    prepare_env: Option<BTreeMap<String, String>>,
+    prepare_timeout_seconds: Option<NonZeroU32>,
     timeout_seconds: Option<NonZeroU32>,
     concurrency: Option<NonZeroU32>,
     #[serde(default)]
@@ -124,6 +128,10 @@ impl AgentTable {
         if let Some(name) = self.env.keys().find(|name| name.is_empty() || name.contains(['=', '\0'])) {
             bail!("{name:?} in `env` is not a variable's name");
         }
+        let prepare = Prepare::from_settings(self.prepare, self.prepare_env, self.prepare_timeout_seconds, folder)?;
+        if prepare.is_some() && self.workspace.is_some() {
+            bail!("`prepare` does not go with `workspace`: it fills a new folder for each run");
+        }
         let workspace = self.workspace.map(|path| resolve(&path, folder));
         let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
         if matches!(&kind, Kind::Claude(claude) if !claude.tools.is_empty() || claude.servers.inbox.is_some())
@@ -138,6 +146,7 @@ impl AgentTable {
             program: if is_bare_name { program } else { resolve(&program, workspace.as_deref().unwrap_or(folder)) },
             kind,
             workspace,
+            prepare,
             env: self.env,
             timeout: Duration::from_secs(or(self.timeout_seconds, DEFAULT_TIMEOUT_SECONDS).into()),
             concurrency: or(self.concurrency, DEFAULT_AGENT_CONCURRENCY),

@@ -47,8 +47,14 @@ pub(super) const RUN_TOKEN: &str = "HOOKWAKE_RUN_TOKEN";
 
 pub(super) fn of(agent: &Agent) -> Variables {
     let for_kind: &[&str] = if matches!(agent.kind, Kind::Claude(_)) { &FOR_CLAUDE } else { &[] };
-    let passed = FOR_EVERY_AGENT.iter().chain(for_kind).filter_map(|name| Some((name.into(), std::env::var_os(name)?)));
-    passed.chain(agent.env.iter().map(|(name, value)| (name.into(), value.into()))).collect()
+    with_own(for_kind, &agent.env)
+}
+
+/// The short list and `also_passed` from the runner's environment, and then `own`.
+pub(super) fn with_own(also_passed: &[&str], own: &BTreeMap<String, String>) -> Variables {
+    let passed =
+        FOR_EVERY_AGENT.iter().chain(also_passed).filter_map(|name| Some((name.into(), std::env::var_os(name)?)));
+    passed.chain(own.iter().map(|(name, value)| (name.into(), value.into()))).collect()
 }
 
 pub(crate) struct RunVariables<'a> {

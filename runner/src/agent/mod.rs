@@ -3,6 +3,7 @@
 mod claude;
 mod command;
 mod environment;
+pub(crate) mod prepare;
 mod process;
 pub(crate) mod supervisor;
 
@@ -32,6 +33,7 @@ pub(crate) struct Agent {
     pub(crate) kind: Kind,
     /// Without one, each run gets an empty folder.
     pub(crate) workspace: Option<PathBuf>,
+    pub(crate) prepare: Option<prepare::Prepare>,
     pub(crate) env: BTreeMap<String, String>,
     pub(crate) timeout: Duration,
     pub(crate) concurrency: u32,
@@ -81,6 +83,14 @@ impl Scratch {
     }
 }
 
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        if let Err(error) = crate::files::remove_tree(self.0.path()) {
+            tracing::warn!(folder = %self.0.path().display(), %error, "a run's folder cannot be removed");
+        }
+    }
+}
+
 /// What both kinds of agent are given.
 struct Job<'a> {
     run: &'a Assignment,
@@ -95,6 +105,9 @@ impl Agent {
     pub(crate) async fn check(&self) -> Result<(), Unavailable> {
         let scratch = Scratch::new()?;
         let launch = self.launch(&scratch)?;
+        if let Some(prepare) = &self.prepare {
+            prepare.check(&launch)?;
+        }
         match &self.kind {
             Kind::Command(_) => Ok(()),
             Kind::Claude(claude) => claude.check(launch).await,
@@ -112,6 +125,11 @@ impl Agent {
         std::fs::write(&event_file, input.event.get())?;
         let mut launch = self.launch(&scratch)?;
         launch.env.extend(run.with_event_file(&event_file));
+        if let Some(prepare) = &self.prepare
+            && let Err(outcome) = prepare.run(&launch, run.with_event_file(&event_file), stop).await?
+        {
+            return Ok((outcome, Usage::default()));
+        }
 
         let job = Job { run: run.run, prompt: &input.prompt, event_file, scratch: &scratch, stop };
         let started = Instant::now();

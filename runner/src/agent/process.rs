@@ -114,9 +114,7 @@ impl Launch {
     }
 
     fn command(&self) -> io::Result<Command> {
-        // On Linux this still works after an upgrade has replaced the file.
-        let this_program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
-        let mut command = Command::new(this_program);
+        let mut command = Command::new(this_program()?);
         command.arg0("hookwake").arg("supervise").arg(std::process::id().to_string()).arg(&self.scratch);
         command.arg("--").arg(&self.program).args(&self.arguments);
         command.env_clear().envs(&self.env).current_dir(&self.folder);
@@ -161,6 +159,11 @@ impl Launch {
             }
         }
     }
+}
+
+/// On Linux this still works after an upgrade has replaced the file.
+pub(super) fn this_program() -> io::Result<PathBuf> {
+    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
 }
 
 async fn read_all(pipe: Option<impl AsyncRead + Unpin>, mut on_output: impl FnMut(&[u8])) {

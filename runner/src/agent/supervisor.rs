@@ -81,7 +81,7 @@ impl Supervise {
         };
         family.end(if stop.is_some() { Duration::ZERO } else { LINGER }, stop.unwrap_or(GRACE)).await;
         if self.has_lost_runner() {
-            let _ = std::fs::remove_dir_all(&self.scratch);
+            let _ = crate::files::remove_tree(&self.scratch);
         }
         if stop.is_some() {
             // Every exit status could be the agent's own, so dying by a signal is what says "stopped".

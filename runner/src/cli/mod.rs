@@ -13,6 +13,7 @@ mod logging;
 mod login;
 mod mcp;
 mod output;
+mod prepare;
 mod serve;
 mod starter;
 mod token;
@@ -79,6 +80,9 @@ enum Command {
     },
     /// Serve the inbox's tools over stdio, for an MCP client
     Mcp(mcp::Mcp),
+    /// Fill a run's folder, as an agent's `prepare` command
+    #[command(subcommand)]
+    Prepare(prepare::Command),
     /// Manage tokens for runners, inbox clients and admins
     #[command(subcommand)]
     Token(token::Command),
@@ -112,6 +116,7 @@ impl Command {
         let home = Home::locate()?;
         let done = match self {
             Self::Pop { connector } => return connector::pop(&gateway::find(&home)?, &connector).await,
+            Self::Prepare(command) => return command.run().await,
             Self::AmcReceiver => amc_receiver::run(&home).await,
             Self::Serve(serve) => serve.run(&home).await,
             Self::Work => work(&home).await,

@@ -1,0 +1,114 @@
+//! Unpacking a stranger's tarball so that all of it can be read, and none of it runs or loads.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read};
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use flate2::read::GzDecoder;
+use hookwake_core::text::{head, quoted};
+use tar::{Archive, Entry, EntryType};
+
+const FOLDER: &str = "repo";
+const LEFT_OUT: &str = "left-out.txt";
+
+const MOST_BYTES: u64 = 512 << 20;
+const MOST_ENTRIES: usize = 50_000;
+const SHOWN_PATH_BYTES: usize = 512;
+
+/// In upper case, as names are compared.
+const LOADED_BY_AGENTS: [&str; 5] = ["CLAUDE.MD", "CLAUDE.LOCAL.MD", "AGENTS.MD", ".CLAUDE", ".MCP.JSON"];
+/// With this file a folder can pass for a bare repository, whose `config` git obeys.
+const MARKS_A_REPOSITORY: &str = "HEAD";
+const INERT: &str = ".inert";
+
+/// The tarball holds one folder, whose content goes into [`FOLDER`].
+pub(super) fn unpack(gzipped: impl Read) -> Result<()> {
+    fs::create_dir(FOLDER)?;
+    let mut inflated = GzDecoder::new(gzipped).take(MOST_BYTES + 1);
+    // The checksum is at the very end.
+    let unpacked = unpack_entries(&mut inflated).and_then(|()| Ok(io::copy(&mut inflated, &mut io::sink())?));
+    check_size(MOST_BYTES + 1 - inflated.limit())?;
+    unpacked.map(drop)
+}
+
+fn check_size(bytes: u64) -> Result<()> {
+    ensure!(bytes <= MOST_BYTES, "it is larger than {} MiB", MOST_BYTES >> 20);
+    Ok(())
+}
+
+fn unpack_entries(tar: impl Read) -> Result<()> {
+    let mut left_out = String::new();
+    for (index, entry) in Archive::new(tar).entries()?.enumerate() {
+        let mut entry = entry?;
+        ensure!(index < MOST_ENTRIES, "it has more than {MOST_ENTRIES} files and folders");
+        check_size(entry.raw_file_position().saturating_add(entry.size()))?;
+        if !unpack_entry(&mut entry)? {
+            let path = entry.path_bytes();
+            left_out += &format!("{:?}\n", head(&String::from_utf8_lossy(&path), SHOWN_PATH_BYTES));
+        }
+    }
+    if !left_out.is_empty() {
+        fs::write(LEFT_OUT, format!("These paths of the tarball are not in {FOLDER}/:\n{left_out}"))?;
+    }
+    Ok(())
+}
+
+/// Returns false if the entry is left out.
+fn unpack_entry(entry: &mut Entry<impl Read>) -> io::Result<bool> {
+    let Some(path) = destination(&entry.path()?) else { return Ok(false) };
+    match entry.header().entry_type() {
+        EntryType::Directory | EntryType::XGlobalHeader => Ok(true),
+        EntryType::Regular => create(&path, entry),
+        EntryType::Symlink | EntryType::Link => {
+            let target = entry.link_name_bytes().unwrap_or_default();
+            create(&path, format!("A link to {}\n", quoted(&String::from_utf8_lossy(&target))).as_bytes())
+        }
+        _ => Ok(false),
+    }
+}
+
+/// No link is ever made, so a path of plain names cannot lead out of [`FOLDER`].
+fn destination(in_tarball: &Path) -> Option<PathBuf> {
+    let mut path = PathBuf::from(FOLDER);
+    let mut parts = in_tarball.components().enumerate().peekable();
+    while let Some((depth, part)) = parts.next() {
+        let Component::Normal(name) = part else { return None };
+        if depth == 0 {
+            continue;
+        }
+        if folded(name) == ".GIT" {
+            return None;
+        }
+        path.push(name);
+        if needs_suffix(name, parts.peek().is_none()) {
+            path.as_mut_os_string().push(INERT);
+        }
+    }
+    Some(path)
+}
+
+fn needs_suffix(name: &OsStr, is_file: bool) -> bool {
+    let name = folded(name);
+    // One that has the suffix gets another, or it could take the place of the file that it imitates.
+    let stem = name.trim_end_matches(&INERT.to_uppercase());
+    LOADED_BY_AGENTS.contains(&stem) || is_file && stem == MARKS_A_REPOSITORY
+}
+
+/// Not only ASCII: a disk that ignores case also reads "ſ" as "s".
+fn folded(name: &OsStr) -> String {
+    name.to_string_lossy().to_uppercase()
+}
+
+/// Returns false if the name is taken, or is one that this disk refuses.
+fn create(path: &Path, mut content: impl Read) -> io::Result<bool> {
+    use ErrorKind::{AlreadyExists, InvalidFilename, InvalidInput, NotADirectory};
+    match path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| File::create_new(path)) {
+        Ok(mut file) => io::copy(&mut content, &mut file).map(|_| true),
+        Err(error) if matches!(error.kind(), AlreadyExists | InvalidFilename | InvalidInput | NotADirectory) => {
+            Ok(false)
+        }
+        Err(error) => Err(error),
+    }
+}

@@ -1,0 +1,105 @@
+//! `logs/`: a file for each failed job.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+
+use anyhow::Result;
+use http::StatusCode;
+use serde::Deserialize;
+
+use super::api::{self, Api};
+
+const FOLDER: &str = "logs";
+const MOST_LOGS: usize = 20;
+const MOST_BYTES: usize = 8 << 20;
+const MOST_PAGES: u32 = 10;
+const JOBS_A_PAGE: usize = 100;
+const NAME_CHARACTERS: usize = 60;
+
+#[derive(Default)]
+pub(super) enum Jobs {
+    #[default]
+    None,
+    One(Job),
+    OfRun {
+        id: u64,
+        attempt: Option<u64>,
+    },
+}
+
+#[derive(Deserialize)]
+pub(super) struct Job {
+    id: u64,
+    name: String,
+    conclusion: Option<String>,
+}
+
+pub(super) fn save(api: &Api, jobs: Jobs) -> Result<()> {
+    let mut jobs = match jobs {
+        Jobs::None => return Ok(()),
+        Jobs::One(job) => vec![job],
+        Jobs::OfRun { id, attempt: Some(attempt) } => list(api, &format!("actions/runs/{id}/attempts/{attempt}/jobs"))?,
+        Jobs::OfRun { id, attempt: None } => list(api, &format!("actions/runs/{id}/jobs"))?,
+    };
+    jobs.retain(|job| matches!(job.conclusion.as_deref(), Some("failure" | "timed_out")));
+    fs::create_dir(FOLDER)?;
+    if jobs.len() > MOST_LOGS {
+        let note = format!("[{} jobs failed. Only the first {MOST_LOGS} logs are here.]\n", jobs.len());
+        fs::write(format!("{FOLDER}/more.txt"), note)?;
+    }
+    jobs.iter().take(MOST_LOGS).try_for_each(|job| job.save_log(api))
+}
+
+fn list(api: &Api, path: &str) -> Result<Vec<Job>> {
+    #[derive(Deserialize)]
+    struct Page {
+        jobs: Vec<Job>,
+    }
+
+    let mut all = Vec::new();
+    for page in 1..=MOST_PAGES {
+        let Page { jobs } = api.json(&format!("{path}?per_page={JOBS_A_PAGE}&page={page}"))?;
+        let is_last = jobs.len() < JOBS_A_PAGE;
+        all.extend(jobs);
+        if is_last {
+            break;
+        }
+    }
+    Ok(all)
+}
+
+impl Job {
+    fn save_log(&self, api: &Api) -> Result<()> {
+        let answer = api.get(&format!("actions/jobs/{}/logs", self.id), api::JSON)?;
+        let mut file = File::create(format!("{FOLDER}/{}-{}.log", self.id, self.plain_name()))?;
+        match answer {
+            Ok(log) => copy_end(log, &mut file)?,
+            Err(refusal) => match refusal.status {
+                StatusCode::GONE | StatusCode::NOT_FOUND => {
+                    writeln!(file, "[The log has expired or is gone. {refusal}]")?
+                }
+                StatusCode::FORBIDDEN if !api.has_token() => writeln!(file, "[The log needs a token. {refusal}]")?,
+                _ => return Err(refusal.into()),
+            },
+        }
+        Ok(())
+    }
+
+    /// Whoever wrote the workflow chose the name.
+    fn plain_name(&self) -> String {
+        let words = self.name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+        Vec::from_iter(words).join("-").chars().take(NAME_CHARACTERS).collect()
+    }
+}
+
+/// A log's end is where the failure is.
+fn copy_end(mut log: impl Read, file: &mut File) -> io::Result<()> {
+    let (mut end, mut dropped) = (Vec::new(), 0);
+    while log.by_ref().take(MOST_BYTES as u64).read_to_end(&mut end)? > 0 {
+        dropped += end.drain(..end.len().saturating_sub(MOST_BYTES)).len();
+    }
+    if dropped > 0 {
+        writeln!(file, "[The log's start was cut: it is longer than {} MiB.]", MOST_BYTES >> 20)?;
+    }
+    file.write_all(&end)
+}

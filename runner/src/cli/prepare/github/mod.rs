@@ -1,0 +1,52 @@
+//! `hookwake prepare github`. It uses the REST API: git would need the token on disk or in a
+//! child's environment, and has hooks and filters of its own.
+
+mod api;
+mod diff;
+mod event;
+mod logs;
+mod names;
+
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result};
+use hookwake_core::text::quoted;
+
+use super::checkout;
+use api::Api;
+use event::Event;
+use names::Repository;
+
+const VARIABLES: &str = "\
+Variables:
+  GITHUB_TOKEN    Optional for public repositories
+  GITHUB_API_URL  By default https://api.github.com";
+
+#[derive(clap::Args)]
+#[command(after_help = VARIABLES)]
+pub(in crate::cli) struct GitHub {
+    /// A repository that events may name. Repeat it for more
+    #[arg(long = "repo", value_name = "OWNER/NAME", required = true)]
+    repositories: Vec<Repository>,
+    /// The event data, as the runner writes it
+    #[arg(long, env = "HOOKWAKE_EVENT_FILE")]
+    event_file: PathBuf,
+}
+
+impl GitHub {
+    pub(super) fn run(self) -> Result<()> {
+        let event = Event::read(&self.event_file)?;
+        let named = event.repository()?;
+        let listed = self.repositories.iter().find(|repository| repository.is_called(named));
+        let listed = listed.with_context(|| format!("the repository {} is not listed with --repo", quoted(named)))?;
+        let api = Api::from_environment(listed)?;
+        let wanted = event.wanted(&api)?;
+
+        let tarball = wanted.commit.as_ref().map_or("tarball".to_owned(), |commit| format!("tarball/{commit}"));
+        checkout::unpack(api.get(&tarball, api::JSON)??).context("cannot unpack the commit")?;
+        if let Some(commit) = &wanted.commit {
+            diff::save(&api, wanted.base.as_ref(), commit).context("cannot fetch the diff")?;
+        }
+        logs::save(&api, wanted.jobs).context("cannot fetch the logs")
+    }
+}

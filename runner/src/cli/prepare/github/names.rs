@@ -1,0 +1,61 @@
+//! The only text that goes into a request's path.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::Deserialize;
+
+#[derive(Clone)]
+pub(super) struct Repository(String);
+
+impl Repository {
+    pub(super) fn is_called(&self, name: &str) -> bool {
+        self.0.eq_ignore_ascii_case(name)
+    }
+}
+
+impl FromStr for Repository {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let is_name = |part: &str| {
+            !matches!(part, "" | "." | "..") && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+        };
+        match text.split_once('/') {
+            Some((owner, name)) if is_name(owner) && is_name(name) => Ok(Self(text.to_owned())),
+            _ => Err("write it as OWNER/NAME"),
+        }
+    }
+}
+
+impl fmt::Display for Repository {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct Sha(String);
+
+impl Sha {
+    /// A push writes zeros for the side on which its branch does not exist.
+    pub(super) fn unless_zero(self) -> Option<Self> {
+        self.0.contains(|digit| digit != '0').then_some(self)
+    }
+}
+
+impl TryFrom<String> for Sha {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let is_sha = matches!(text.len(), 40 | 64) && text.chars().all(|c| c.is_ascii_hexdigit());
+        if is_sha { Ok(Self(text)) } else { Err("a commit is not named by its full SHA") }
+    }
+}
+
+impl fmt::Display for Sha {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
