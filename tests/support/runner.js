@@ -8,16 +8,17 @@ function inline(value) {
 
 const pairs = (table) => Object.entries(table).map(([key, value]) => `${key} = ${inline(value)}`);
 
-export function settings({ runner = {}, agents = {} }) {
-  const tables = [["runner", runner], ...Object.entries(agents).map(([name, agent]) => [`agents.${name}`, agent])];
+export function settings({ runner = {}, agents = {}, bridges = {} }) {
+  const under = (parent, tables) => Object.entries(tables).map(([name, table]) => [`${parent}.${name}`, table]);
+  const tables = [["runner", runner], ...under("agents", agents), ...under("bridges", bridges)];
   return tables.flatMap(([name, table]) => [`[${name}]`, ...pairs(table), ""]).join("\n");
 }
 
 /** An agent that is a shell script. */
 export const shell = (script, options) => ({ command: ["sh", "-c", script], ...options });
 
-export async function startRunner(t, gateway, { runner, agents, env, url = gateway.url, home }) {
-  home ??= folder({ "hookwake.toml": settings({ runner, agents }) });
+export async function startRunner(t, gateway, { runner, agents, bridges, env, url = gateway.url, home }) {
+  home ??= folder({ "hookwake.toml": settings({ runner, agents, bridges }) });
   const { token } = await gateway.newToken("runner");
   const variables = { ...bareEnvironment(), HOOKWAKE_HOME: home, HOOKWAKE_URL: url, HOOKWAKE_TOKEN: token, ...env };
   const program = new Program(binary, ["work"], { env: variables });

@@ -1,0 +1,125 @@
+// A stand-in for Slack: the Web API, private files and the Events API of one workspace.
+import { randomBytes, randomUUID } from "node:crypto";
+import { sendAs } from "../senders.js";
+import { Platform, characters, hasLink } from "./platform.js";
+
+export const slackId = (kind) => kind + randomBytes(5).toString("hex").toUpperCase();
+/** Slack puts most errors inside a 200. */
+export const slackError = (error) => ({ json: { ok: false, error } });
+
+const ENTITIES = { "&amp;": "&", "&lt;": "<", "&gt;": ">" };
+const asShown = (text) => text.replace(/&(amp|lt|gt);/g, (entity) => ENTITIES[entity]);
+
+function pingsMany({ text, link_names, parse }) {
+  const linksNames = link_names || parse === "full";
+  return /<!(everyone|here|channel|subteam)/.test(text) || (linksNames && /@(everyone|here|channel)/.test(text));
+}
+
+export class Slack extends Platform {
+  adapter = "slack";
+  secret = randomBytes(16).toString("hex");
+  token = `xoxb-${randomUUID()}`;
+  team = slackId("T");
+  app = { id: slackId("A"), user: slackId("U"), bot: slackId("B") };
+  /** Who writes, unless a message names another. */
+  person = slackId("U");
+  downloads = [];
+  #channels = new Set();
+  #files = new Map();
+  #clock = 0;
+
+  get config() {
+    return { secret: this.secret, token: this.token, apiUrl: `${this.url}/api` };
+  }
+
+  /** A new channel that the app is in. One of kind `D` is a direct conversation. */
+  channel(kind = "C") {
+    const id = slackId(kind);
+    this.#channels.add(id);
+    return id;
+  }
+
+  /** A file to share. Without `bytes` it is gone, and with `isBarred` the token may not read it. */
+  file(name, bytes, { isBarred, ...more } = {}) {
+    const id = slackId("F");
+    const [shown, saved] = ["", "download/"].map((part) => `/files-pri/${this.team}-${id}/${part}${name}`);
+    for (const path of [shown, saved]) this.#files.set(path, { name, bytes, isBarred });
+    const urls = { url_private: this.url + shown, url_private_download: this.url + saved };
+    return { id, name, title: name, mimetype: "image/png", size: bytes?.length ?? 1, mode: "hosted", ...urls, ...more };
+  }
+
+  message(channel, text, more) {
+    const ts = this.#nextTs();
+    const channel_type = channel.startsWith("D") ? "im" : "channel";
+    const subtype = more?.files && "file_share";
+    const { person: user, team } = this;
+    return { type: "message", subtype, user, team, channel, channel_type, text, ts, event_ts: ts, ...more };
+  }
+
+  /** The second event that a message brings when it mentions the app. */
+  asMention(message) {
+    return { ...message, type: "app_mention", subtype: undefined, channel_type: undefined };
+  }
+
+  /** Calls the connector with `event`. `options` are those of `sendAs`. */
+  deliver(event, options) {
+    const installation = { enterprise_id: null, team_id: this.team, is_enterprise_install: false };
+    const body = {
+      type: "event_callback",
+      team_id: this.team,
+      api_app_id: this.app.id,
+      event,
+      event_time: Math.floor(Date.now() / 1000),
+      authorizations: [{ ...installation, user_id: this.app.user, is_bot: true }],
+    };
+    return sendAs("slack", { url: this.hook, secret: this.secret }, body, { id: slackId("Ev"), ...options });
+  }
+
+  /** Delivers a new message, and returns it with the connector's `answer`. */
+  async say(channel, text, more) {
+    const message = this.message(channel, text, more);
+    return { ...message, answer: await this.deliver(message) };
+  }
+
+  route(call) {
+    const isProved = call.headers.authorization === `Bearer ${this.token}`;
+    if (call.method === "GET" && this.#files.has(call.path)) return this.#download(call.path, isProved);
+    if (call.path === "/signin") return { headers: { "content-type": "text/html" }, body: "<!DOCTYPE html>Sign in" };
+    if (`${call.method} ${call.path}` !== "POST /api/chat.postMessage") {
+      return this.unknown(call, slackError("unknown_method"));
+    }
+    if (!isProved) return slackError(call.headers.authorization ? "invalid_auth" : "not_authed");
+    return call.json ? this.scripted(() => this.#post(call.json)) : slackError("invalid_json");
+  }
+
+  limited(seconds) {
+    return { ...slackError("ratelimited"), status: 429, headers: { "retry-after": seconds } };
+  }
+
+  #nextTs() {
+    return `1800000000.${String(++this.#clock * 100).padStart(6, "0")}`;
+  }
+
+  #download(path, isProved) {
+    const { name, bytes, isBarred } = this.#files.get(path);
+    this.downloads.push(name);
+    if (!isProved || isBarred) return { status: 302, headers: { location: `${this.url}/signin` } };
+    return bytes ? { headers: { "content-type": "image/png" }, body: bytes } : { status: 404 };
+  }
+
+  #post(fields) {
+    const { channel, text, thread_ts } = fields;
+    if (!this.#channels.has(channel)) return slackError("channel_not_found");
+    if (!text) return slackError("no_text");
+    if (characters(asShown(text)) > 4000) this.violations.push("a text is over 4,000 characters");
+    if (pingsMany(fields)) this.violations.push(`this pings many: ${text}`);
+    // Unless it is told otherwise, Slack previews links to media and no others.
+    const previews = fields.unfurl_links || fields.unfurl_media !== false;
+    if (hasLink(text) && previews) this.violations.push("a link gets a preview");
+    const { user, bot: bot_id, id: app_id } = this.app;
+    const event = this.message(channel, text, { user, bot_id, app_id, thread_ts, bot_profile: { id: bot_id, app_id } });
+    // `event` is the post as it comes back to the app.
+    this.posts.push({ channel, thread: thread_ts, text: asShown(text), event });
+    return { json: { ok: true, channel, ts: event.ts, message: event } };
+  }
+}

@@ -1,0 +1,140 @@
+// A stand-in for Telegram's Bot API, with one bot.
+import { randomBytes, randomInt } from "node:crypto";
+import { request } from "../gateway.js";
+import { Platform, characters, hasLink } from "./platform.js";
+
+export const telegramUser = (more) => ({ id: randomInt(1e9, 8e9), is_bot: false, first_name: "Sender", ...more });
+export const telegramError = (status, description, parameters) => ({
+  status,
+  json: { ok: false, error_code: status, description, parameters },
+});
+
+const refusal = (reason, parameters) => telegramError(400, `Bad Request: ${reason}`, parameters);
+const success = (result) => ({ json: { ok: true, result } });
+
+export class Telegram extends Platform {
+  adapter = "telegram";
+  bot = telegramUser({ is_bot: true, first_name: "Helper", username: "helper_bot" });
+  token = `${this.bot.id}:${randomBytes(26).toString("base64url")}`;
+  secret = randomBytes(24).toString("base64url");
+  /** Who writes, unless a message names another. */
+  person = telegramUser();
+  actions = [];
+  #chats = new Map();
+  #files = new Map();
+  #serial = 0;
+
+  get config() {
+    return { secret: this.secret, token: this.token, apiUrl: this.url };
+  }
+
+  /** The private chat of `user` with the bot. */
+  direct({ id, first_name } = this.person) {
+    return this.#open({ id, type: "private", first_name });
+  }
+
+  group(more) {
+    return this.#open({ id: -1e12 - randomInt(1e9), type: "supergroup", title: "Group", ...more });
+  }
+
+  /** Makes `chat` a supergroup, which has another id. */
+  upgrade(chat) {
+    const next = this.group();
+    this.#chats.set(chat.id, { ...chat, next });
+    return next;
+  }
+
+  file(bytes, more) {
+    const file_id = randomBytes(12).toString("base64url");
+    const file = { file_id, file_unique_id: file_id.slice(0, 8), file_size: bytes.length, ...more };
+    this.#files.set(file_id, { file, bytes });
+    return file;
+  }
+
+  message(chat, text, more) {
+    return { message_id: ++this.#serial, from: this.person, chat, date: Math.floor(Date.now() / 1000), text, ...more };
+  }
+
+  deliver(update, secret = this.secret) {
+    const headers = { "x-telegram-bot-api-secret-token": secret };
+    return request(this.hook, { headers, body: { update_id: ++this.#serial, ...update } });
+  }
+
+  /** Delivers a new message, and returns it. */
+  async say(chat, text, more) {
+    const message = this.message(chat, text, more);
+    const answer = await this.deliver({ message });
+    // Telegram would carry out a body that names a method.
+    if (answer.status !== 200 || answer.text) this.violations.push(`an update got ${answer.status} ${answer.text}`);
+    return message;
+  }
+
+  route(call) {
+    const [, isFile, token, rest] = decodeURIComponent(call.path).match(/^(\/file)?\/bot([^/]+)\/(.+)$/) ?? [];
+    if (!token) return this.unknown(call, telegramError(404, "Not Found"));
+    if (token !== this.token) return telegramError(401, "Unauthorized");
+    if (isFile) {
+      const stored = this.#files.get(rest.replace("documents/", ""));
+      return stored ? { body: stored.bytes } : telegramError(404, "Not Found");
+    }
+    const fields = { ...Object.fromEntries(call.query), ...call.json };
+    switch (rest) {
+      case "sendMessage":
+        return this.scripted(() => this.#inChat(fields, (chat) => this.#post(chat, fields)));
+      case "sendChatAction":
+        return this.#inChat(fields, (chat) => {
+          this.actions.push({ channel: chat.id, topic: fields.message_thread_id, action: fields.action });
+          return success(true);
+        });
+      case "getFile":
+        return this.#describe(fields.file_id);
+      case "setWebhook":
+        if (!/^[\w-]{1,256}$/.test(fields.secret_token ?? "")) {
+          return refusal("secret token contains unallowed characters");
+        }
+        [this.hook, this.secret] = [fields.url, fields.secret_token];
+        return success(true);
+      default:
+        return this.unknown(call, telegramError(404, "Not Found"));
+    }
+  }
+
+  limited(seconds) {
+    return telegramError(429, `Too Many Requests: retry after ${seconds}`, { retry_after: seconds });
+  }
+
+  #open(chat) {
+    this.#chats.set(chat.id, chat);
+    return chat;
+  }
+
+  #inChat({ chat_id, message_thread_id }, act) {
+    const chat = this.#chats.get(Number(chat_id));
+    if (!chat) return refusal("chat not found");
+    if (chat.next) return refusal("group chat was upgraded to a supergroup chat", { migrate_to_chat_id: chat.next.id });
+    return message_thread_id && !chat.is_forum ? refusal("message thread not found") : act(chat);
+  }
+
+  #describe(id) {
+    const { file } = this.#files.get(id) ?? {};
+    if (!file) return refusal("invalid file_id");
+    if (file.file_size > 20 * 1024 * 1024) return refusal("file is too big");
+    return success({ ...file, file_path: `documents/${id}` });
+  }
+
+  #post(chat, { text, message_thread_id, reply_parameters, parse_mode, link_preview_options }) {
+    if (!text?.trim()) return refusal("message text is empty");
+    if (characters(text) > 4096) return refusal("message is too long");
+    if (parse_mode) this.violations.push("a text is not plain");
+    if (hasLink(text) && !link_preview_options?.is_disabled) this.violations.push("a link gets a preview");
+    const message = this.message(chat, text, { from: this.bot, message_thread_id });
+    this.posts.push({
+      channel: chat.id,
+      topic: message_thread_id,
+      quotes: reply_parameters?.message_id,
+      text,
+      message,
+    });
+    return success(message);
+  }
+}
