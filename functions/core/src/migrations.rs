@@ -7,7 +7,11 @@ use crate::params;
 use crate::sql::Statement;
 
 /// In these files a semicolon at the end of a line ends a statement, and nothing else does.
-const STEPS: &[&str] = &[include_str!("../migrations/0001_spine.sql"), include_str!("../migrations/0002_chats.sql")];
+const STEPS: &[&str] = &[
+    include_str!("../migrations/0001_spine.sql"),
+    include_str!("../migrations/0002_chats.sql"),
+    include_str!("../migrations/0003_control.sql"),
+];
 
 pub(crate) const LATEST: usize = STEPS.len();
 pub(crate) const HAS_VERSION: &str = "SELECT name FROM sqlite_master WHERE name = 'schema_versions'";
