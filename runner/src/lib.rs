@@ -8,6 +8,7 @@ mod backoff;
 mod bridge;
 mod cli;
 mod client;
+mod desk;
 mod files;
 mod home;
 pub mod host;

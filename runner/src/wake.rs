@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use anyhow::{Context as _, ensure};
 use futures_util::{FutureExt, SinkExt, StreamExt};
-use hookwake_core::ids::AgentName;
 use hookwake_runs::protocol::{Wait, Waited};
 use http::header::{CONNECTION, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_VERSION, UPGRADE};
 use http::{Method, StatusCode};
@@ -51,7 +50,7 @@ impl Wake {
     }
 
     /// It may be dropped at any point, and may return for nothing.
-    pub(crate) async fn wait(&mut self, ignored_agents: Vec<AgentName>) -> Result<(), CallError> {
+    pub(crate) async fn wait(&mut self, wait: Wait) -> Result<(), CallError> {
         let delay = self.poll.min(LONGEST_DELAY);
         if let Some(socket) = &mut self.socket {
             match socket.next_ring(self.poll, delay).await {
@@ -60,7 +59,7 @@ impl Wake {
             }
             return Ok(());
         }
-        let wait = Wait { ignored_agents, seconds: self.poll.as_secs().try_into().unwrap_or(u32::MAX) };
+        let wait = Wait { seconds: self.poll.as_secs().try_into().unwrap_or(u32::MAX), ..wait };
         loop {
             if self.has_socket && self.last_try.is_none_or(|(at, pause)| at.elapsed() >= pause) {
                 let socket = within(LONGEST_DELAY, Socket::open(&self.client)).await.context("no answer").flatten();

@@ -3,6 +3,7 @@
 mod allowlist;
 mod automations;
 mod connectors;
+mod control;
 mod deliveries;
 mod messages;
 mod settings;
@@ -35,6 +36,15 @@ use hookwake_core::with_top_level_message;
     deliveries::list,
     deliveries::get,
     deliveries::retry,
+    control::cancel,
+    control::list_agents,
+    control::pause_agent,
+    control::resume_agent,
+    control::pause_connector,
+    control::resume_connector,
+    control::list_approvals,
+    control::approve,
+    control::deny,
     allowlist::list,
     allowlist::load,
     allowlist::allow,
@@ -60,6 +70,15 @@ pub fn router() -> Router {
         .route("/admin/deliveries", get(deliveries::list))
         .route("/admin/deliveries/{id}", get(deliveries::get))
         .route("/admin/deliveries/{id}/retry", post(deliveries::retry))
+        .route("/admin/runs/{id}/cancel", post(control::cancel))
+        .route("/admin/agents", get(control::list_agents))
+        .route("/admin/agents/{id}/pause", post(control::pause_agent))
+        .route("/admin/agents/{id}/resume", post(control::resume_agent))
+        .route("/admin/connectors/{id}/pause", post(control::pause_connector))
+        .route("/admin/connectors/{id}/resume", post(control::resume_connector))
+        .route("/admin/approvals", get(control::list_approvals))
+        .route("/admin/approvals/{id}/approve", post(control::approve))
+        .route("/admin/approvals/{id}/deny", post(control::deny))
         .route("/admin/allowlist", get(allowlist::list).put(allowlist::load))
         .route("/admin/allowlist/{source}/{id}", put(allowlist::allow).delete(allowlist::disallow))
         .route("/admin/settings", get(settings::get).patch(settings::change))

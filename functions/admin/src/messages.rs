@@ -71,7 +71,7 @@ pub(crate) async fn list(cx: Context, QueryParams(paging): QueryParams<Paging>) 
 pub(crate) async fn get(cx: Context, PathId(id): PathId<MessageId>) -> Result<Json<Detail>, ApiError> {
     let summary = cx.store().read(params!(id = id).bind(&format!("{SELECT} WHERE id = :id"))).await?;
     let summary = summary.first()?.ok_or_else(|| not_found(&id))?;
-    Ok(Json(Detail { summary, runs: hookwake_runs::of_message(&cx, &id).await? }))
+    Ok(Json(Detail { summary, runs: hookwake_runs::explained(&cx, &id).await? }))
 }
 
 /// Get the bytes that were sent

@@ -1,7 +1,8 @@
 //! `/admin/settings`.
 
 use axum::Json;
-use hookwake_core::extract::JsonBody;
+use hookwake_core::extract::{self, JsonBody};
+use hookwake_core::ids::Owner;
 use hookwake_core::{ApiError, Context, Settings};
 use serde_json::{Map, Value};
 
@@ -20,5 +21,9 @@ pub(crate) async fn change(
     cx: Context,
     JsonBody(changes): JsonBody<Map<String, Value>>,
 ) -> Result<Json<Settings>, ApiError> {
+    if let Some(place) = changes.get("approvalsTo").filter(|place| !place.is_null()) {
+        let place = extract::decode("approvalsTo", place)?;
+        hookwake_ingress::connector::check_place(&cx, &place, &Owner::host(), "approvalsTo").await?;
+    }
     Settings::change(&cx, changes).await.map(Json)
 }

@@ -58,7 +58,10 @@ impl Platform for Slack {
                 "authorizations.0.is_bot",
             ],
         );
+        // Each edit of a mention comes as the mention again.
+        let [edited_at] = fields(event, ["event.edited.ts"]);
         let is_said = matches!(kind.as_deref(), Some("message" | "app_mention"))
+            && edited_at.is_none()
             && subtype.is_none_or(|subtype| SAID.contains(&&*subtype));
         let (channel, ts) = channel.zip(ts).filter(|_| is_said).ok_or("it is not a new message")?;
         let our_user = installed_as.filter(|_| is_true(&is_installed_as_bot));

@@ -121,6 +121,13 @@ checked_text!(
     "^dlv_[0-9A-HJKMNP-TV-Z]{26}_[a-z0-9-]{1,32}$"
 );
 checked_text!(
+    /// Short, since people type it.
+    ApprovalId,
+    "an approval id",
+    |text| text.strip_prefix("apr_").is_some_and(|rest| rest.len() == 10 && is_slug(rest, 10)),
+    "^apr_[a-z0-9-]{10}$"
+);
+checked_text!(
     TokenId,
     "a token id",
     |text| text.strip_prefix("tok_").is_some_and(is_ulid),
@@ -164,6 +171,12 @@ impl MessageId {
 impl AttachmentId {
     pub fn generate(now: Timestamp) -> Self {
         Self(format!("att_{}", new_ulid(now)))
+    }
+}
+
+impl ApprovalId {
+    pub fn generate() -> Self {
+        Self(format!("apr_{}", hex::encode(random_bytes::<5>())))
     }
 }
 

@@ -29,13 +29,6 @@ impl Part {
 }
 
 impl Prompt {
-    /// A prompt that is all a caller's own words.
-    pub fn from_caller(text: &str) -> Self {
-        let mut prompt = Self::default();
-        prompt.push(Part::Caller, text);
-        prompt
-    }
-
     pub fn parts(&self) -> &[Part] {
         &self.parts
     }
@@ -54,7 +47,7 @@ impl Prompt {
         if self.cut { 0 } else { PROMPT_BYTES - self.bytes }
     }
 
-    pub(crate) fn push(&mut self, part: fn(String) -> Part, text: &str) {
+    pub fn push(&mut self, part: fn(String) -> Part, text: &str) {
         let kept = head(text, self.room());
         self.cut |= kept.len() < text.len();
         self.bytes += kept.len();

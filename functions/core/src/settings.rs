@@ -8,9 +8,10 @@ use utoipa::ToSchema;
 
 use crate::destination::{Destination, Network};
 use crate::ids::ConnectorId;
+use crate::message::Source;
 use crate::ports::StoreError;
 use crate::sql::{Rows, Statement};
-use crate::{AmcVariables, ApiError, Context, Sealed, Secret, VaultError, extract, params};
+use crate::{AmcVariables, ApiError, Context, Place, Sealed, Secret, VaultError, extract, params};
 
 const PUSH_URL: &str = "pushUrl";
 const PUSH_SECRET: &str = "pushSecret";
@@ -41,6 +42,10 @@ pub struct Settings {
     push_connectors: Vec<ConnectorId>,
     /// Origins that a registered webhook may have though they are private, or plain HTTP.
     pub webhook_origins: Vec<String>,
+    /// Whose answer to a run's request counts: `admin` for an admin token, and chat senders as `SOURCE:ID`.
+    pub approvers: Vec<String>,
+    /// Where those requests are posted.
+    pub approvals_to: Option<Place>,
     /// Whether `/mcp` lets a caller without a token prove a wallet.
     pub wallets: bool,
     /// How many changes all wallets together may make in a day.
@@ -61,6 +66,8 @@ impl Default for Settings {
             push_secret: None,
             push_connectors: Vec::new(),
             webhook_origins: Vec::new(),
+            approvers: vec![Self::ADMIN_APPROVER.to_owned()],
+            approvals_to: None,
             wallets: false,
             wallet_actions_per_day: 1000,
             solana_rpc_url: None,
@@ -69,6 +76,8 @@ impl Default for Settings {
 }
 
 impl Settings {
+    pub const ADMIN_APPROVER: &str = "admin";
+
     /// To read beside other queries, and give to [`Self::of`].
     pub fn query() -> Statement {
         "SELECT json_group_object(name, json(value)) FROM settings".into()
@@ -112,7 +121,16 @@ impl Settings {
             Destination::new(text, Network::Anywhere)
                 .is_ok_and(|to| to.url().path() == "/" && to.url().query().is_none())
         };
+        let is_approver = |text: &String| match text.split_once(':') {
+            Some((source, id)) => {
+                Source::named(source).is_some_and(|source| source != Source::Webhook)
+                    && !id.is_empty()
+                    && id.trim() == id
+            }
+            None => text == Self::ADMIN_APPROVER,
+        };
         let rules = [
+            ("approvers", self.approvers.iter().all(is_approver), "write each as admin, or like slack:U0123456789"),
             ("sendsPerSecond", (0.0001..=1000.0).contains(&self.sends_per_second), "it can be 0.0001 to 1000"),
             ("webhookOrigins", self.webhook_origins.iter().all(is_origin), "write each like http://127.0.0.1:9000"),
             ("sendBurst", self.send_burst > 0, "it must be 1 or more"),

@@ -13,6 +13,14 @@ const MOST_PLACEHOLDERS: usize = 256;
 #[derive(Clone, Debug)]
 pub struct Template(Vec<Piece>);
 
+/// What a template can name besides the event.
+pub struct Occasion<'a> {
+    pub received_at: Timestamp,
+    pub trigger_title: &'a str,
+    /// Of the calls in its run.
+    pub count: usize,
+}
+
 #[derive(Clone, Debug)]
 enum Piece {
     Literal(String),
@@ -21,6 +29,7 @@ enum Piece {
     List(EventPath),
     ReceivedAt,
     TriggerTitle,
+    Count,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -64,9 +73,9 @@ fn placeholder(name: &str) -> Result<Piece, TemplateError> {
     Ok(match name.trim() {
         "at" => Piece::ReceivedAt,
         "trigger" => Piece::TriggerTitle,
+        "count" => Piece::Count,
         // ahpd's others, as they are for a run that one webhook call starts.
         "event" => Piece::Literal("Webhook call".to_owned()),
-        "count" => Piece::Literal("1".to_owned()),
         "session" | "sessionTitle" => Piece::Literal(String::new()),
         _ => match name.trim().strip_prefix("event.") {
             Some(path) => {
@@ -79,16 +88,17 @@ fn placeholder(name: &str) -> Result<Piece, TemplateError> {
 }
 
 impl Template {
-    /// A field that the call does not hold is left empty.
-    pub fn render(&self, event: &Event, received_at: Timestamp, trigger_title: &str) -> Prompt {
+    /// Adds to `prompt`. A field that the call does not hold is left empty.
+    pub fn render(&self, prompt: &mut Prompt, event: &Event, occasion: &Occasion<'_>) {
+        let Occasion { received_at, trigger_title, count } = occasion;
         let mut values = self.single_values(event).into_iter();
-        let mut prompt = Prompt::default();
         for piece in &self.0 {
             match piece {
                 _ if prompt.is_cut() => break,
                 Piece::Literal(text) => prompt.push(Part::Operator, text),
                 Piece::ReceivedAt => prompt.push(Part::Operator, &received_at.to_string()),
                 Piece::TriggerTitle => prompt.push(Part::Operator, trigger_title),
+                Piece::Count => prompt.push(Part::Operator, &count.to_string()),
                 Piece::List(path) => prompt.push(Part::Caller, &list(event, path, prompt.room())),
                 Piece::Field(_) => {
                     if let Some(value) = values.next().flatten() {
@@ -98,14 +108,16 @@ impl Template {
                 }
             }
         }
-        prompt
     }
 
     /// What it renders for a call that has none of its fields; `None` if it names no field.
     pub fn with_empty_fields(&self) -> Option<String> {
         let has_fields = self.0.iter().any(|piece| matches!(piece, Piece::Field(_) | Piece::List(_)));
-        let literals =
-            self.0.iter().filter_map(|piece| if let Piece::Literal(text) = piece { Some(&**text) } else { None });
+        let literals = self.0.iter().filter_map(|piece| match piece {
+            Piece::Literal(text) => Some(&**text),
+            Piece::Count => Some("1"),
+            _ => None,
+        });
         has_fields.then(|| literals.collect())
     }
 

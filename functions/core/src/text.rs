@@ -30,3 +30,19 @@ pub fn from_toml<T: serde::de::DeserializeOwned>(file: &str) -> Result<T, String
         format!("line {}: {cause}", before.split('\n').count())
     })
 }
+
+/// Spells out the characters that steer a terminal, or hide and reorder what a person reads. Line ends
+/// and tabs stay. Inside a JSON string the result means the same.
+pub fn visible(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        let is_hidden = matches!(c, '\u{ad}' | '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}'
+            | '\u{2060}'..='\u{206f}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}');
+        if is_hidden || c.is_control() && !matches!(c, '\n' | '\t') {
+            c.encode_utf16(&mut [0; 2]).iter().for_each(|unit| shown.push_str(&format!("\\u{unit:04x}")));
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}

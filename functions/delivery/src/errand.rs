@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use hookwake_core::ids::{AttachmentId, ChannelId, ConnectorId, MessageId};
+use hookwake_core::ids::{ApprovalId, AttachmentId, MessageId};
 use hookwake_core::sql::{Params, Statement};
-use hookwake_core::{Timestamp, params};
+use hookwake_core::{Place, Timestamp, params};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -19,15 +19,6 @@ pub const HAS_NO_FILE_TO_FETCH: &str = "NOT EXISTS (
     WHERE id > 'dlv_' || substr(:message, 5) || '_file-' AND id < 'dlv_' || substr(:message, 5) || '_file~'
       AND state NOT IN ('delivered', 'dead')
 )";
-
-/// A channel of a chat connector.
-#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Place {
-    pub connector: ConnectorId,
-    /// A channel's id, or only the platform's part of one.
-    pub channel: ChannelId,
-}
 
 /// A delivery's `target`.
 #[derive(Debug, Serialize, Deserialize)]
@@ -46,6 +37,10 @@ pub enum Says {
     Reply,
     Answer,
     Failure,
+    /// A run's request to use a tool.
+    Approval {
+        id: ApprovalId,
+    },
     Typing,
     /// Nothing: it fetches a file of its message.
     File {
@@ -53,26 +48,6 @@ pub enum Says {
         source: String,
         name: Option<String>,
     },
-}
-
-impl Place {
-    /// The platform's part.
-    pub fn address(&self) -> &str {
-        let given = self.channel.as_str().trim();
-        match given.splitn(3, ':').collect::<Vec<_>>()[..] {
-            ["discord", "dm" | "channel", address] => address,
-            ["github" | "slack" | "telegram", connector, address] if connector == self.connector.as_str() => address,
-            _ => given,
-        }
-    }
-
-    pub fn is_same(&self, other: &Self) -> bool {
-        self.endpoint() == other.endpoint()
-    }
-
-    fn endpoint(&self) -> String {
-        format!("{} of {}", self.address(), self.connector)
-    }
 }
 
 impl Errand {
@@ -109,6 +84,14 @@ impl Errand {
         Self { to, says: Says::Message }.owe(message, "send", now, Some(expires_at))
     }
 
+    /// Owes the post of a request, if that is stored and open.
+    pub fn approval(to: Place, id: &ApprovalId, message: &MessageId, now: Timestamp, deadline: Timestamp) -> Statement {
+        let errand = Self { to, says: Says::Approval { id: id.clone() } };
+        let mut owe = errand.owe(message, &id.as_str().replace('_', "-"), now, Some(deadline));
+        owe.sql.push_str(&format!(" AND EXISTS (SELECT 1 FROM approvals WHERE id = '{id}' AND decision IS NULL)"));
+        owe
+    }
+
     /// `message` is any in the channel.
     pub fn typing(to: Place, message: &MessageId, now: Timestamp) -> Statement {
         let tag = format!("typing-{}", now.millis() / TYPING_LASTS.as_millis() as i64);
@@ -126,7 +109,7 @@ pub fn owe_posts(params: &Params, ending: &str) -> Statement {
     params.bind(&format!(
         "{INSERT} SELECT 'dlv_' || substr(ended.id, 5) || '-' || (value ->> '$.target.says'), 'chat',
                          'msg_' || substr(ended.id, 5, 26), value ->> 'endpoint', value -> 'target', 'pending', :now, NULL
-         FROM (SELECT * FROM runs WHERE {ending} AND posts IS NOT NULL) AS ended, json_each(ended.posts)
+         FROM (SELECT * FROM runs WHERE {ending} AND posts IS NOT NULL AND cancelled_at IS NULL) AS ended, json_each(ended.posts)
          WHERE CASE value ->> '$.target.says'
              WHEN 'failure' THEN :has_answer IS NULL
              WHEN 'answer' THEN :has_answer

@@ -26,7 +26,7 @@ use serde::Deserialize;
 pub use attempt::attempt;
 pub use claim::{NEXT_DUE, claim_due, next_due, wake_if_due};
 pub use contract::Kind;
-pub use errand::{Errand, HAS_NO_FILE_TO_FETCH, Place, Says, owe_posts};
+pub use errand::{Errand, HAS_NO_FILE_TO_FETCH, Says, owe_posts};
 pub use outcome::{Next, Outcome, conclude};
 pub use owe::{Announcement, announce, forget, hold_callback, notify_recipient, release_callbacks};
 pub use send::{Progress, mark_unsent};

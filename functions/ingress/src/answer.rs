@@ -39,6 +39,7 @@ enum Status {
     Running,
     Complete,
     Error,
+    Cancelled,
 }
 
 impl Answer {
@@ -47,6 +48,9 @@ impl Answer {
             Some(Run { id, state: RunState::Complete, answer, .. }) => (Some(id), Status::Complete, answer, None),
             Some(Run { id, state: RunState::Error, error, .. }) => {
                 (Some(id), Status::Error, Some(String::new()), error)
+            }
+            Some(Run { id, state: RunState::Cancelled, .. }) => {
+                (Some(id), Status::Cancelled, Some(String::new()), None)
             }
             Some(Run { id, state: RunState::Running, .. }) => (Some(id), Status::Running, None, None),
             Some(Run { state: RunState::Waiting | RunState::Ready, .. }) | None => (None, Status::Queued, None, None),
@@ -60,7 +64,7 @@ impl Answer {
 
     pub(crate) fn respond(self, cx: &Context) -> Response {
         match self.status {
-            Status::Complete => Json(self).into_response(),
+            Status::Complete | Status::Cancelled => Json(self).into_response(),
             Status::Error => (StatusCode::BAD_GATEWAY, Json(self)).into_response(),
             Status::Queued | Status::Running => {
                 (StatusCode::ACCEPTED, [(LOCATION, location(cx, &self.queued_message_id))], Json(self)).into_response()

@@ -1,17 +1,19 @@
 //! Recording how an attempt ended. A late report counts until the run is claimed again.
 
+use std::time::Duration;
+
 use hookwake_core::access::RUN_KEY;
 use hookwake_core::ids::RunId;
-use hookwake_core::ports::Topic;
-use hookwake_core::sql::flag_column;
+use hookwake_core::ports::{StoreError, Topic};
+use hookwake_core::sql::{Rows, flag_column};
 use hookwake_core::text::head;
 use hookwake_core::{ApiError, Context, Timestamp, limits, params};
 use serde::Deserialize;
 
-use crate::lease;
+use crate::ending::{self, END_STATE};
 use crate::protocol::{Outcome, Report};
-use crate::queue::promote_behind;
 use crate::view::RunState;
+use crate::{agents, holds, lease};
 
 #[derive(Deserialize)]
 struct Recorded {
@@ -20,8 +22,19 @@ struct Recorded {
     work_is_ready: bool,
 }
 
+/// No usage limit lasts longer, and a wrong time must not hold an agent for good.
+const LONGEST_PAUSE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
 pub(crate) async fn report(cx: &Context, run: &RunId, report: &Report) -> Result<RunState, ApiError> {
-    record(cx, run, report, None).await
+    let not_before = match report.outcome {
+        Outcome::Interrupted { retry_in_seconds: Some(seconds), .. } => Some(after(cx, seconds)),
+        _ => None,
+    };
+    record(cx, run, report, not_before).await
+}
+
+fn after(cx: &Context, seconds: u32) -> Timestamp {
+    cx.now() + Duration::from_secs(seconds.into()).min(LONGEST_PAUSE)
 }
 
 /// With `not_before`, a run that goes back to the queue is not claimed until then.
@@ -35,34 +48,37 @@ pub(crate) async fn record(
     let gives_up = format!("state = 'running' AND {}", lease::is_last_chance());
     // In SQL: whether this report counts as an interruption, and whether it ends the run. An
     // attempt whose lease ran out has been counted already.
-    let (end_state, answer, error, counts, ends) = match &report.outcome {
-        Outcome::Complete { text } => (RunState::Complete, Some(head(text, limits::ANSWER_BYTES)), None, "0", "1"),
-        Outcome::Error { error } => (RunState::Error, None, Some(error), "0", "1"),
-        Outcome::Deferred { error } => (RunState::Error, None, Some(error), "0", "0"),
-        Outcome::Interrupted { error } => (RunState::Error, None, Some(error), "state = 'running'", &*gives_up),
+    let (answer, error, counts, ends) = match &report.outcome {
+        Outcome::Complete { text } => (Some(head(text, limits::ANSWER_BYTES)), None, "0", "1"),
+        Outcome::Error { error } => (None, Some(error), "0", "1"),
+        Outcome::Deferred { error, .. } => (None, Some(error), "0", "(has_acted OR cancelled_at)"),
+        Outcome::Interrupted { error, .. } => (None, Some(error), "state = 'running'", &*gives_up),
     };
-    let error = error.map(|error| head(error, limits::ERROR_BYTES));
-    let end_error =
-        if matches!(report.outcome, Outcome::Interrupted { .. }) { lease::given_up() } else { ":error".into() };
-    let params = params!(
+    let limit_until = match report.outcome {
+        Outcome::Deferred { pause_seconds, .. } => pause_seconds.map(|seconds| after(cx, seconds)),
+        _ => None,
+    };
+    let cost = report.usage.cost_usd.filter(|cost| *cost >= 0.0);
+    let params = agents::clock(cx.now()).and(params!(
         message = message,
         slot = slot,
         attempt = report.attempt,
-        end_state = end_state,
+        end_state = if answer.is_some() { RunState::Complete } else { RunState::Error },
         answer = answer,
         has_answer = answer.map(|answer| !answer.trim().is_empty()),
-        error = error,
+        error = error.map(|error| head(error, limits::ERROR_BYTES)),
         duration_ms = report.usage.duration_ms,
-        cost_usd = report.usage.cost_usd,
+        cost_usd = cost,
         input_tokens = report.usage.input_tokens,
         output_tokens = report.usage.output_tokens,
         not_before = not_before,
-        now = cx.now(),
-    );
+        limit_until = limit_until,
+    ));
     // An answer also counts for a run that was given up on while its runner was away.
-    let is_open = if answer.is_some() { "1" } else { "finished_at IS NULL" };
+    let is_open = if answer.is_some() { "state != 'cancelled'" } else { "finished_at IS NULL" };
     let current = format!("key = {RUN_KEY} AND attempt = :attempt AND reported_attempt < :attempt AND {is_open}");
     let ending = format!("{current} AND {ends}");
+    let end_error = if matches!(report.outcome, Outcome::Error { .. }) { ":error".into() } else { lease::given_up() };
     // Cost and tokens add up over attempts, since each was paid for.
     let reported = format!(
         "reported_attempt = :attempt, interruptions = interruptions + ({counts}), duration_ms = :duration_ms,
@@ -70,40 +86,55 @@ pub(crate) async fn record(
          input_tokens = coalesce(input_tokens + :input_tokens, :input_tokens, input_tokens),
          output_tokens = coalesce(output_tokens + :output_tokens, :output_tokens, output_tokens)"
     );
-    let [recorded, next_delivery] = cx
-        .store()
-        .write(vec![
-            promote_behind(&params, &ending),
-            hookwake_delivery::release_callbacks(&params, &ending),
-            hookwake_delivery::owe_posts(&params, &ending),
-            params.bind(&format!(
-                "UPDATE runs SET {reported}, state = :end_state, answer = :answer, error = {end_error}, finished_at = :now
-                 WHERE {ending}"
-            )),
-            params.bind(&format!(
-                "UPDATE runs SET {reported}, state = 'ready', error = :error, ready_at = :now, not_before = :not_before
-                 WHERE {current}"
-            )),
-            params.bind(&format!(
-                "SELECT state, EXISTS (
-                     SELECT 1 FROM runs AS open INDEXED BY runs_open
-                     WHERE open.agent = runs.agent AND open.channel = runs.channel AND open.finished_at IS NULL
-                 ) AS work_is_ready
-                 FROM runs WHERE key = {RUN_KEY} AND reported_attempt = :attempt AND :attempt > 0"
-            )),
-            hookwake_delivery::NEXT_DUE.into(),
-        ])
-        .await?;
+
+    let mut batch = Vec::from_iter(limit_until.map(|_| agents::note_limit(&params, &current)));
+    let is_deferred = matches!(report.outcome, Outcome::Deferred { .. });
+    if answer.is_none() || cost > Some(0.0) {
+        // A start that came to nothing counts against no cap.
+        let starts = if is_deferred { "-(started_at >= :today)" } else { "0" };
+        let failures = format!("coalesce(:answer IS NULL AND cancelled_at IS NULL AND {ends}, 0)");
+        batch.push(params.bind(&agents::tally(&current, [starts, &failures, "coalesce(:cost_usd, 0)"])));
+    }
+    batch.extend(is_deferred.then(|| params.bind(&holds::uncount_start(&current))));
+    batch.extend(ending::statements(&params, &ending));
+    let own = [
+        format!(
+            "UPDATE runs SET {reported}, state = {END_STATE}, answer = CASE WHEN cancelled_at IS NULL THEN :answer END,
+                             error = {end_error}, finished_at = :now, not_before = NULL
+             WHERE {ending}"
+        ),
+        format!(
+            "UPDATE runs SET {reported}, state = 'ready', error = :error, ready_at = :now, not_before = :not_before WHERE {current}"
+        ),
+        format!(
+            "SELECT state, EXISTS (
+                 SELECT 1 FROM runs AS open INDEXED BY runs_open
+                 WHERE open.agent = runs.agent AND open.channel = runs.channel AND open.finished_at IS NULL
+             ) AS work_is_ready
+             FROM runs WHERE key = {RUN_KEY} AND reported_attempt = :attempt AND :attempt > 0"
+        ),
+        hookwake_delivery::NEXT_DUE.into(),
+    ];
+    batch.extend(own.map(|sql| params.bind(&sql)));
+    let [merged, _, _, recorded, next_delivery] = cx.store().write(batch).await?;
     hookwake_delivery::wake_if_due(cx, next_delivery)?;
     let Recorded { state, work_is_ready } = recorded.first()?.ok_or_else(|| lease::lost(run, report.attempt))?;
 
     if state.is_final() {
-        cx.bell().ring(&Topic::Answer(message));
+        ring_answers(cx, run, merged)?;
     }
     match not_before {
-        Some(at) => cx.bell().tick_at(at),
-        None if work_is_ready => cx.bell().ring(&Topic::Work),
-        None => {}
+        Some(at) if !state.is_final() => cx.bell().tick_at(at),
+        _ if work_is_ready => cx.bell().ring(&Topic::Work),
+        _ => {}
     }
     Ok(state)
+}
+
+/// Wakes whoever waits for a run, or for one of those that were `merged` into it.
+pub(crate) fn ring_answers(cx: &Context, run: &RunId, merged: Rows) -> Result<(), StoreError> {
+    for run in merged.column::<RunId>()?.iter().chain([run]) {
+        cx.bell().ring(&Topic::Answer(run.parts().0));
+    }
+    Ok(())
 }

@@ -12,13 +12,14 @@ use hookwake_core::event::Event;
 use hookwake_core::ids::RunId;
 use hookwake_core::message::{BodyStorage, StoredCall};
 use hookwake_core::ports::StoreError;
-use hookwake_core::prompt::Prompt;
-use hookwake_core::template::Template;
+use hookwake_core::prompt::{Part, Prompt};
+use hookwake_core::sql::Params;
+use hookwake_core::template::{Occasion, Template};
 use hookwake_core::{ApiError, Context, Room, limits, params};
 use serde::Deserialize;
 
 use crate::protocol::{Input, Outcome, Report, Usage};
-use crate::{finish, lease};
+use crate::{finish, lease, merge};
 
 /// How long a blob may take to arrive from where it was put, and how often to look.
 const BLOB_PATIENCE: Duration = Duration::from_secs(15 * 60);
@@ -30,6 +31,8 @@ pub(crate) struct Source {
     template: Option<String>,
     trigger_title: Option<String>,
     text: Option<String>,
+    /// Set if its connector merges, however many it took.
+    merged_up_to: Option<i64>,
     #[serde(flatten)]
     call: StoredCall,
 }
@@ -41,46 +44,63 @@ enum Unmade {
 }
 
 impl Source {
-    /// The input, unless it is large or has a fault: [`stream`] deals with those.
+    /// The input, unless it is large, merged or has a fault: [`stream`] deals with those.
     pub(crate) async fn small_input(self, cx: &Context) -> Option<Input> {
-        if self.call.body_storage == BodyStorage::Blob {
+        if self.call.body_storage == BodyStorage::Blob || self.merged_up_to.is_some() {
             return None;
         }
-        let (prompt, event) = self.make(cx).await.ok()?;
-        let event = serde_json::from_slice(&event.into_json().collect::<Vec<Bytes>>().concat()).ok()?;
-        Some(Input { prompt, event })
+        let (prompt, events) = make(cx, vec![self]).await.ok()?;
+        let event = events.into_iter().flat_map(Event::into_json).collect::<Vec<Bytes>>().concat();
+        Some(Input { prompt, event: serde_json::from_slice(&event).ok()? })
     }
+}
 
-    async fn make(self, cx: &Context) -> Result<(Prompt, Event), Unmade> {
-        let received_at = self.call.received_at;
-        let (head, body) = self.call.open(cx).await.map_err(Unmade::Store)?.ok_or(Unmade::BlobMissing)?;
+/// Several calls' prompts follow each other, with a blank line between.
+async fn make(cx: &Context, sources: Vec<Source>) -> Result<(Prompt, Vec<Event>), Unmade> {
+    let (mut prompt, mut events, count) = (Prompt::default(), Vec::new(), sources.len());
+    for Source { template, trigger_title, text, call, .. } in sources {
+        let occasion =
+            Occasion { received_at: call.received_at, trigger_title: &trigger_title.unwrap_or_default(), count };
+        let (head, body) = call.open(cx).await.map_err(Unmade::Store)?.ok_or(Unmade::BlobMissing)?;
         let event = Event::parse(head, &body).map_err(|error| Unmade::Unreadable(error.to_string()))?;
-        let prompt = match (self.template, self.text) {
+        prompt.push(Part::Operator, if events.is_empty() { "" } else { "\n\n" });
+        match (template, text) {
             (Some(template), _) => {
                 let template = template.parse::<Template>().map_err(|error| Unmade::Unreadable(error.to_string()))?;
-                template.render(&event, received_at, &self.trigger_title.unwrap_or_default())
+                template.render(&mut prompt, &event, &occasion);
             }
-            (None, Some(text)) => Prompt::from_caller(&text),
-            (None, None) => Prompt::from_caller(&event.source().render(limits::PROMPT_BYTES)),
-        };
-        Ok((prompt, event))
+            (None, Some(text)) => prompt.push(Part::Caller, &text),
+            (None, None) => prompt.push(Part::Caller, &event.source().render(limits::PROMPT_BYTES)),
+        }
+        events.push(event);
     }
+    Ok((prompt, events))
+}
+
+/// The calls of the run that `run` selects, and of those that were merged into it.
+async fn sources(cx: &Context, params: &Params, run: &str) -> Result<Vec<Source>, StoreError> {
+    let all = format!(
+        "SELECT template, trigger_title, text, merged_up_to, {} FROM runs JOIN messages ON seq = key / 64
+         WHERE key IN (SELECT key FROM runs WHERE {run} UNION ALL {}) ORDER BY key",
+        StoredCall::COLUMNS,
+        merge::followers(run)
+    );
+    cx.store().read(params.bind(&all)).await?.all()
 }
 
 /// Answers with an [`Input`], or takes the run back from its runner if there can be none.
 pub(crate) async fn stream(cx: &Context, run: &RunId, attempt: u32) -> Result<Response, ApiError> {
     let (message, slot) = run.parts();
-    let leased = params!(message = message, slot = slot, attempt = attempt).bind(&format!(
-        "SELECT template, trigger_title, text, {} FROM runs JOIN messages ON seq = key / 64
-         WHERE key = {RUN_KEY} AND state = 'running' AND attempt = :attempt",
-        StoredCall::COLUMNS
-    ));
-    let source: Source = cx.store().read(leased).await?.first()?.ok_or_else(|| lease::lost(run, attempt))?;
-    let is_patient = cx.now() < source.call.received_at + BLOB_PATIENCE;
-    let room = cx.make_room(source.call.body_size).await?;
+    let params = params!(message = message, slot = slot, attempt = attempt);
+    let sources =
+        sources(cx, &params, &format!("key = {RUN_KEY} AND state = 'running' AND attempt = :attempt")).await?;
+    let newest = sources.last().ok_or_else(|| lease::lost(run, attempt))?;
+    let is_patient = cx.now() < newest.call.received_at + BLOB_PATIENCE;
+    let is_merged = sources.iter().any(|source| source.merged_up_to.is_some());
+    let room = cx.make_room(sources.iter().map(|source| source.call.body_size).sum()).await?;
 
-    let (error, retry_at) = match source.make(cx).await {
-        Ok((prompt, event)) => return respond(&prompt, event, room),
+    let (error, retry_at) = match make(cx, sources).await {
+        Ok((prompt, events)) => return respond(&prompt, event_data(events, is_merged), room),
         Err(Unmade::Store(error)) => return Err(error.into()),
         Err(Unmade::BlobMissing) if is_patient => {
             ("the call's body has not reached this location yet".to_owned(), Some(cx.now() + BLOB_RETRY))
@@ -91,14 +111,31 @@ pub(crate) async fn stream(cx: &Context, run: &RunId, attempt: u32) -> Result<Re
         Err(Unmade::Unreadable(cause)) => (format!("the stored call cannot be read: {cause}"), None),
     };
     let refusal = ApiError::conflict("INPUT_UNAVAILABLE", &error);
-    let outcome = if retry_at.is_some() { Outcome::Deferred { error } } else { Outcome::Error { error } };
+    let outcome = if retry_at.is_some() { Outcome::deferred(error) } else { Outcome::Error { error } };
     finish::record(cx, run, &Report { attempt, outcome, usage: Usage::default() }, retry_at).await?;
     Err(refusal)
 }
 
-fn respond(prompt: &Prompt, event: Event, room: Option<Room>) -> Result<Response, ApiError> {
+/// For a merged run, the newest call's with all of them under `events`.
+fn event_data(mut events: Vec<Event>, is_merged: bool) -> Box<dyn Iterator<Item = Bytes> + Send> {
+    let newest = events.pop().into_iter().flat_map(Event::into_json);
+    if !is_merged {
+        return Box::new(newest);
+    }
+    let (newest, piece) = (newest.collect::<Vec<_>>(), |text: &'static str| [Bytes::from(text)]);
+    let earlier = events.into_iter().flat_map(move |event| event.into_json().chain(piece(",")));
+    // Its last piece is the closing brace.
+    let unclosed = newest.clone().into_iter().take(newest.len().saturating_sub(1));
+    Box::new(unclosed.chain(piece(r#","events":["#)).chain(earlier).chain(newest).chain(piece("]}")))
+}
+
+fn respond(
+    prompt: &Prompt,
+    event: impl Iterator<Item = Bytes> + Send + 'static,
+    room: Option<Room>,
+) -> Result<Response, ApiError> {
     let opening = format!(r#"{{"prompt":{},"event":"#, serde_json::to_string(prompt).map_err(ApiError::internal)?);
-    let pieces = std::iter::once(opening.into()).chain(event.into_json()).chain([Bytes::from_static(b"}")]);
+    let pieces = std::iter::once(opening.into()).chain(event).chain([Bytes::from_static(b"}")]);
     let pieces = pieces.map(move |piece| {
         let _held_until_sent = &room;
         Ok::<_, Infallible>(piece)

@@ -6,8 +6,10 @@ use hookwake_core::ports::{StoreError, Topic};
 use hookwake_core::sql::Statement;
 use hookwake_core::{ApiError, Context, Timestamp, params};
 
+use crate::agents;
+use crate::approvals::IS_WAITING;
+use crate::ending::{self, END_STATE};
 use crate::protocol::Renewal;
-use crate::queue::promote_behind;
 
 /// A run fails when it has been interrupted this often. A laptop that dozes on and off can
 /// account for a few.
@@ -24,18 +26,20 @@ pub(crate) const NEXT_DUE: &str = "
 const EXPIRED: &str =
     "key IN (SELECT key FROM runs INDEXED BY runs_running WHERE state = 'running' AND lease_until <= :now)";
 
+/// SQL that is true of a run while `:attempt` holds it.
+pub(crate) const IS_HELD: &str =
+    "state = 'running' AND attempt = :attempt AND lease_until > :now AND cancelled_at IS NULL";
+
 pub(crate) async fn renew(cx: &Context, run: &RunId, renewal: &Renewal) -> Result<(), ApiError> {
-    let now = cx.now();
-    let (message, slot) = run.parts();
+    let ((message, slot), now) = (run.parts(), cx.now());
     let lease_until = now + renewal.lease_seconds.duration();
-    let renew =
-        params!(message = message, slot = slot, attempt = renewal.attempt, now = now, lease_until = lease_until).bind(
-            &format!(
-                "UPDATE runs SET lease_until = :lease_until
-             WHERE key = {RUN_KEY} AND state = 'running' AND attempt = :attempt AND lease_until > :now
-             RETURNING id"
-            ),
-        );
+    let params =
+        params!(message = message, slot = slot, attempt = renewal.attempt, now = now, lease_until = lease_until);
+    // One that was delayed on its way must not undo what a request for approval has stretched.
+    let renew = params.bind(&format!(
+        "UPDATE runs SET lease_until = max(:lease_until, lease_until * {IS_WAITING})
+         WHERE key = {RUN_KEY} AND {IS_HELD} RETURNING id"
+    ));
     let [renewed] = cx.store().write(vec![renew]).await?;
     if renewed.is_empty() { Err(lost(run, renewal.attempt)) } else { Ok(()) }
 }
@@ -46,35 +50,36 @@ pub(crate) fn lost(run: &RunId, attempt: u32) -> ApiError {
 
 /// Takes back expired leases and ends delays that are over. Every claim does this too, so that
 /// work goes on where no tick comes.
-pub(crate) fn release_due(now: Timestamp) -> [Statement; 6] {
-    let params = params!(now = now, error = "its runner stopped answering", has_answer = ());
+pub(crate) fn release_due(now: Timestamp) -> Vec<Statement> {
+    let params =
+        agents::clock(now).and(params!(error = "its runner stopped answering", end_state = "error", has_answer = ()));
     let exhausted = format!("{EXPIRED} AND {}", is_last_chance());
-    [
-        promote_behind(&params, &exhausted),
-        hookwake_delivery::release_callbacks(&params, &exhausted),
-        hookwake_delivery::owe_posts(&params, &exhausted),
-        params.bind(&format!(
-            "UPDATE runs SET state = 'error', interruptions = interruptions + 1, error = {}, finished_at = :now
+    let own = [
+        agents::tally(&format!("{exhausted} AND cancelled_at IS NULL"), ["0", "1", "0"]),
+        format!(
+            "UPDATE runs SET state = {END_STATE}, interruptions = interruptions + 1, error = {}, finished_at = :now
              WHERE {exhausted}",
             given_up()
-        )),
-        params.bind(&format!(
+        ),
+        format!(
             "UPDATE runs SET state = 'ready', interruptions = interruptions + 1, ready_at = :now, error = :error
              WHERE {EXPIRED}"
-        )),
-        params.bind("UPDATE runs SET not_before = NULL WHERE not_before <= :now"),
-    ]
+        ),
+        "UPDATE runs SET not_before = NULL, hold = NULL WHERE not_before <= :now".to_owned(),
+    ];
+    ending::statements(&params, &exhausted).into_iter().chain(own.map(|sql| params.bind(&sql))).collect()
 }
 
 /// SQL that is true of a run which is not to start again if it is interrupted now.
 pub(crate) fn is_last_chance() -> String {
-    format!("(has_acted OR interruptions + 1 >= {MOST_INTERRUPTIONS})")
+    format!("(has_acted OR cancelled_at OR interruptions + 1 >= {MOST_INTERRUPTIONS})")
 }
 
 /// SQL for the error of such a run, from the cause in `:error`.
 pub(crate) fn given_up() -> String {
     format!(
-        "CASE WHEN has_acted THEN 'the run had sent a message, so it is not repeated; '
+        "CASE WHEN cancelled_at THEN NULL
+              WHEN has_acted THEN 'the run had sent a message or used an approved tool, so it is not repeated; '
               ELSE 'the run was interrupted {MOST_INTERRUPTIONS} times; the last time, ' END || :error"
     )
 }

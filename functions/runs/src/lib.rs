@@ -4,13 +4,21 @@
 //! oldest open run is `ready` or `running`, and the rest are `waiting`. A claim leases a run, and
 //! its attempt number fences out every earlier holder.
 
+pub mod agents;
+pub mod approvals;
+mod cancel;
 mod claim;
+mod ending;
 mod finish;
+mod history;
+mod holds;
 mod input;
 mod lease;
+mod merge;
 pub mod protocol;
 mod queue;
 mod view;
+mod waiting;
 
 use std::time::Duration;
 
@@ -19,21 +27,25 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use hookwake_core::access::{Caller, Runner};
 use hookwake_core::extract::{JsonBody, PathId, QueryParams};
-use hookwake_core::ids::RunId;
+use hookwake_core::ids::{ApprovalId, RunId};
 use hookwake_core::ports::Topic;
 use hookwake_core::{ApiError, Context, limits};
 use serde_json::{Value, json};
 
+pub use cancel::cancel;
+pub use holds::{Pace, lift_holds, pause_connector};
 pub use lease::{note_reply, tick};
-use protocol::{Claim, Claimed, Input, InputQuery, Renewal, Report, Wait, Waited};
+use protocol::{
+    ASK_BYTES, Ask, Claim, Claimed, History, HistoryQuery, Input, InputQuery, Renewal, Report, Verdict, Wait, Waited,
+};
 pub use queue::{NewRun, OPEN_RUNS, end_delay, enqueue};
-pub use view::{Run, RunState, active_channels, of_message, wait_for_answer};
+pub use view::{Run, RunState, active_channels, explained, of_message, wait_for_answer};
 
 /// JSON can spell one byte of an answer with six.
 const REPORT_BYTES: usize = 7 * limits::ANSWER_BYTES;
 
 #[derive(utoipa::OpenApi)]
-#[openapi(paths(whoami, claim, wait, input, renew, finish))]
+#[openapi(paths(whoami, claim, wait, input, history, renew, ask, verdict, finish))]
 pub struct Api;
 
 pub fn router() -> Router {
@@ -42,6 +54,9 @@ pub fn router() -> Router {
         .route("/runner/v1/claim", post(claim))
         .route("/runner/v1/wait", post(wait))
         .route("/runner/v1/runs/{id}/input", get(input))
+        .route("/runner/v1/runs/{id}/history", get(history))
+        .route("/runner/v1/runs/{id}/approvals", post(ask))
+        .route("/runner/v1/approvals/{id}/wait", post(verdict))
         .route("/runner/v1/runs/{id}/renew", post(renew))
         .route("/runner/v1/runs/{id}/finish", post(finish))
 }
@@ -78,6 +93,44 @@ async fn input(
     QueryParams(query): QueryParams<InputQuery>,
 ) -> Result<Response, ApiError> {
     input::stream(&cx, &run, query.attempt).await
+}
+
+/// Get what was said in a run's channel before it
+#[utoipa::path(get, path = "/runner/v1/runs/{id}/history", params(("id" = RunId, Path), ("seconds" = u32, Query)),
+    responses((status = 200, body = History)))]
+async fn history(
+    _: Runner,
+    cx: Context,
+    PathId(run): PathId<RunId>,
+    QueryParams(query): QueryParams<HistoryQuery>,
+) -> Result<Json<History>, ApiError> {
+    Ok(Json(history::before(&cx, &run, &query).await?))
+}
+
+/// Ask whether a tool may be used
+///
+/// The run is leased until the request's deadline, and one lease more.
+#[utoipa::path(post, path = "/runner/v1/runs/{id}/approvals", params(("id" = RunId, Path)), request_body = Ask,
+    responses((status = 200, body = Verdict)))]
+async fn ask(
+    _: Runner,
+    cx: Context,
+    PathId(run): PathId<RunId>,
+    JsonBody(ask): JsonBody<Ask, ASK_BYTES>,
+) -> Result<Json<Verdict>, ApiError> {
+    approvals::ask(&cx, &run, &ask).await.map(Json)
+}
+
+/// Wait for a request's answer
+#[utoipa::path(post, path = "/runner/v1/approvals/{id}/wait", params(("id" = ApprovalId, Path)), request_body = Wait,
+    responses((status = 200, body = Verdict)))]
+async fn verdict(
+    _: Runner,
+    cx: Context,
+    PathId(id): PathId<ApprovalId>,
+    JsonBody(wait): JsonBody<Wait>,
+) -> Result<Json<Verdict>, ApiError> {
+    approvals::collect(&cx, &id, Duration::from_secs(wait.seconds.into())).await.map(Json)
 }
 
 /// Extend a lease

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use hookwake_core::Secret;
-use hookwake_core::ids::{AgentName, ChannelId, RunId};
+use hookwake_core::ids::{AgentName, ApprovalId, ChannelId, RunId};
 use hookwake_core::prompt::Prompt;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -39,6 +39,14 @@ impl TryFrom<u32> for LeaseSeconds {
     }
 }
 
+/// What an agent may use in a day, in UTC, on all runners together.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Caps {
+    pub daily_runs: Option<u32>,
+    pub daily_usd: Option<f64>,
+}
+
 /// Asks for work. Sent again under the same `claim_id`, it returns the same runs.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -51,6 +59,11 @@ pub struct Claim {
     /// How many more the runner can take in all.
     pub limit: u32,
     #[serde(default)]
+    pub caps: BTreeMap<AgentName, Caps>,
+    /// The runs that it has going, to be told if one is cancelled.
+    #[serde(default)]
+    pub running: Vec<RunId>,
+    #[serde(default)]
     pub lease_seconds: LeaseSeconds,
 }
 
@@ -60,6 +73,11 @@ pub struct Claimed {
     pub runs: Vec<Assignment>,
     /// Agents that have work ready and that the claim did not name.
     pub other_agents: Vec<AgentName>,
+    /// Why each agent that the claim named, and that has work ready, may start no more.
+    #[serde(default)]
+    pub held: BTreeMap<AgentName, String>,
+    #[serde(default)]
+    pub cancelled: Vec<RunId>,
     /// Whether to wait on the WebSocket at `/runner/v1/bell`, in place of `/runner/v1/wait`.
     pub bell_socket: bool,
     /// Whether the gateway has no timer, and counts on its runners to call `POST /tick`.
@@ -117,12 +135,17 @@ pub struct InputQuery {
 }
 
 /// Waits until a claim is worth making.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Wait {
     /// Work for any agent but these ends the wait, so that a runner learns of agents it lacks.
     #[serde(default)]
     pub ignored_agents: Vec<AgentName>,
+    /// As in a claim.
+    #[serde(default)]
+    pub caps: BTreeMap<AgentName, Caps>,
+    #[serde(default)]
+    pub running: Vec<RunId>,
     pub seconds: u32,
 }
 
@@ -159,13 +182,28 @@ pub enum Outcome {
         error: String,
     },
     /// The agent was stopped before it ended. The run is retried a bounded number of times.
+    #[serde(rename_all = "camelCase")]
     Interrupted {
         error: String,
+        retry_in_seconds: Option<u32>,
     },
-    /// The agent could not start. The run keeps its place, however often this happens.
+    /// The agent could not work. The run keeps its place, however often this happens.
+    #[serde(rename_all = "camelCase")]
     Deferred {
         error: String,
+        /// How long none of the agent's runs is to start.
+        pause_seconds: Option<u32>,
     },
+}
+
+impl Outcome {
+    pub fn interrupted(error: impl Into<String>) -> Self {
+        Self::Interrupted { error: error.into(), retry_in_seconds: None }
+    }
+
+    pub fn deferred(error: impl Into<String>) -> Self {
+        Self::Deferred { error: error.into(), pause_seconds: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -175,4 +213,60 @@ pub struct Usage {
     pub cost_usd: Option<f64>,
     pub input_tokens: Option<u32>,
     pub output_tokens: Option<u32>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct HistoryQuery {
+    /// How far back to look.
+    pub seconds: u32,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct History {
+    /// The last of the agent's runs there that was complete.
+    pub last_run: Option<RunId>,
+    /// Oldest first.
+    pub said: Vec<Said>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Said {
+    pub is_ours: bool,
+    pub sender: Option<String>,
+    pub text: String,
+}
+
+pub const LONGEST_ASK_SECONDS: u32 = 7 * 24 * 60 * 60;
+/// A request for approval, with its input.
+pub const ASK_BYTES: usize = hookwake_core::limits::MIB;
+
+/// Asks whether a tool may be used. Sent again under the same `id`, it is the same request.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Ask {
+    pub id: ApprovalId,
+    pub attempt: u32,
+    pub tool: String,
+    #[schema(value_type = Object)]
+    pub input: Box<RawValue>,
+    /// Until its deadline.
+    pub seconds: u32,
+    #[serde(default)]
+    pub lease_seconds: LeaseSeconds,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Decision {
+    Approved,
+    Denied,
+}
+
+/// With no decision, the request is still open.
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Verdict {
+    pub decision: Option<Decision>,
+    pub reason: Option<String>,
 }

@@ -1,9 +1,9 @@
-//! Joining a channel's queue, and handing its head to the next run.
+//! Joining a channel's queue.
 
 use hookwake_core::ids::{AgentName, AutomationId, MessageId, RunId};
 use hookwake_core::sql::{Params, Statement};
-use hookwake_core::{Timestamp, params};
-use hookwake_delivery::{Errand, Place, Says};
+use hookwake_core::{Place, Timestamp, params};
+use hookwake_delivery::{Errand, Says};
 use serde_json::Value;
 
 /// A run that a message causes.
@@ -36,7 +36,8 @@ impl NewRun {
     }
 
     fn posts(&self) -> Option<Vec<Value>> {
-        let is_the_thread = |to: &Place| self.reply_in.as_ref().is_some_and(|thread| thread.is_same(to));
+        let is_the_thread =
+            |to: &Place| self.reply_in.as_ref().is_some_and(|thread| thread.endpoint() == to.endpoint());
         let places = [
             (self.reply_in.clone(), Says::Reply),
             (self.deliver_to.clone().filter(|to| !is_the_thread(to)), Says::Answer),
@@ -80,22 +81,6 @@ pub fn enqueue(message: &MessageId, runs: &[NewRun], now: Timestamp) -> impl Ite
              ON CONFLICT DO NOTHING",
         )
     })
-}
-
-/// Readies the run behind each one that `ending` selects. It goes before the statement that ends
-/// them, while `ending` still holds, and `params` must have `:now`.
-pub(crate) fn promote_behind(params: &Params, ending: &str) -> Statement {
-    params.bind(&format!(
-        "UPDATE runs SET state = 'ready', ready_at = :now
-         WHERE state = 'waiting' AND key IN (
-             SELECT (
-                 SELECT min(behind.key) FROM runs AS behind INDEXED BY runs_open
-                 WHERE behind.agent = ending.agent AND behind.channel = ending.channel
-                   AND behind.finished_at IS NULL AND behind.key > ending.key
-             )
-             FROM runs AS ending WHERE {ending}
-         )"
-    ))
 }
 
 /// Ends the delay of a message's runs, if `guard` holds. `params` must have `:message`.

@@ -8,9 +8,16 @@ use hookwake_core::ports::{StoreError, Topic};
 use hookwake_core::{Context, Timestamp, params};
 use serde::{Deserialize, Serialize};
 
-const COLUMNS: &str =
-    "runs.id, runs.channel, agent, automation, state, attempt, interruptions, runner, started_at, finished_at,
-                       duration_ms, cost_usd, input_tokens, output_tokens, error, answer";
+/// A run that was merged into another has that one's fate, and no cost of its own.
+fn select(which: &str) -> String {
+    format!(
+        "SELECT own.id, own.channel, own.agent, own.automation, nullif(run.id, own.id) AS merged_into, run.state, run.attempt,
+                run.interruptions, run.runner, run.started_at, run.finished_at, run.cancelled_at, run.duration_ms,
+                own.cost_usd, own.input_tokens, own.output_tokens, run.error, run.answer
+         FROM runs AS own CROSS JOIN runs AS run ON run.key = coalesce((SELECT key FROM runs WHERE key = own.leader), own.key)
+         WHERE {which} ORDER BY own.key"
+    )
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -21,11 +28,12 @@ pub enum RunState {
     Running,
     Complete,
     Error,
+    Cancelled,
 }
 
 impl RunState {
     pub fn is_final(self) -> bool {
-        matches!(self, Self::Complete | Self::Error)
+        matches!(self, Self::Complete | Self::Error | Self::Cancelled)
     }
 }
 
@@ -36,36 +44,52 @@ pub struct Run {
     pub id: RunId,
     #[serde(skip_serializing)]
     pub channel: ChannelId,
-    agent: AgentName,
-    automation: Option<AutomationId>,
+    pub agent: AgentName,
+    pub automation: Option<AutomationId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merged_into: Option<RunId>,
     pub state: RunState,
-    attempt: u32,
+    /// What an open run waits for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting_for: Option<String>,
+    pub attempt: u32,
     interruptions: u32,
-    runner: Option<String>,
+    pub runner: Option<String>,
     #[serde(serialize_with = "Timestamp::optional_rfc3339")]
-    started_at: Option<Timestamp>,
+    pub started_at: Option<Timestamp>,
     #[serde(serialize_with = "Timestamp::optional_rfc3339")]
-    finished_at: Option<Timestamp>,
-    duration_ms: Option<u32>,
-    cost_usd: Option<f64>,
-    input_tokens: Option<u64>,
-    output_tokens: Option<u64>,
+    pub finished_at: Option<Timestamp>,
+    #[serde(serialize_with = "Timestamp::optional_rfc3339", skip_serializing_if = "Option::is_none")]
+    pub cancelled_at: Option<Timestamp>,
+    pub duration_ms: Option<u32>,
+    pub cost_usd: Option<f64>,
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
     /// Why it failed, or why its last attempt did not end it.
     pub error: Option<String>,
     pub answer: Option<String>,
 }
 
 pub async fn of_message(cx: &Context, message: &MessageId) -> Result<Vec<Run>, StoreError> {
-    let runs = params!(message = message).bind(&format!(
-        "SELECT {COLUMNS} FROM messages JOIN runs ON key BETWEEN seq * 64 AND seq * 64 + 63
-         WHERE messages.id = :message ORDER BY key"
-    ));
-    cx.store().read(runs).await?.all()
+    let first = "(SELECT seq * 64 FROM messages WHERE id = :message)";
+    cx.store()
+        .read(params!(message = message).bind(&select(&format!("own.key BETWEEN {first} AND {first} + 63"))))
+        .await?
+        .all()
+}
+
+/// As [`of_message`], with what each waits for.
+pub async fn explained(cx: &Context, message: &MessageId) -> Result<Vec<Run>, StoreError> {
+    let mut runs = of_message(cx, message).await?;
+    for run in runs.iter_mut().filter(|run| !run.state.is_final()) {
+        run.waiting_for = crate::waiting::reason(cx, run).await?;
+    }
+    Ok(runs)
 }
 
 /// The first run of `message` once it has ended, or as it stands when `limit` has passed.
 pub async fn wait_for_answer(cx: &Context, message: &MessageId, limit: Duration) -> Result<Option<Run>, StoreError> {
-    let find = params!(message = message, slot = 0).bind(&format!("SELECT {COLUMNS} FROM runs WHERE key = {RUN_KEY}"));
+    let find = params!(message = message, slot = 0).bind(&select(&format!("own.key = {RUN_KEY}")));
     let poll = || async { cx.store().read(find.clone()).await?.first::<Run>() };
     cx.poll_until(&Topic::Answer(message.clone()), limit, poll, |run| {
         run.as_ref().is_none_or(|run| run.state.is_final())

@@ -4,10 +4,8 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::Path;
 
-use hookwake_runs::protocol::Assignment;
-
 use super::{Agent, Kind};
-use crate::client::Address;
+use crate::desk::Desk;
 
 pub(super) type Variables = BTreeMap<OsString, OsString>;
 
@@ -57,19 +55,12 @@ pub(super) fn with_own(also_passed: &[&str], own: &BTreeMap<String, String>) -> 
     passed.chain(own.iter().map(|(name, value)| (name.into(), value.into()))).collect()
 }
 
-pub(crate) struct RunVariables<'a> {
-    pub(crate) gateway: &'a Address,
-    pub(crate) run: &'a Assignment,
-}
-
-impl RunVariables<'_> {
-    pub(super) fn with_event_file(&self, event_file: &Path) -> [(OsString, OsString); 5] {
-        [
-            ("HOOKWAKE_URL".into(), self.gateway.to_string().into()),
-            (RUN_TOKEN.into(), self.run.token.expose().into()),
-            ("HOOKWAKE_RUN_ID".into(), self.run.id.as_str().into()),
-            ("HOOKWAKE_CHANNEL_ID".into(), self.run.channel_id.as_str().into()),
-            ("HOOKWAKE_EVENT_FILE".into(), event_file.into()),
-        ]
-    }
+pub(super) fn of_run(Desk { client, run, .. }: &Desk<'_>, event_file: &Path) -> [(OsString, OsString); 5] {
+    [
+        ("HOOKWAKE_URL".into(), client.address().to_string().into()),
+        (RUN_TOKEN.into(), run.token.expose().into()),
+        ("HOOKWAKE_RUN_ID".into(), run.id.as_str().into()),
+        ("HOOKWAKE_CHANNEL_ID".into(), run.channel_id.as_str().into()),
+        ("HOOKWAKE_EVENT_FILE".into(), event_file.into()),
+    ]
 }

@@ -16,13 +16,15 @@ use hookwake_core::ids::AgentName;
 use hookwake_core::limits::ANSWER_BYTES;
 use hookwake_core::prompt::Prompt;
 use hookwake_core::text::head;
-use hookwake_runs::protocol::{Assignment, Input, Outcome, Usage};
+use hookwake_runs::protocol::{Caps, Input, Outcome, Usage};
 use tempfile::TempDir;
 
-pub(crate) use claude::{Claude, InboxAt, Server, Servers, SystemPrompt, Tool};
-pub(crate) use environment::{FOR_CLAUDE, RunVariables};
+pub(crate) use claude::{Asking, Claude, InboxAt, Memory, Server, Servers, SystemPrompt, Tool};
+pub(crate) use environment::FOR_CLAUDE;
 pub(crate) use process::Stop;
 use process::{Ending, Launch};
+
+use crate::desk::Desk;
 
 const CUT_NOTICE: &str = "\n[The answer was cut here: it is longer than 1.5 MiB.]";
 
@@ -37,19 +39,20 @@ pub(crate) struct Agent {
     pub(crate) env: BTreeMap<String, String>,
     pub(crate) timeout: Duration,
     pub(crate) concurrency: u32,
+    pub(crate) caps: Caps,
 }
 
 #[derive(Debug)]
 pub(crate) enum Kind {
     /// The program's arguments.
     Command(Vec<String>),
-    Claude(Claude),
+    Claude(Box<Claude>),
 }
 
 /// Why an agent can take no run for now, and what the operator can do about it.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{0}")]
-pub(crate) struct Unavailable(String);
+pub(crate) struct Unavailable(pub(crate) String);
 
 impl Unavailable {
     pub(crate) fn unknown(name: &AgentName) -> Self {
@@ -93,7 +96,7 @@ impl Drop for Scratch {
 
 /// What both kinds of agent are given.
 struct Job<'a> {
-    run: &'a Assignment,
+    desk: &'a Desk<'a>,
     prompt: &'a Prompt,
     event_file: PathBuf,
     scratch: &'a Scratch,
@@ -117,27 +120,34 @@ impl Agent {
     pub(crate) async fn run(
         &self,
         input: &Input,
-        run: RunVariables<'_>,
+        desk: &Desk<'_>,
         stop: &Stop,
     ) -> Result<(Outcome, Usage), Unavailable> {
         let scratch = Scratch::new()?;
         let event_file = scratch.folder("event")?.join("event.json");
         std::fs::write(&event_file, input.event.get())?;
         let mut launch = self.launch(&scratch)?;
-        launch.env.extend(run.with_event_file(&event_file));
+        launch.env.extend(environment::of_run(desk, &event_file));
         if let Some(prepare) = &self.prepare
-            && let Err(outcome) = prepare.run(&launch, run.with_event_file(&event_file), stop).await?
+            && let Err(outcome) =
+                prepare.run(&launch, environment::of_run(desk, &event_file), desk.run.attempt, stop).await?
         {
             return Ok((outcome, Usage::default()));
         }
 
-        let job = Job { run: run.run, prompt: &input.prompt, event_file, scratch: &scratch, stop };
+        let job = Job { desk, prompt: &input.prompt, event_file, scratch: &scratch, stop };
         let started = Instant::now();
         let (outcome, usage) = match &self.kind {
             Kind::Command(arguments) => (command::run(launch, arguments, job).await?, Usage::default()),
             Kind::Claude(claude) => claude.run(launch, job).await?,
         };
         Ok((outcome, Usage { duration_ms: started.elapsed().as_millis().try_into().ok(), ..usage }))
+    }
+
+    /// Returns when to do so again, unless the agent has no memory.
+    pub(crate) fn forget_idle(&self) -> Option<Duration> {
+        let Kind::Claude(claude) = &self.kind else { return None };
+        Some(claude.memory.as_ref()?.forget_idle(&environment::of(self)))
     }
 
     fn launch(&self, scratch: &Scratch) -> Result<Launch, Unavailable> {
@@ -174,7 +184,7 @@ fn complete(mut text: String) -> Outcome {
 /// The outcome of an agent that gave no answer.
 fn unanswered(ending: Ending, stderr: &str) -> Outcome {
     let cause = match ending {
-        Ending::Stopped(why) => return Outcome::Interrupted { error: why.to_owned() },
+        Ending::Stopped(why) => return Outcome::interrupted(why),
         Ending::TimedOut(limit) => format!("the agent timed out after {} seconds", limit.as_secs()),
         Ending::Exited(0) | Ending::Dismissed => "the agent ended without a result".to_owned(),
         Ending::Exited(code) => format!("the agent exited with status {code}"),

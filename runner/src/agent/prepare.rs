@@ -67,6 +67,7 @@ impl Prepare {
         &self,
         agent: &Launch,
         run_variables: impl IntoIterator<Item = (OsString, OsString)>,
+        attempt: u32,
         stop: &Stop,
     ) -> Result<Result<(), Outcome>, Unavailable> {
         let mut launch = self.launch(agent)?;
@@ -78,10 +79,11 @@ impl Prepare {
         };
         Ok(Err(match ending {
             Ending::Exited(0) => return Ok(Ok(())),
-            Ending::Stopped(why) => Outcome::Interrupted { error: why.to_owned() },
-            Ending::Exited(code) if code == i32::from(TRY_AGAIN_STATUS) => {
-                Outcome::Interrupted { error: explained("asked to be tried again") }
-            }
+            Ending::Stopped(why) => Outcome::interrupted(why),
+            Ending::Exited(code) if code == i32::from(TRY_AGAIN_STATUS) => Outcome::Interrupted {
+                error: explained("asked to be tried again"),
+                retry_in_seconds: Some(pause_after(attempt)),
+            },
             Ending::Exited(code) => Outcome::Error { error: explained(&format!("exited with status {code}")) },
             Ending::TimedOut(limit) => {
                 Outcome::Error { error: explained(&format!("timed out after {} seconds", limit.as_secs())) }
@@ -123,4 +125,9 @@ impl Prepare {
         let text = after_remnant.map_or_else(|| stderr.to_owned(), |rest| format!("{BLANK}{rest}"));
         secrets.iter().fold(text, |text, secret| text.replace(secret, BLANK))
     }
+}
+
+/// In seconds. The four pauses of a run outlast a rate limit of a few minutes.
+fn pause_after(attempt: u32) -> u32 {
+    5_u32.pow(attempt.clamp(1, 5) - 1) * 2
 }

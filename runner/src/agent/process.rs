@@ -3,9 +3,11 @@
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::PathBuf;
+use std::pin::pin;
 use std::process::{ExitStatus, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use futures_util::{Stream, StreamExt, stream};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
@@ -28,10 +30,11 @@ const STDERR_TAIL_BYTES: usize = 2048;
 pub(crate) struct Stop {
     /// When the runner halts, it gets a moment to tidy up.
     pub(crate) runner: Shutdown,
-    /// It is killed at once: another runner may have the run.
+    /// It is killed at once: another runner may have the run, or it is cancelled.
     pub(crate) lease_lost: CancellationToken,
 }
 
+#[derive(Clone)]
 pub(super) struct Launch {
     pub(super) program: PathBuf,
     pub(super) arguments: Vec<OsString>,
@@ -72,7 +75,19 @@ impl Launch {
     pub(super) async fn run(
         self,
         input: &[u8],
+        on_output: impl FnMut(&[u8]) -> Heard,
+        stop: &Stop,
+    ) -> Result<Ended, Unavailable> {
+        let (_never, is_waiting) = watch::channel(false);
+        self.converse(stream::iter([input.to_vec()]), on_output, is_waiting, stop).await
+    }
+
+    /// As [`Self::run`], with input that comes as it goes. The time in which it `is_waiting` does not count.
+    pub(super) async fn converse(
+        self,
+        input: impl Stream<Item = Vec<u8>>,
         mut on_output: impl FnMut(&[u8]) -> Heard,
+        is_waiting: watch::Receiver<bool>,
         stop: &Stop,
     ) -> Result<Ended, Unavailable> {
         let mut child = self.command()?.spawn()?;
@@ -82,10 +97,11 @@ impl Launch {
         let ending = {
             let pipes = async {
                 let feed = async {
-                    if let Some(mut stdin) = stdin {
-                        // An agent need not read its input.
-                        let _ = stdin.write_all(input).await;
-                    }
+                    let (Some(mut stdin), mut input) = (stdin, pin!(input)) else { return };
+                    // An agent need not read its input.
+                    while let Some(piece) = input.next().await
+                        && stdin.write_all(&piece).await.is_ok()
+                    {}
                 };
                 let listen = read_all(stdout, |output| _ = heard.send_replace(on_output(output)));
                 let keep_tail = read_all(stderr, |output| {
@@ -94,7 +110,7 @@ impl Launch {
                 });
                 tokio::join!(feed, listen, keep_tail);
             };
-            let (mut pipes, mut end) = (Box::pin(pipes), Box::pin(self.see_out(&mut child, hearing, stop)));
+            let (mut pipes, mut end) = (Box::pin(pipes), Box::pin(self.see_out(&mut child, hearing, is_waiting, stop)));
             tokio::select! {
                 () = &mut pipes => end.await?,
                 ending = &mut end => {
@@ -124,7 +140,13 @@ impl Launch {
         Ok(command)
     }
 
-    async fn see_out(&self, child: &mut Child, mut heard: watch::Receiver<Heard>, stop: &Stop) -> io::Result<Ending> {
+    async fn see_out(
+        &self,
+        child: &mut Child,
+        mut heard: watch::Receiver<Heard>,
+        is_waiting: watch::Receiver<bool>,
+        stop: &Stop,
+    ) -> io::Result<Ending> {
         let dismissal = async {
             let _ = heard.wait_for(|heard| *heard >= Heard::All).await;
             let _ = tokio::time::timeout(EXIT_GRACE, heard.wait_for(|heard| *heard == Heard::Danger)).await;
@@ -135,7 +157,7 @@ impl Launch {
             () = stop.lease_lost.cancelled() => (Ending::Stopped("its runner could not renew the lease"), supervisor::KILL),
             () = stop.runner.halting.cancelled() => (Ending::Stopped(RUNNER_STOPPED), Signal::TERM),
             () = dismissal => (Ending::Dismissed, supervisor::KILL),
-            () = tokio::time::sleep(self.timeout) => (Ending::TimedOut(self.timeout), Signal::TERM),
+            () = working_time(self.timeout, is_waiting) => (Ending::TimedOut(self.timeout), Signal::TERM),
         };
         if let Some(pid) = child.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
             kill_process(pid, signal)?;
@@ -164,6 +186,18 @@ impl Launch {
 /// On Linux this still works after an upgrade has replaced the file.
 pub(super) fn this_program() -> io::Result<PathBuf> {
     if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
+}
+
+/// Returns once `left` has passed outside of waits.
+async fn working_time(mut left: Duration, mut is_waiting: watch::Receiver<bool>) {
+    loop {
+        let began = Instant::now();
+        if !tokio::time::timeout(left, is_waiting.wait_for(|waits| *waits)).await.is_ok_and(|changed| changed.is_ok()) {
+            return;
+        }
+        left = left.saturating_sub(began.elapsed());
+        let _ = is_waiting.wait_for(|waits| !waits).await;
+    }
 }
 
 async fn read_all(pipe: Option<impl AsyncRead + Unpin>, mut on_output: impl FnMut(&[u8])) {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use hookwake_chats::bridge::{Collect, Collected, Task, TaskReport};
 use hookwake_chats::{Done, Fault, Verdict};
 use hookwake_core::ids::AttachmentId;
+use hookwake_runs::protocol::Wait;
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use http::{Method, StatusCode};
 use serde::de::IgnoredAny;
@@ -35,7 +36,7 @@ pub(super) async fn carry(
         while under_way.try_join_next().is_some() {}
         let (asked_at, collect) = (Moment::now(), Collect { holder: link.holder.clone() });
         let waited = match link.client.post(&link.path("collect"), &collect, PATIENCE).await {
-            Ok(Collected { tasks }) if tasks.is_empty() => wake.wait(Vec::new()).await,
+            Ok(Collected { tasks }) if tasks.is_empty() => wake.wait(Wait::default()).await,
             Ok(Collected { tasks }) => {
                 tasks
                     .into_iter()

@@ -4,6 +4,7 @@ mod allowlist;
 mod amc_receiver;
 mod automation;
 mod connector;
+mod control;
 mod delivery;
 mod gateway;
 mod gateway_settings;
@@ -73,6 +74,8 @@ enum Command {
     /// See callbacks and pushes, and send dead ones again
     #[command(subcommand)]
     Delivery(delivery::Command),
+    #[command(flatten)]
+    Control(control::Command),
     /// Print the gateway's settings, after making any changes
     Settings {
         /// A JSON file of those to change, or - for stdin
@@ -126,6 +129,7 @@ impl Command {
             Self::Automation(command) => command.run(&gateway::find(&home)?).await,
             Self::Allowlist(command) => command.run(&gateway::find(&home)?).await,
             Self::Delivery(command) => command.run(&gateway::find(&home)?).await,
+            Self::Control(command) => command.run(&gateway::find(&home)?).await,
             Self::Settings { changes } => gateway_settings::run(&gateway::find(&home)?, changes).await,
             Self::Mcp(mcp) => mcp.run(&home).await,
             Self::Token(command) => command.run(&gateway::find(&home)?).await,

@@ -2,19 +2,17 @@
 
 use std::time::Duration;
 
-use hookwake_runs::protocol::{Assignment, Input, Outcome, Renewal, Report, Usage};
+use hookwake_runs::protocol::{Assignment, Input, Outcome, Report, Usage};
 use http::{Method, StatusCode};
-use serde::de::IgnoredAny;
 
 use super::Runner;
 use super::results::Held;
-use crate::agent::{RunVariables, Stop, Unavailable};
+use crate::agent::{Stop, Unavailable};
 use crate::backoff::Backoff;
 use crate::client::{CallError, PATIENCE};
+use crate::desk::Desk;
 use crate::moment::Moment;
 
-/// The agent is stopped this long before the lease ends, or a quarter of a shorter lease.
-const MARGIN: Duration = Duration::from_secs(5);
 /// For the largest body on a slow line.
 const INPUT_PATIENCE: Duration = Duration::from_secs(600);
 const INPUT_TRIES: u32 = 5;
@@ -25,24 +23,28 @@ pub(super) struct Attempted {
     pub(super) unavailable: Option<Unavailable>,
 }
 
-/// `leased_at` is when the claim was sent, which is before the gateway began to count.
-pub(super) async fn attempt(runner: &Runner, mut run: Assignment, leased_at: Moment) -> Attempted {
-    let stop = Stop { runner: runner.shutdown.clone(), ..Stop::default() };
+/// `leased_at` is when the claim was sent.
+pub(super) async fn attempt(runner: &Runner, mut run: Assignment, leased_at: Moment, stop: Stop) -> Attempted {
     let input = run.input.take();
+    let desk = Desk::new(&runner.client, &run, runner.settings.lease, runner.settings.poll, leased_at);
     let renewing = async {
-        keep_lease(runner, &run, leased_at).await;
+        desk.keep_lease().await;
         stop.lease_lost.cancel();
         std::future::pending().await
     };
     let ended = tokio::select! {
         biased;
         never = renewing => never,
-        ended = execute(runner, &run, input, &stop) => ended,
+        ended = execute(runner, &desk, input, &stop) => ended,
     };
-    let (outcome, usage, unavailable) = match ended {
-        Ok(Some((outcome, usage))) => (outcome, usage, None),
+    let (outcome, usage) = match ended {
+        Ok(Some(ended)) => ended,
         Ok(None) => return Attempted::default(),
-        Err(problem) => (Outcome::Deferred { error: problem.to_string() }, Usage::default(), Some(problem)),
+        Err(problem) => (Outcome::deferred(problem.to_string()), Usage::default()),
+    };
+    let unavailable = match &outcome {
+        Outcome::Deferred { error, .. } if !runner.shutdown.draining.is_cancelled() => Some(Unavailable(error.clone())),
+        _ => None,
     };
     log(&run, &outcome, &usage);
     let held = runner.results.keep(run.id, Report { attempt: run.attempt, outcome, usage }).await;
@@ -52,18 +54,19 @@ pub(super) async fn attempt(runner: &Runner, mut run: Assignment, leased_at: Mom
 /// `None` if the gateway has taken the run back.
 async fn execute(
     runner: &Runner,
-    run: &Assignment,
+    desk: &Desk<'_>,
     input: Option<Input>,
     stop: &Stop,
 ) -> Result<Option<(Outcome, Usage)>, Unavailable> {
+    let run = desk.run;
     let not_started = |outcome| Ok(Some((outcome, Usage::default())));
     let fetch = async { if let Some(input) = input { Ok(input) } else { fetch_input(runner, run).await } };
     let input = tokio::select! {
         biased;
         () = runner.shutdown.draining.cancelled() => {
-            return not_started(Outcome::Deferred { error: "its runner was stopping".to_owned() });
+            return not_started(Outcome::deferred("its runner was stopping"));
         }
-        () = stop.lease_lost.cancelled() => return Ok(None),
+        () = stop.lease_lost.cancelled() => return not_started(Outcome::interrupted("its runner lost the lease")),
         input = fetch => input,
     };
     let input = match input {
@@ -72,11 +75,10 @@ async fn execute(
             tracing::warn!(run = %run.id, reason = %error, "run taken back");
             return Ok(None);
         }
-        Err(error) => return not_started(Outcome::Interrupted { error: format!("its input did not arrive: {error}") }),
+        Err(error) => return not_started(Outcome::interrupted(format!("its input did not arrive: {error}"))),
     };
     tracing::info!(run = %run.id, agent = %run.agent, channel = %run.channel_id, attempt = run.attempt, "run started");
-    let variables = RunVariables { gateway: runner.client.address(), run };
-    runner.agent(&run.agent)?.run(&input, variables, stop).await.map(Some)
+    runner.agent(&run.agent)?.run(&input, desk, stop).await.map(Some)
 }
 
 async fn fetch_input(runner: &Runner, run: &Assignment) -> Result<Input, CallError> {
@@ -92,35 +94,6 @@ async fn fetch_input(runner: &Runner, run: &Assignment) -> Result<Input, CallErr
     fetch().await
 }
 
-/// Returns when the lease is lost, or is about to be.
-async fn keep_lease(runner: &Runner, run: &Assignment, mut renewed_at: Moment) {
-    let lease = runner.settings.lease.duration();
-    let safe_for = lease - MARGIN.min(lease / 4);
-    let path = format!("/runner/v1/runs/{}/renew", run.id);
-    let renewal = Renewal { attempt: run.attempt, lease_seconds: runner.settings.lease };
-    while renewed_at.elapsed() < safe_for {
-        let renew = async {
-            renewed_at.after(lease / 3).await;
-            let mut backoff = Backoff::new(lease / 60, lease / 12);
-            loop {
-                let asked_at = Moment::now();
-                match runner.client.post::<IgnoredAny>(&path, &renewal, (lease / 4).min(PATIENCE)).await {
-                    Ok(_) => return Some(asked_at),
-                    Err(error) if error.status() == Some(StatusCode::CONFLICT) => return None,
-                    Err(_) => tokio::time::sleep(backoff.next()).await,
-                }
-            }
-        };
-        let renewed = tokio::select! {
-            biased;
-            () = renewed_at.after(safe_for) => None,
-            renewed = renew => renewed,
-        };
-        let Some(at) = renewed else { return };
-        renewed_at = at;
-    }
-}
-
 fn log(run: &Assignment, outcome: &Outcome, usage: &Usage) {
     let (run, agent) = (&run.id, &run.agent);
     let Usage { duration_ms, cost_usd, input_tokens, output_tokens } = *usage;
@@ -129,7 +102,7 @@ fn log(run: &Assignment, outcome: &Outcome, usage: &Usage) {
             tracing::info!(%run, %agent, duration_ms, cost_usd, input_tokens, output_tokens, "run complete");
         }
         Outcome::Error { error } => tracing::warn!(%run, %agent, duration_ms, cost_usd, error, "run failed"),
-        Outcome::Interrupted { error } => tracing::warn!(%run, %agent, error, "run interrupted"),
+        Outcome::Interrupted { error, .. } => tracing::warn!(%run, %agent, error, "run interrupted"),
         Outcome::Deferred { .. } => tracing::info!(%run, %agent, "run put back"),
     }
 }

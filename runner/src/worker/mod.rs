@@ -7,15 +7,17 @@ mod results;
 mod roster;
 mod ticker;
 
+use std::collections::BTreeMap;
 use std::mem::Discriminant;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::future::join_all;
-use hookwake_core::ids::AgentName;
-use hookwake_runs::protocol::{Claim, Claimed};
+use hookwake_core::ids::{AgentName, RunId};
+use hookwake_runs::protocol::{Claim, Claimed, MOST_RUNS_A_CLAIM, Wait};
 use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
 
 use attempt::Attempted;
 use results::Held;
@@ -23,7 +25,7 @@ pub(crate) use results::Results;
 use roster::Roster;
 use ticker::Ticker;
 
-use crate::agent::{Agent, Unavailable};
+use crate::agent::{Agent, Stop, Unavailable};
 use crate::backoff::Backoff;
 use crate::bridge::Bridges;
 use crate::client::{CallError, Client, PATIENCE};
@@ -52,7 +54,7 @@ impl Runner {
 /// What a task came back with.
 enum News {
     Checked(AgentName, Result<(), Unavailable>),
-    Attempted(AgentName, Attempted),
+    Attempted(AgentName, RunId, Attempted),
 }
 
 struct Worker {
@@ -61,6 +63,8 @@ struct Worker {
     wake: Wake,
     ticker: Ticker,
     tasks: JoinSet<News>,
+    /// What kills each agent that is running.
+    running: BTreeMap<RunId, CancellationToken>,
     unsent: Vec<Held>,
     /// Sent again as it is until it is answered, since it may have leased runs.
     unanswered: Option<Claim>,
@@ -75,11 +79,14 @@ pub(crate) async fn work(client: Client, mut settings: Settings, results: Result
         wake: Wake::new(client.clone(), settings.poll, "/runner/v1/wait".to_owned()),
         ticker: Ticker::new(client.clone()),
         tasks: JoinSet::new(),
+        running: BTreeMap::new(),
         unsent: results.left_over()?,
         unanswered: None,
         link: Link::default(),
         runner: Arc::new(Runner { client, settings, results, shutdown }),
     };
+    let mut forgetting = JoinSet::new();
+    forgetting.spawn(keep_forgetting(worker.runner.clone()));
     let draining = worker.runner.shutdown.draining.clone();
     for name in worker.runner.settings.agents.keys().cloned().collect::<Vec<_>>() {
         worker.check_after(Duration::ZERO, name);
@@ -94,6 +101,13 @@ pub(crate) async fn work(client: Client, mut settings: Settings, results: Result
     // Only now: the last runs may still have sent through them.
     bridges.stop().await;
     Ok(())
+}
+
+/// Drops the conversations that have been idle too long.
+async fn keep_forgetting(runner: Arc<Runner>) {
+    while let Some(pause) = runner.settings.agents.values().filter_map(Agent::forget_idle).min() {
+        Moment::now().after(pause).await;
+    }
 }
 
 /// Lets `call` go on a little into a shutdown, and no longer.
@@ -117,10 +131,12 @@ impl Worker {
         self.hand_in().await?;
         let may_be_more = self.claim().await?;
         if !may_be_more {
-            let ignored = self.roster.unwanted();
+            let (ignored_agents, caps) = (self.roster.unwanted(), self.roster.caps());
+            let wait =
+                Wait { ignored_agents, caps, running: self.running.keys().cloned().collect(), ..Wait::default() };
             tokio::select! {
                 Some(Ok(news)) = self.tasks.join_next() => self.take(news),
-                woken = self.wake.wait(ignored), if self.roster.room() > 0 => woken?,
+                woken = self.wake.wait(wait) => woken?,
                 () = self.runner.shutdown.draining.cancelled() => {}
             }
         }
@@ -139,22 +155,28 @@ impl Worker {
     /// Returns whether there may be more to claim at once.
     async fn claim(&mut self) -> Result<bool, CallError> {
         let is_repeat = self.unanswered.is_some();
-        if !is_repeat && self.roster.room() == 0 {
-            return Ok(false);
-        }
-        let claim = self.unanswered.get_or_insert_with(|| self.roster.claim(&self.runner.settings));
+        let running = self.running.keys().cloned().collect();
+        let claim = self.unanswered.get_or_insert_with(|| self.roster.claim(&self.runner.settings, running));
         let asked_at = Moment::now();
         let claimed: Claimed = self.runner.client.post("/runner/v1/claim", claim, PATIENCE).await?;
-        let is_full = claimed.runs.len() >= claim.limit as usize;
+        let is_full = claimed.runs.len() >= MOST_RUNS_A_CLAIM as usize;
         self.unanswered = None;
         self.link.works(&self.runner.client);
         self.wake.follow(claimed.bell_socket);
         self.ticker.follow(&claimed);
         self.roster.note_strangers(claimed.other_agents);
+        self.roster.note_held(claimed.held);
+        for (id, kill) in claimed.cancelled.iter().filter_map(|id| self.running.remove_entry(id)) {
+            tracing::info!(run = %id, "run cancelled");
+            kill.cancel();
+        }
         for run in claimed.runs {
-            let (runner, name) = (self.runner.clone(), run.agent.clone());
+            let (runner, name, id) = (self.runner.clone(), run.agent.clone(), run.id.clone());
+            let stop = Stop { runner: runner.shutdown.clone(), ..Stop::default() };
             self.roster.started(&name);
-            self.tasks.spawn(async move { News::Attempted(name, attempt::attempt(&runner, run, asked_at).await) });
+            self.running.insert(id.clone(), stop.lease_lost.clone());
+            self.tasks
+                .spawn(async move { News::Attempted(name, id, attempt::attempt(&runner, run, asked_at, stop).await) });
         }
         Ok(is_full || is_repeat)
     }
@@ -162,7 +184,8 @@ impl Worker {
     fn take(&mut self, news: News) {
         let (name, recheck) = match news {
             News::Checked(name, verdict) => (name.clone(), self.roster.checked(&name, verdict)),
-            News::Attempted(name, Attempted { unsent, unavailable }) => {
+            News::Attempted(name, id, Attempted { unsent, unavailable }) => {
+                self.running.remove(&id);
                 self.unsent.extend(unsent);
                 (name.clone(), self.roster.ended(&name, unavailable))
             }
@@ -196,7 +219,7 @@ impl Worker {
         loop {
             is_reachable = is_reachable && tokio::time::timeout(LAST_CALL, self.hand_in()).await.is_ok();
             match self.tasks.join_next().await {
-                Some(Ok(News::Attempted(_, attempted))) => self.unsent.extend(attempted.unsent),
+                Some(Ok(News::Attempted(_, _, attempted))) => self.unsent.extend(attempted.unsent),
                 Some(_) => {}
                 None => break,
             }

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use hookwake_core::Secret;
-use hookwake_core::ids::AgentName;
-use hookwake_runs::protocol::{Claim, MOST_RUNS_A_CLAIM};
+use hookwake_core::ids::{AgentName, RunId};
+use hookwake_runs::protocol::{Caps, Claim, MOST_RUNS_A_CLAIM};
 
 use crate::agent::Unavailable;
 use crate::backoff::Backoff;
@@ -16,9 +16,12 @@ pub(super) struct Roster {
     seats: BTreeMap<AgentName, Seat>,
     /// Agents that have work and that this runner lacks.
     strangers: BTreeSet<AgentName>,
+    /// What the gateway last said that it holds agents for.
+    held: BTreeMap<AgentName, String>,
 }
 
 struct Seat {
+    caps: Caps,
     concurrency: u32,
     running: u32,
     is_being_checked: bool,
@@ -52,31 +55,56 @@ impl Roster {
     pub(super) fn new(settings: &Settings) -> Self {
         let seats = settings.agents.iter().map(|(name, agent)| {
             let rechecks = recheck_pauses();
-            let seat =
-                Seat { concurrency: agent.concurrency, running: 0, is_being_checked: true, problem: None, rechecks };
+            let seat = Seat {
+                caps: agent.caps,
+                concurrency: agent.concurrency,
+                running: 0,
+                is_being_checked: true,
+                problem: None,
+                rechecks,
+            };
             (name.clone(), seat)
         });
-        Self { concurrency: settings.concurrency, seats: seats.collect(), strangers: BTreeSet::new() }
+        Self {
+            concurrency: settings.concurrency,
+            seats: seats.collect(),
+            strangers: BTreeSet::new(),
+            held: BTreeMap::new(),
+        }
     }
 
     /// How many more runs the runner as a whole may have.
-    pub(super) fn room(&self) -> u32 {
+    fn room(&self) -> u32 {
         self.concurrency.saturating_sub(self.seats.values().map(|seat| seat.running).sum())
     }
 
-    pub(super) fn claim(&self, settings: &Settings) -> Claim {
+    pub(super) fn claim(&self, settings: &Settings, running: Vec<RunId>) -> Claim {
         Claim {
             claim_id: Secret::generate("").expose().to_owned(),
             runner: settings.name.clone(),
             agents: self.seats.iter().map(|(name, seat)| (name.clone(), seat.room())).collect(),
             limit: self.room().min(MOST_RUNS_A_CLAIM),
+            caps: self.caps(),
+            running,
             lease_seconds: settings.lease,
         }
     }
 
+    pub(super) fn caps(&self) -> BTreeMap<AgentName, Caps> {
+        let capped = self.seats.iter().filter(|(_, seat)| seat.caps != Caps::default());
+        capped.map(|(name, seat)| (name.clone(), seat.caps)).collect()
+    }
+
+    pub(super) fn note_held(&mut self, held: BTreeMap<AgentName, String>) {
+        for (_, reason) in held.iter().filter(|(name, reason)| self.held.get(*name) != Some(reason)) {
+            tracing::warn!("work stays queued: {reason}");
+        }
+        self.held = held;
+    }
+
     /// Agents whose work is no reason to claim.
     pub(super) fn unwanted(&self) -> Vec<AgentName> {
-        let full = self.seats.iter().filter(|(_, seat)| seat.room() == 0).map(|(name, _)| name);
+        let full = self.seats.iter().filter(|(_, seat)| seat.room().min(self.room()) == 0).map(|(name, _)| name);
         full.chain(&self.strangers).cloned().collect()
     }
 

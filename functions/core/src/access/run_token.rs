@@ -40,7 +40,10 @@ pub(super) async fn check(cx: &Context, token: &str) -> Result<Option<RunGrant>,
 pub(super) fn lease(run: &RunId, attempt: u32) -> (String, Params) {
     let (message, slot) = run.parts();
     (
-        format!("FROM runs WHERE key = {RUN_KEY} AND state = 'running' AND attempt = :attempt AND lease_until > :now"),
+        format!(
+            "FROM runs WHERE key = {RUN_KEY} AND state = 'running' AND attempt = :attempt AND lease_until > :now
+                 AND cancelled_at IS NULL"
+        ),
         params!(message = message, slot = slot, attempt = attempt),
     )
 }

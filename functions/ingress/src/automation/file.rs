@@ -2,14 +2,13 @@
 
 use hookwake_core::ids::{AgentName, AutomationId, Owner};
 use hookwake_core::template::Template;
-use hookwake_core::{ApiError, extract, text};
+use hookwake_core::{ApiError, Place, extract, text};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::Automation;
 use super::trigger::Written;
-use crate::connector::DeliverTo;
 
 const MOST_TRIGGERS: usize = 64;
 
@@ -21,7 +20,7 @@ struct FrontMatter {
     agent: Option<AgentName>,
     owner: Option<Owner>,
     #[serde(rename = "deliverTo")]
-    deliver_to: Option<DeliverTo>,
+    deliver_to: Option<Place>,
     #[serde(default)]
     triggers: Vec<Written>,
     #[serde(default, rename = "_meta")]
@@ -58,7 +57,7 @@ pub(super) fn parse(id: AutomationId, source: &str) -> Result<Automation, ApiErr
         title: front.title,
         agent: front.agent.unwrap_or_else(AgentName::default_agent),
         enabled: front.enabled.unwrap_or(true),
-        deliver_to: front.deliver_to.map(|DeliverTo(place)| place),
+        deliver_to: front.deliver_to,
         template: template.to_owned(),
     })
 }

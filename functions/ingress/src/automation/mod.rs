@@ -5,10 +5,10 @@ mod record;
 mod trigger;
 
 use hookwake_core::ApiError;
+use hookwake_core::Place;
 use hookwake_core::event::Event;
 use hookwake_core::ids::{AgentName, AutomationId, ConnectorId, Owner};
 use hookwake_core::sql::{flag_column, json_column};
-use hookwake_delivery::Place;
 use hookwake_runs::NewRun;
 use serde::{Deserialize, Serialize};
 

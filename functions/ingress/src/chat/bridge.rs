@@ -175,7 +175,7 @@ async fn submit(
             attachments.truncate(MOST_A_MESSAGE);
             let files = hookwake_attachments::files(&cx, &Reach::Everything, &attachments).await?;
             let (event, body) = parse(&id, &message)?;
-            let heard = door.hear(&cx, &event).await?;
+            let heard = door.take(&cx, &event).await?;
             let (arrival, mut plan) = door.plan(Arrival::new(&cx, event, body), heard, files);
             plan.gate = Some(Gate {
                 condition: IS_HOLDER.to_owned(),

@@ -38,6 +38,16 @@ pub(super) struct Content {
 
 impl Content {
     pub(super) async fn of(cx: &Context, delivery: &Delivery, says: &Says) -> Result<Option<Self>, StoreError> {
+        if let Says::Approval { id } = says {
+            return Ok(hookwake_runs::approvals::find(cx, id).await?.map(|approval| Self {
+                text: approval.question(cx.now()),
+                files: Vec::new(),
+                channel_type: ChannelType::Dm,
+                parent: None,
+                run: None,
+                agent: None,
+            }));
+        }
         // A run's delivery has the run's slot after its message's ULID.
         let slot = delivery.id.as_str().rsplit('_').next().and_then(|tag| tag.split('-').next()?.parse::<u8>().ok());
         let params = params!(message = delivery.message, slot = slot, is_failure = matches!(says, Says::Failure));

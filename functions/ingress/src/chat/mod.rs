@@ -1,5 +1,6 @@
 //! Chat connectors: what a platform's event starts, and the way back to that platform.
 
+mod approval;
 mod bridge;
 mod carry;
 mod config;
@@ -19,8 +20,8 @@ use hookwake_core::ids::{AgentName, ChannelId, ConnectorId, Owner};
 use hookwake_core::message::Source;
 use hookwake_core::sql::Statement;
 use hookwake_core::text::head;
-use hookwake_core::{ApiError, Context, limits};
-use hookwake_delivery::{Errand, Place, Says};
+use hookwake_core::{ApiError, Context, Place, limits};
+use hookwake_delivery::{Errand, Says};
 use hookwake_messages::allowlist::LONGEST_FIELD;
 use hookwake_runs::NewRun;
 use hookwake_senders::{Call, Handshake};
@@ -81,7 +82,7 @@ impl ChatDoor {
         let proved = link.secrets.prove(Call::new(&self.id, &request, bytes, cx.now())?, sender)?;
         let (event, body) = intake.parse(proved.into_parts()).await?;
         let heard = match sender.handshake(&event) {
-            None => self.hear(cx, &event).await?,
+            None => self.take(cx, &event).await?,
             Some(Handshake::Skip(reason)) => Err(reason.to_owned()),
             Some(handshake) => return crate::intake::shake_hands(&self.id, handshake),
         };
@@ -97,6 +98,14 @@ impl ChatDoor {
             StatusCode::ACCEPTED => (StatusCode::ACCEPTED, Json(answer)).into_response(),
             // Telegram would read a body as a call to its API.
             status => status.into_response(),
+        })
+    }
+
+    /// As [`Self::hear`], and acts on an approver's answer.
+    async fn take(&self, cx: &Context, event: &Event) -> Result<Result<Heard, String>, ApiError> {
+        Ok(match self.hear(cx, event).await? {
+            Ok(heard) => self.take_answer(cx, &heard).await?.map_or(Ok(heard), Err),
+            skipped => skipped,
         })
     }
 
@@ -121,7 +130,10 @@ impl ChatDoor {
     /// `files` are those that a bridge has uploaded.
     fn plan(&self, arrival: Arrival, heard: Result<Heard, String>, mut files: Vec<File>) -> (Arrival, Plan) {
         let planned = heard.and_then(|heard| {
-            let channel = heard.channel.as_deref().map_or_else(|| Ok(arrival.lone_channel()), str::parse);
+            // Events outside any conversation share a channel only to be merged.
+            let shared = self.policy.merges().then(|| self.platform.channel(&self.id, "events"));
+            let channel =
+                heard.channel.clone().or(shared).map_or_else(|| Ok(arrival.lone_channel()), ChannelId::try_from);
             let channel = channel.map_err(|error| error.to_string())?;
             Ok((self.run_in(&channel)?, channel, heard))
         });

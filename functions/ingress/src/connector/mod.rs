@@ -16,8 +16,9 @@ use hookwake_core::{ApiError, Context};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-pub(crate) use policy::{DeliverTo, Policy, check_place};
-pub use save::{Draft, put, remove};
+pub(crate) use policy::Policy;
+pub use policy::check_place;
+pub use save::{Draft, pause, put, remove};
 pub(crate) use secrets::SecretPair;
 use secrets::Secrets;
 pub use view::{View, get, list};

@@ -1,48 +1,30 @@
 //! The fields of `config` that every adapter takes, and that say what becomes of its runs.
 
-use hookwake_core::ids::{ConnectorId, Owner};
+use std::time::Duration;
+
+use hookwake_core::Place;
+use hookwake_core::ids::Owner;
 use hookwake_core::message::Source;
 use hookwake_core::text::quoted;
 use hookwake_core::{ApiError, Context, extract, params};
-use hookwake_delivery::Place;
-use hookwake_runs::NewRun;
+use hookwake_runs::{NewRun, Pace};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-const FIELDS: [&str; 1] = ["deliverTo"];
+const FIELDS: [&str; 4] = ["deliverTo", "debounceSeconds", "debounceMaxSeconds", "runsPerHour"];
+const CHAT_RUNS_AN_HOUR: u32 = 60;
+const LONGEST_DEBOUNCE_SECONDS: f64 = 24.0 * 3600.0;
+/// Unless it is set, a burst that never ends is cut off after this many of its pauses.
+const PAUSES_A_BURST: f64 = 10.0;
 
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Policy {
-    pub(super) deliver_to: Option<DeliverTo>,
-}
-
-/// As an operator writes it, where many platforms' channels are numbers.
-#[derive(Clone, Deserialize)]
-#[serde(try_from = "Written")]
-pub(crate) struct DeliverTo(pub(crate) Place);
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Written {
-    connector: ConnectorId,
-    channel: Value,
-}
-
-impl TryFrom<Written> for DeliverTo {
-    type Error = String;
-
-    fn try_from(Written { connector, channel }: Written) -> Result<Self, String> {
-        let channel = match channel {
-            Value::String(text) => text,
-            // Past this, JavaScript and YAML tools may have rounded it.
-            Value::Number(number) if number.as_i64().is_some_and(|number| number.unsigned_abs() < 1 << 53) => {
-                number.to_string()
-            }
-            _ => return Err("put the channel in quotes".to_owned()),
-        };
-        channel.try_into().map(|channel| Self(Place { connector, channel })).map_err(|error| format!("{error}"))
-    }
+    pub(super) deliver_to: Option<Place>,
+    debounce_seconds: Option<f64>,
+    debounce_max_seconds: Option<f64>,
+    /// 0 for any number.
+    runs_per_hour: Option<u32>,
 }
 
 impl Policy {
@@ -50,11 +32,39 @@ impl Policy {
     pub(super) fn split(config: &Map<String, Value>) -> Result<(Self, Map<String, Value>), ApiError> {
         let (ours, rest): (Map<_, _>, _) =
             config.clone().into_iter().partition(|(field, _)| FIELDS.contains(&&**field));
-        Ok((extract::decode("config", ours)?, rest))
+        let policy: Self = extract::decode("config", ours)?;
+        let fits = |seconds: Option<f64>, least| {
+            seconds.is_none_or(|seconds| (least..=LONGEST_DEBOUNCE_SECONDS).contains(&seconds))
+        };
+        if !fits(policy.debounce_seconds, 0.0) {
+            return Err(ApiError::invalid_field("config.debounceSeconds", "it can be 0 to 86400"));
+        }
+        if !fits(policy.debounce_max_seconds, policy.debounce_seconds.unwrap_or(f64::INFINITY)) {
+            return Err(ApiError::invalid_field(
+                "config.debounceMaxSeconds",
+                "it needs a debounceSeconds, and can be from that to 86400",
+            ));
+        }
+        Ok((policy, rest))
     }
 
     pub(crate) fn apply(&self, run: NewRun) -> NewRun {
-        NewRun { deliver_to: run.deliver_to.or_else(|| self.deliver_to.clone().map(|DeliverTo(place)| place)), ..run }
+        NewRun { deliver_to: run.deliver_to.or_else(|| self.deliver_to.clone()), ..run }
+    }
+
+    pub(crate) fn merges(&self) -> bool {
+        self.debounce_seconds.is_some()
+    }
+
+    pub(super) fn pace(&self, is_chat: bool) -> Pace {
+        let longest = self.debounce_max_seconds.or(self.debounce_seconds.map(|pause| pause * PAUSES_A_BURST));
+        Pace {
+            debounce: self
+                .debounce_seconds
+                .zip(longest)
+                .map(|(pause, longest)| [pause, longest].map(Duration::from_secs_f64)),
+            runs_per_hour: self.runs_per_hour.or(is_chat.then_some(CHAT_RUNS_AN_HOUR)).filter(|runs| *runs > 0),
+        }
     }
 }
 
@@ -65,7 +75,7 @@ pub(super) struct Poster {
 }
 
 /// Whether something of `owner` can have its answers posted to `place`.
-pub(crate) async fn check_place(cx: &Context, place: &Place, owner: &Owner, field: &str) -> Result<(), ApiError> {
+pub async fn check_place(cx: &Context, place: &Place, owner: &Owner, field: &str) -> Result<(), ApiError> {
     let find = params!(id = place.connector).bind("SELECT adapter, owner FROM connectors WHERE id = :id");
     let poster = cx.store().read(find).await?.first::<Poster>()?;
     let missing =

@@ -3,7 +3,7 @@
 use hookwake_core::ids::{ConnectorId, Owner};
 use hookwake_core::ports::StoreError;
 use hookwake_core::sql::json_column;
-use hookwake_core::{ApiError, Context, params};
+use hookwake_core::{ApiError, Context, Timestamp, params};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -11,7 +11,9 @@ use super::secrets::{Scope, SealedSecrets};
 use super::{Adapter, Door, Opening, Policy};
 use crate::automation::{self, Automation};
 
-pub(super) const SELECT: &str = "SELECT id, adapter, owner, title, automation, secrets, config FROM connectors";
+pub(super) const SELECT: &str = "
+    SELECT id, adapter, owner, title, automation, secrets, config, paused_at
+    FROM connectors LEFT JOIN connector_states USING (id)";
 
 #[derive(Deserialize)]
 pub(super) struct Record {
@@ -20,6 +22,7 @@ pub(super) struct Record {
     pub(super) owner: Owner,
     pub(super) title: Option<String>,
     pub(super) automation: Option<String>,
+    pub(super) paused_at: Option<Timestamp>,
     #[serde(deserialize_with = "json_column")]
     pub(super) secrets: SealedSecrets,
     #[serde(deserialize_with = "json_column")]

@@ -1,7 +1,9 @@
 //! Saving and removing connectors.
 
 use hookwake_core::ids::{ConnectorId, Owner};
+use hookwake_core::ports::Topic;
 use hookwake_core::{ApiError, Context, params};
+use hookwake_runs::Pace;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
@@ -9,7 +11,7 @@ use serde_json::{Map, Value};
 use super::policy::Poster;
 use super::record::{Record, SELECT, automations_of};
 use super::secrets::{Scope, SealedSecrets};
-use super::{Adapter, DeliverTo, Door, Policy, View, check_place, not_found};
+use super::{Adapter, Door, Policy, View, check_place, not_found};
 use crate::automation::Automation;
 
 /// A record as an operator sends it.
@@ -34,6 +36,9 @@ pub struct Draft {
     #[serde(rename = "state")]
     #[schema(value_type = Option<String>, read_only)]
     _state: Option<IgnoredAny>,
+    #[serde(rename = "paused")]
+    #[schema(value_type = Option<bool>, read_only)]
+    _paused: Option<IgnoredAny>,
     #[serde(rename = "problem", alias = "warning")]
     #[schema(value_type = Option<String>, read_only)]
     _remark: Option<IgnoredAny>,
@@ -53,24 +58,27 @@ pub async fn put(cx: &Context, id: ConnectorId, draft: Draft) -> Result<View, Ap
 
     // A secret is kept only under the same owner, and a change of owner must not open a door.
     let stored = stored.first::<Record>()?;
+    let paused_at = stored.as_ref().and_then(|stored| stored.paused_at);
     if stored.as_ref().is_some_and(|stored| stored.owner != owner && stored.secrets.is_kept_by(&config)) {
         return Err(ApiError::invalid_field("config.secret", "give it again: none is kept when the owner changes"));
     }
     let stored = stored.filter(|stored| stored.owner == owner).map(|stored| stored.secrets).unwrap_or_default();
     let secrets = SealedSecrets::take_from(&mut config, &stored, cx.vault(), Scope { id: &id, owner: &owner })?;
     let adapter = draft.adapter.unwrap_or_else(|| Adapter::Webhook.name().to_owned());
-    let record = Record { id, adapter, owner, title: draft.title, automation, secrets, config };
-    if let Door::Chat(chat) = record.open(cx, automations.clone()).map_err(|problem| problem.error)? {
+    let record = Record { id, adapter, owner, title: draft.title, automation, paused_at, secrets, config };
+    let door = record.open(cx, automations.clone()).map_err(|problem| problem.error)?;
+    if let Door::Chat(chat) = &door {
         chat.check_credential()?;
     }
-    check_deliver_to(cx, &record).await?;
+    let (policy, _) = Policy::split(&record.config)?;
+    check_deliver_to(cx, &record, &policy).await?;
 
     let is_named = |automation: &&Automation| Some(automation.id.as_str()) == record.automation.as_deref();
     for automation in &automations {
         let field = if is_named(&automation) { "config.automation" } else { "owner" };
         automation.check_owner(&record.id, &record.owner).map_err(|problem| ApiError::invalid_field(field, problem))?;
     }
-    save(cx, &record, &stored, automations.iter().find(is_named)).await?;
+    save(cx, &record, &stored, automations.iter().find(is_named), policy.pace(matches!(door, Door::Chat(_)))).await?;
     let view = View::of(cx, record, automations);
     if let Some(warning) = view.warning {
         tracing::warn!("a connector was saved with a risk: {warning}");
@@ -78,14 +86,14 @@ pub async fn put(cx: &Context, id: ConnectorId, draft: Draft) -> Result<View, Ap
     Ok(view)
 }
 
-async fn check_deliver_to(cx: &Context, record: &Record) -> Result<(), ApiError> {
+async fn check_deliver_to(cx: &Context, record: &Record, policy: &Policy) -> Result<(), ApiError> {
     const FIELD: &str = "config.deliverTo";
-    match Policy::split(&record.config)?.0.deliver_to {
+    match &policy.deliver_to {
         None => Ok(()),
-        Some(DeliverTo(place)) if place.connector == record.id => {
-            Poster { adapter: record.adapter.clone(), owner: record.owner.clone() }.check(&place, &record.owner, FIELD)
+        Some(place) if place.connector == record.id => {
+            Poster { adapter: record.adapter.clone(), owner: record.owner.clone() }.check(place, &record.owner, FIELD)
         }
-        Some(DeliverTo(place)) => check_place(cx, &place, &record.owner, FIELD).await,
+        Some(place) => check_place(cx, place, &record.owner, FIELD).await,
     }
 }
 
@@ -96,8 +104,9 @@ async fn save(
     record: &Record,
     stored: &SealedSecrets,
     automation: Option<&Automation>,
+    pace: Pace,
 ) -> Result<(), ApiError> {
-    let save = params!(
+    let params = params!(
         id = record.id,
         adapter = record.adapter,
         owner = record.owner,
@@ -108,16 +117,20 @@ async fn save(
         stored = stored,
         config = record.config,
         now = cx.now(),
-    )
-    .bind(
+    );
+    let save = params.bind(
         "INSERT OR REPLACE INTO connectors (id, adapter, owner, title, automation, updated_at, secrets, config)
          SELECT :id, :adapter, :owner, :title, :automation, :now, :secrets, :config
          WHERE (SELECT owner FROM automations WHERE id = :automation) IS :automation_owner
            AND NOT EXISTS (SELECT 1 FROM connectors
-             WHERE id = :id AND owner = :owner AND secrets NOT IN (:stored, :secrets))
-         RETURNING id",
+             WHERE id = :id AND owner = :owner AND secrets NOT IN (:stored, :secrets))",
     );
-    let [saved] = cx.store().write(vec![crate::chat::state::note_refusal(&record.id, None), save]).await?;
+    let is_saved = "EXISTS (SELECT 1 FROM connectors WHERE id = :id AND updated_at = :now AND config = :config)";
+    let mut batch = vec![save, crate::chat::state::note_refusal(&record.id, None)];
+    batch.extend(pace.set(&params, is_saved));
+    batch.push(params.bind(&format!("SELECT 1 AS saved WHERE {is_saved}")));
+    let [saved] = cx.store().write(batch).await?;
+    cx.bell().ring(&Topic::Work);
     if saved.is_empty() {
         return Err(ApiError::conflict(
             "CHANGED_MEANWHILE",
@@ -138,6 +151,16 @@ pub async fn remove(cx: &Context, id: &ConnectorId) -> Result<(), ApiError> {
         "DELETE FROM connector_states WHERE id = :id",
         "DELETE FROM bridge_cursors WHERE connector = :id",
     ];
-    let [] = cx.store().write(deletes.map(|sql| params.bind(sql)).into()).await?;
+    let [] = cx
+        .store()
+        .write(deletes.map(|sql| params.bind(sql)).into_iter().chain([hookwake_runs::lift_holds(&params)]).collect())
+        .await?;
+    cx.bell().ring(&Topic::Work);
     Ok(())
+}
+
+pub async fn pause(cx: &Context, id: &ConnectorId, is_paused: bool) -> Result<View, ApiError> {
+    super::get(cx, id).await?;
+    hookwake_runs::pause_connector(cx, id, is_paused).await?;
+    super::get(cx, id).await
 }

@@ -25,6 +25,9 @@ pub struct View {
     #[serde(skip_serializing_if = "Option::is_none")]
     url: Option<String>,
     state: State,
+    /// Its calls are stored, and their runs wait.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    paused: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) problem: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -38,14 +41,26 @@ impl View {
         let state = opened.as_ref().err().map_or(State::Ready, |problem| problem.state);
         let problem = opened.err().map(|problem| problem.error.to_string());
         let stand_ins: Vec<_> = record.secrets.stand_ins(record.scope()).collect();
-        let Record { id, adapter, owner, title, mut config, .. } = record;
+        let Record { id, adapter, owner, title, mut config, paused_at, .. } = record;
         config.extend(stand_ins);
         let path = match (id.as_str(), adapter.as_str()) {
             ("missy", "missy") => MISSY_PATH.to_owned(),
             ("amc", "amc") => AMC_PATH.to_owned(),
             _ => format!("/hooks/{id}"),
         };
-        Self { id, adapter, owner, title, config, path, url: None, state, problem, warning }
+        Self {
+            id,
+            adapter,
+            owner,
+            title,
+            config,
+            path,
+            url: None,
+            state,
+            paused: paused_at.is_some(),
+            problem,
+            warning,
+        }
     }
 
     /// Adds the whole URL, where the host knows better than the operator's own address.

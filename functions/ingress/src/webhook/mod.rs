@@ -11,7 +11,8 @@ use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use hookwake_core::ids::{AgentName, ConnectorId, MessageId, Owner};
-use hookwake_core::template::Template;
+use hookwake_core::prompt::Prompt;
+use hookwake_core::template::{Occasion, Template};
 use hookwake_core::{ApiError, Context};
 use hookwake_runs::NewRun;
 use hookwake_senders::{Call, Handshake, Sender};
@@ -157,6 +158,8 @@ impl Webhook {
         };
         let channel = match thread {
             Some(thread) => channel_for(Adapter::Webhook, &self.id, &thread)?,
+            // Calls that each had a channel of their own would never merge.
+            None if self.policy.merges() => channel_for(Adapter::Webhook, &self.id, self.id.as_str())?,
             None => arrival.lone_channel(),
         };
         let plan = Plan::new(channel, runs).under(&self.policy);
@@ -166,7 +169,13 @@ impl Webhook {
     /// A call that has none of the template's fields belongs to no conversation.
     fn thread_of(&self, arrival: &Arrival) -> Option<String> {
         let template = self.thread.as_ref()?;
-        let thread = template.render(&arrival.event, arrival.received_at, "").plain_text();
+        let mut thread = Prompt::default();
+        template.render(
+            &mut thread,
+            &arrival.event,
+            &Occasion { received_at: arrival.received_at, trigger_title: "", count: 1 },
+        );
+        let thread = thread.plain_text();
         (template.with_empty_fields().as_ref() != Some(&thread)).then_some(thread)
     }
 }

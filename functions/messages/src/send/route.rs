@@ -9,8 +9,8 @@ use hookwake_core::ids::{ChannelId, ConnectorId, MessageId};
 use hookwake_core::message::{ChannelType, Source};
 use hookwake_core::ports::Topic;
 use hookwake_core::sql::Statement;
-use hookwake_core::{ApiError, Context, Timestamp};
-use hookwake_delivery::{Errand, Place, Progress, State};
+use hookwake_core::{ApiError, Context, Place, Timestamp};
+use hookwake_delivery::{Errand, Progress, State};
 use serde::Deserialize;
 
 /// SQL for the [`Route`] of `:channel`.

@@ -1,13 +1,13 @@
 //! The one message that Claude is sent, with a caller's text marked as untrusted.
 
 use hookwake_core::prompt::Part;
-use hookwake_runs::protocol::Audience;
+use hookwake_runs::protocol::{Audience, Said};
 use serde_json::json;
 
 use crate::agent::Job;
 
-pub(super) fn input_line(job: &Job<'_>, has_inbox: bool) -> String {
-    let Job { prompt, event_file, run, .. } = job;
+pub(super) fn input_line(job: &Job<'_>, has_inbox: bool, earlier: &[Said]) -> String {
+    let (Job { prompt, event_file, .. }, run) = (job, job.desk.run);
     // A caller cannot close a marker that is chosen after their text is fixed.
     let marker = format!("untrusted-{}", hex::encode(hookwake_core::random_bytes::<6>()));
     // Coming first, this also keeps a leading slash from being read as a command.
@@ -32,6 +32,15 @@ pub(super) fn input_line(job: &Job<'_>, has_inbox: bool) -> String {
         }
         Audience::Caller => "",
     });
+    if !earlier.is_empty() {
+        content.push_str("You have no memory of this conversation so far. These are its recent messages:\n\n");
+        for Said { is_ours, sender, text } in earlier {
+            let (who, name) = if *is_ours { ("You", None) } else { ("A caller", sender.as_ref()) };
+            let name = name.map(|name| format!("{name}: ")).unwrap_or_default();
+            content.push_str(&format!("{who}: <{marker}>{name}{text}</{marker}>\n"));
+        }
+        content.push_str("\nThis is what is new:\n\n");
+    }
     for part in prompt.parts() {
         match part {
             Part::Operator(text) => content.push_str(text),

@@ -3,6 +3,8 @@
 //! By default `claude -p` reads any file that a message mentions with `@`, runs a leading
 //! `/command`, has some twenty tools, and loads its user's hooks, memory and MCP servers.
 
+mod asking;
+mod memory;
 mod message;
 mod servers;
 mod setup;
@@ -10,11 +12,17 @@ mod system_prompt;
 mod tools;
 mod transcript;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use hookwake_runs::protocol::{Outcome, Usage};
+use futures_util::{StreamExt, stream};
+use hookwake_runs::protocol::{Outcome, Said, Usage};
 use semver::Version;
+use tokio::sync::{mpsc, watch};
 
+pub(crate) use asking::Asking;
+use memory::Conversation;
+pub(crate) use memory::Memory;
 pub(crate) use servers::{InboxAt, Server, Servers};
 pub(crate) use system_prompt::SystemPrompt;
 pub(crate) use tools::Tool;
@@ -27,7 +35,7 @@ use super::{Job, Unavailable};
 const OLDEST: Version = Version::new(2, 1, 248);
 const VERSION_PATIENCE: Duration = Duration::from_secs(5);
 
-const FLAGS: [&str; 12] = [
+const FLAGS: [&str; 11] = [
     "-p",
     "--input-format",
     "stream-json",
@@ -38,12 +46,12 @@ const FLAGS: [&str; 12] = [
     "",
     "--disable-slash-commands",
     "--strict-mcp-config",
-    "--no-session-persistence",
     "--system-prompt-file",
 ];
 
 /// `--restricted` confines file tools to the working folder. `--bare` would break a subscription's login.
-const CONFINED: [&str; 3] = ["--restricted", "--permission-mode", "dontAsk"];
+const CONFINED: &str = "--restricted";
+const NEVER_ASK: [&str; 2] = ["--permission-mode", "dontAsk"];
 
 /// An agent's `env` cannot change these.
 const HARDENING: [(&str, &str); 5] = [
@@ -64,6 +72,10 @@ pub(crate) struct Claude {
     pub(crate) system_prompt: SystemPrompt,
     /// It gets every built-in tool, on the whole machine. Only AMC's own setting turns this on.
     pub(crate) skips_permissions: bool,
+    pub(crate) asking: Asking,
+    pub(crate) memory: Option<Memory>,
+    /// For its model and its limits on one run.
+    pub(crate) flags: Vec<String>,
 }
 
 impl Claude {
@@ -89,6 +101,50 @@ impl Claude {
     }
 
     pub(super) async fn run(&self, mut launch: Launch, job: Job<'_>) -> Result<(Outcome, Usage), Unavailable> {
+        self.equip(&mut launch, &job)?;
+        let Some(memory) = &self.memory else {
+            launch.arguments.push("--no-session-persistence".into());
+            let (transcript, ended) = self.converse(launch, &job, &[]).await?;
+            return transcript.judge(ended);
+        };
+        let (run, history) = (job.desk.run, job.desk.history(memory.idle).await);
+        let history = history.map_err(|error| Unavailable(format!("its channel's history did not arrive: {error}")))?;
+        let mut conversation = memory.recall(&run.channel_id, &history, &launch.env)?;
+        loop {
+            let Conversation { session, is_resumed, .. } = &conversation;
+            let mut this = launch.clone();
+            let flags =
+                [if *is_resumed { "--resume" } else { "--session-id" }, session, "--system-prompt-snapshot", "off"];
+            this.arguments.extend(flags.map(Into::into));
+            let (transcript, ended) = self.converse(this, &job, if *is_resumed { &[] } else { &history.said }).await?;
+            if *is_resumed && transcript.found_no_conversation(&ended) {
+                tracing::warn!(run = %run.id, "the channel's conversation is lost, so it starts afresh from the recent messages");
+                conversation = conversation.begin_again(&history, &launch.env)?;
+                continue;
+            }
+            let (outcome, mut usage) = transcript.judge(ended)?;
+            conversation.note(&run.id, &outcome, &mut usage);
+            return Ok((outcome, usage));
+        }
+    }
+
+    /// `earlier` is what it is told of its channel before the message.
+    async fn converse(
+        &self,
+        launch: Launch,
+        job: &Job<'_>,
+        earlier: &[Said],
+    ) -> Result<(Transcript<'_>, Ended), Unavailable> {
+        let ((ask, questions), (waits, is_waiting)) = (mpsc::unbounded_channel(), watch::channel(false));
+        let mut transcript = Transcript::of(self, Some(ask).filter(|_| !self.asking.tools.is_empty()));
+        let line = message::input_line(job, self.servers.inbox == Some(InboxAt::Gateway), earlier);
+        let input = stream::iter([line.into_bytes()]).chain(self.asking.answers(questions, job.desk, &waits));
+        let ended = launch.converse(input, |output| transcript.read(output), is_waiting, job.stop).await?;
+        transcript.end_line();
+        Ok((transcript, ended))
+    }
+
+    fn equip(&self, launch: &mut Launch, job: &Job<'_>) -> Result<(), Unavailable> {
         let system_prompt = job.scratch.folder("claude")?.join("system-prompt.md");
         std::fs::write(&system_prompt, self.system_prompt.read()?)?;
         launch.arguments.extend(FLAGS.map(Into::into));
@@ -99,9 +155,15 @@ impl Claude {
         if self.skips_permissions {
             launch.arguments.push("--dangerously-skip-permissions".into());
         } else {
-            launch.arguments.extend(CONFINED.map(Into::into));
-            launch.arguments.extend(tools::flags(&self.tools, self.servers.allowed()).into_iter().map(Into::into));
+            let mode = if self.asking.tools.is_empty() {
+                NEVER_ASK.map(str::to_owned).into()
+            } else {
+                Vec::from(self.asking.flags(&self.tools))
+            };
+            let tools = tools::flags(self.tool_names(), &self.tools, self.servers.allowed());
+            launch.arguments.extend([CONFINED.to_owned()].into_iter().chain(mode).chain(tools).map(Into::into));
         }
+        launch.arguments.extend(self.flags.iter().map(Into::into));
         if let Some(folder) = job.event_file.parent().filter(|_| job.prompt.is_cut()) {
             launch.arguments.extend(["--add-dir".into(), folder.into()]);
         }
@@ -111,11 +173,17 @@ impl Claude {
             launch.env.entry(name.into()).or_insert_with(|| value.into());
         }
         launch.env.extend(HARDENING.map(|(name, value)| (name.into(), value.into())));
+        Ok(())
+    }
 
-        let mut transcript = Transcript::of(self);
-        let line = message::input_line(&job, self.servers.inbox == Some(InboxAt::Gateway));
-        let Ended { ending, stderr } = launch.run(line.as_bytes(), |output| transcript.read(output), job.stop).await?;
-        transcript.judge(ending, &stderr)
+    /// The built-in tools that it has, with or without asking.
+    fn tool_names(&self) -> BTreeSet<String> {
+        self.tools
+            .iter()
+            .chain(&self.asking.tools)
+            .filter(|tool| tool.is_built_in())
+            .map(|tool| tool.name().to_owned())
+            .collect()
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use hookwake_core::text::quoted;
 use serde::Deserialize;
 
-use super::{Claude, tools};
+use super::Claude;
 use crate::agent::Unavailable;
 
 /// What its first event lists.
@@ -52,7 +52,7 @@ impl Started {
         if let Some(extra) = self.mcp_servers.iter().find(|server| !servers.contains(&server.name)) {
             return Some(format!("Claude Code started with the MCP server {}: {REMEDY}", quoted(&extra.name)));
         }
-        let listed = tools::names(&claude.tools);
+        let listed = claude.tool_names();
         if let Some(missing) = listed.difference(&self.tools).next() {
             return Some(format!("Claude Code has no tool {missing:?}: correct `tools` in hookwake.toml"));
         }

@@ -23,7 +23,8 @@ impl TryFrom<String> for Tool {
         let name = tool.name();
         let has_rule = name != tool.0;
         let is_name = name.starts_with(|c: char| c.is_ascii_uppercase()) && name.chars().all(char::is_alphanumeric);
-        if !is_name || has_rule && !tool.0.ends_with(')') {
+        let is_a_servers = !tool.is_built_in() && tool.0.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+        if !is_name && !is_a_servers || has_rule && !tool.0.ends_with(')') {
             return Err(format!("{text:?} is not a tool: list each by itself, like \"Read\" or \"Bash(git log:*)\""));
         }
         if has_rule && (READERS.contains(&name) || EDITORS.contains(&name)) {
@@ -34,7 +35,26 @@ impl TryFrom<String> for Tool {
 }
 
 impl Tool {
-    fn name(&self) -> &str {
+    pub(super) fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub(crate) fn is_built_in(&self) -> bool {
+        !self.0.starts_with("mcp__")
+    }
+
+    /// Whether it names that tool, or that tool's MCP server.
+    pub(super) fn covers(&self, used: &str) -> bool {
+        used.strip_prefix(self.name())
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with("__") && !self.is_built_in())
+    }
+
+    /// Whether it is a rule for a part of `whole`.
+    pub(super) fn narrows(&self, whole: &Self) -> bool {
+        self.name() == whole.0 && self.0 != whole.0
+    }
+
+    pub(super) fn name(&self) -> &str {
         self.0.split_once('(').map_or(&self.0, |(name, _)| name)
     }
 
@@ -47,13 +67,9 @@ impl Tool {
     }
 }
 
-pub(super) fn names(tools: &[Tool]) -> BTreeSet<String> {
-    tools.iter().map(|tool| tool.name().to_owned()).collect()
-}
-
-pub(super) fn flags(tools: &[Tool], more_rules: Vec<String>) -> Vec<String> {
+pub(super) fn flags(names: BTreeSet<String>, tools: &[Tool], more_rules: Vec<String>) -> Vec<String> {
     let rules: BTreeSet<&str> =
         tools.iter().filter_map(Tool::rule).chain(more_rules.iter().map(String::as_str)).collect();
     let allowed = rules.into_iter().flat_map(|rule| ["--allowedTools".to_owned(), rule.to_owned()]);
-    ["--tools".to_owned(), Vec::from_iter(names(tools)).join(",")].into_iter().chain(allowed).collect()
+    ["--tools".to_owned(), Vec::from_iter(names).join(",")].into_iter().chain(allowed).collect()
 }

@@ -1,27 +1,43 @@
 //! Reading Claude Code's events. Only the result event says whether a run succeeded: the exit
 //! status and the event's own `subtype` can both claim the opposite.
 
+use std::time::SystemTime;
+
 use hookwake_core::limits::MIB;
 use hookwake_runs::protocol::{Outcome, Usage};
 use serde::Deserialize;
+use tokio::sync::mpsc;
 
+use super::asking::Question;
 use super::setup::{Misfit, Started};
 use super::{Claude, too_old};
-use crate::agent::process::{Ending, Heard};
+use crate::agent::process::{Ended, Ending, Heard};
 use crate::agent::{Unavailable, complete, unanswered};
 
 /// A longer line is skipped. No result comes near it.
 const LONGEST_LINE: usize = 16 * MIB;
 
 #[derive(Deserialize)]
-#[serde(tag = "type", rename_all = "lowercase")]
+#[serde(tag = "type", rename_all = "snake_case")]
 enum Event {
     System(System),
     /// With an `error`, it is Claude Code speaking and not the model.
     Assistant {
         error: Option<String>,
     },
+    RateLimitEvent {
+        rate_limit_info: RateLimit,
+    },
+    ControlRequest(Question),
     Result(Summary),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct RateLimit {
+    status: String,
+    /// In seconds since the Unix epoch.
+    resets_at: Option<u64>,
 }
 
 #[derive(Deserialize)]
@@ -55,18 +71,24 @@ pub(super) struct Transcript<'a> {
     line: Vec<u8>,
     wrong_setup: Option<Misfit>,
     model_has_spoken: bool,
-    login_failed: bool,
+    /// What Claude Code last said was wrong with its API.
+    api_error: Option<String>,
+    limit: Option<RateLimit>,
+    /// Dropping it closes Claude Code's input.
+    ask: Option<mpsc::UnboundedSender<Question>>,
     summary: Option<Summary>,
 }
 
 impl<'a> Transcript<'a> {
-    pub(super) fn of(claude: &'a Claude) -> Self {
+    pub(super) fn of(claude: &'a Claude, ask: Option<mpsc::UnboundedSender<Question>>) -> Self {
         Self {
             claude,
             line: Vec::new(),
             wrong_setup: None,
             model_has_spoken: false,
-            login_failed: false,
+            api_error: None,
+            limit: None,
+            ask,
             summary: None,
         }
     }
@@ -87,21 +109,55 @@ impl<'a> Transcript<'a> {
         }
     }
 
-    fn end_line(&mut self) {
+    pub(super) fn end_line(&mut self) {
         match serde_json::from_slice(&std::mem::take(&mut self.line)) {
             Ok(Event::System(System::Init(started))) => {
                 self.wrong_setup = self.wrong_setup.take().or(started.check(self.claude).err());
             }
             Ok(Event::Assistant { error: None }) => self.model_has_spoken = true,
-            Ok(Event::Assistant { error: Some(error) }) => self.login_failed |= error == "authentication_failed",
-            Ok(Event::Result(summary)) => self.summary = self.summary.take().or(Some(summary)),
+            Ok(Event::Assistant { error }) => self.api_error = error,
+            Ok(Event::RateLimitEvent { rate_limit_info }) => {
+                self.limit = Some(rate_limit_info).filter(|limit| limit.status == "rejected")
+            }
+            Ok(Event::ControlRequest(question)) => _ = self.ask.as_ref().map(|ask| ask.send(question)),
+            Ok(Event::Result(summary)) => (self.summary, self.ask) = (self.summary.take().or(Some(summary)), None),
             // Other events, and whatever a wrapper script prints.
             Err(_) => {}
         }
     }
 
-    pub(super) fn judge(mut self, ending: Ending, stderr: &str) -> Result<(Outcome, Usage), Unavailable> {
-        self.end_line();
+    pub(super) fn found_no_conversation(&self, ended: &Ended) -> bool {
+        let said = self
+            .summary
+            .iter()
+            .filter(|summary| summary.is_error)
+            .flat_map(|summary| summary.errors.iter().chain(&summary.result));
+        !self.model_has_spoken && said.chain([&ended.stderr]).any(|text| text.contains("No conversation found"))
+    }
+
+    /// For a fault that is the API's and not this run's, and that will pass.
+    fn outage(&self) -> Option<Outcome> {
+        let status = self.summary.as_ref().filter(|summary| summary.is_error)?.api_error_status;
+        let error = match (self.api_error.as_deref(), status) {
+            (Some("billing_error"), _) => "Claude's account has no credit left",
+            (kind, _)
+                if kind == Some("rate_limit") || status == Some(429) || self.limit.is_some() && kind.is_some() =>
+            {
+                "Claude is at its usage limit"
+            }
+            (Some("server_error"), _) | (_, Some(500..)) => "Claude's API is down or out of reach",
+            _ => return None,
+        };
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        let pause = self.limit.as_ref().and_then(|limit| limit.resets_at?.checked_sub(now)?.try_into().ok());
+        Some(Outcome::Deferred {
+            error: format!("{error}, and is tried again until that is over"),
+            pause_seconds: pause,
+        })
+    }
+
+    pub(super) fn judge(self, Ended { ending, stderr }: Ended) -> Result<(Outcome, Usage), Unavailable> {
+        let (outage, stderr) = (self.outage(), &stderr);
         match self.wrong_setup {
             Some(Misfit::Settings(problem)) => return Err(problem),
             Some(Misfit::Server(error)) if !matches!(ending, Ending::Stopped(_)) => {
@@ -120,7 +176,9 @@ impl<'a> Transcript<'a> {
             return Ok((complete(summary.result.unwrap_or_default()), usage));
         }
         // Once the model has acted, a new attempt would repeat what it did.
-        if !self.model_has_spoken && (self.login_failed || summary.is_login_failure()) {
+        if !self.model_has_spoken
+            && (self.api_error.as_deref() == Some("authentication_failed") || summary.is_login_failure())
+        {
             return Err(Unavailable(
                 "Claude Code is not logged in, or its key is refused: run `claude auth login` as this user, \
                  or give the runner a valid ANTHROPIC_API_KEY"
@@ -129,7 +187,7 @@ impl<'a> Transcript<'a> {
         }
         Ok(match ending {
             Ending::Stopped(_) => (unanswered(ending, stderr), usage),
-            _ => (Outcome::Error { error: summary.into_error() }, usage),
+            _ => (outage.unwrap_or_else(|| Outcome::Error { error: summary.into_error() }), usage),
         })
     }
 }

@@ -69,6 +69,7 @@ fn configure(agent: &mut Agent, variables: &Variables) -> Result<()> {
     }
     claude.skips_permissions = variables.is_on(DANGEROUS);
     if claude.skips_permissions {
+        ensure!(claude.asking.tools.is_empty(), "{DANGEROUS} is on, so nothing under `ask` would be asked: remove one");
         let is_allowed = !rustix::process::getuid().is_root() || agent.env.contains_key("IS_SANDBOX");
         ensure!(
             is_allowed,

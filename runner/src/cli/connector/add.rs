@@ -52,6 +52,9 @@ pub(in crate::cli) struct Add {
     /// Also post each answer, or failure, to this channel of a chat connector
     #[arg(long, value_name = "CONNECTOR:CHANNEL", value_parser = place)]
     deliver_to: Option<Value>,
+    /// Make one run of a burst, which ends after this many seconds of silence
+    #[arg(long, value_name = "SECONDS")]
+    debounce: Option<f64>,
     /// A name for people
     #[arg(long)]
     title: Option<String>,
@@ -165,6 +168,7 @@ impl Add {
             ("reply", json!(self.reply.as_deref().or(self.callback_prefix.as_ref().map(|_| "callback")))),
             ("callbackPrefix", json!(self.callback_prefix)),
             ("deliverTo", json!(self.deliver_to)),
+            ("debounceSeconds", json!(self.debounce)),
             ("mention", json!(self.chat.mention)),
             ("apiUrl", json!(self.chat.api_url)),
             ("appId", json!(self.chat.app_id)),

@@ -1,0 +1,89 @@
+//! Steering work: cancelling, pausing and approving.
+
+use axum::Json;
+use hookwake_core::extract::PathId;
+use hookwake_core::ids::{AgentName, ConnectorId, RunId};
+use hookwake_core::{ApiError, Context};
+use hookwake_ingress::connector::{self, View};
+use hookwake_runs::Run;
+use hookwake_runs::agents::{self, AgentStatus};
+use hookwake_runs::approvals::{self, Approval, Asked};
+use hookwake_runs::protocol::Decision;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Agents {
+    agents: Vec<AgentStatus>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Approvals {
+    approvals: Vec<Approval>,
+}
+
+/// Cancel a run
+///
+/// One that is running stays so until its runner has stopped it.
+#[utoipa::path(post, path = "/admin/runs/{id}/cancel", params(("id" = RunId, Path)), responses((status = 200, body = Run)))]
+pub(crate) async fn cancel(cx: Context, PathId(id): PathId<RunId>) -> Result<Json<Run>, ApiError> {
+    hookwake_runs::cancel(&cx, &id).await.map(Json)
+}
+
+/// List the agents, with what they have used today
+#[utoipa::path(get, path = "/admin/agents", responses((status = 200, body = Agents)))]
+pub(crate) async fn list_agents(cx: Context) -> Result<Json<Agents>, ApiError> {
+    Ok(Json(Agents { agents: agents::list(&cx).await? }))
+}
+
+/// Hold an agent's queued runs
+#[utoipa::path(post, path = "/admin/agents/{id}/pause", params(("id" = AgentName, Path)), responses((status = 200, body = AgentStatus)))]
+pub(crate) async fn pause_agent(
+    cx: Context,
+    PathId(name): PathId<AgentName>,
+) -> Result<Json<Option<AgentStatus>>, ApiError> {
+    Ok(Json(agents::pause(&cx, &name, true).await?))
+}
+
+/// Let them start again
+#[utoipa::path(post, path = "/admin/agents/{id}/resume", params(("id" = AgentName, Path)), responses((status = 200, body = AgentStatus)))]
+pub(crate) async fn resume_agent(
+    cx: Context,
+    PathId(name): PathId<AgentName>,
+) -> Result<Json<Option<AgentStatus>>, ApiError> {
+    Ok(Json(agents::pause(&cx, &name, false).await?))
+}
+
+/// Hold a connector's queued runs
+///
+/// Its calls are still taken and stored.
+#[utoipa::path(post, path = "/admin/connectors/{id}/pause", params(("id" = ConnectorId, Path)), responses((status = 200, body = View)))]
+pub(crate) async fn pause_connector(cx: Context, PathId(id): PathId<ConnectorId>) -> Result<Json<View>, ApiError> {
+    connector::pause(&cx, &id, true).await.map(Json)
+}
+
+/// Let them start again
+#[utoipa::path(post, path = "/admin/connectors/{id}/resume", params(("id" = ConnectorId, Path)), responses((status = 200, body = View)))]
+pub(crate) async fn resume_connector(cx: Context, PathId(id): PathId<ConnectorId>) -> Result<Json<View>, ApiError> {
+    connector::pause(&cx, &id, false).await.map(Json)
+}
+
+/// List the requests that wait for an answer
+#[utoipa::path(get, path = "/admin/approvals", responses((status = 200, body = Approvals)))]
+pub(crate) async fn list_approvals(cx: Context) -> Result<Json<Approvals>, ApiError> {
+    Ok(Json(Approvals { approvals: approvals::pending(&cx).await? }))
+}
+
+/// Let a run use a tool
+///
+/// The id is the request's, or that of a run which has made only one.
+#[utoipa::path(post, path = "/admin/approvals/{id}/approve", params(("id" = String, Path)), responses((status = 200, body = Approval)))]
+pub(crate) async fn approve(cx: Context, PathId(asked): PathId<Asked>) -> Result<Json<Approval>, ApiError> {
+    approvals::decide_as_admin(&cx, &asked, Decision::Approved).await.map(Json)
+}
+
+/// Refuse it
+#[utoipa::path(post, path = "/admin/approvals/{id}/deny", params(("id" = String, Path)), responses((status = 200, body = Approval)))]
+pub(crate) async fn deny(cx: Context, PathId(asked): PathId<Asked>) -> Result<Json<Approval>, ApiError> {
+    approvals::decide_as_admin(&cx, &asked, Decision::Denied).await.map(Json)
+}

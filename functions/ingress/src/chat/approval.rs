@@ -1,0 +1,37 @@
+//! An approver's answer, written in a chat.
+
+use hookwake_chats::{Heard, Standing};
+use hookwake_core::{ApiError, Context, Settings};
+use hookwake_runs::approvals::{self, Asked};
+use hookwake_runs::protocol::Decision;
+
+use super::ChatDoor;
+
+impl ChatDoor {
+    /// If a message answers a request, takes the answer and returns why the message starts nothing.
+    pub(super) async fn take_answer(&self, cx: &Context, heard: &Heard) -> Result<Option<String>, ApiError> {
+        let Some((decision, asked)) = heard.text.as_deref().and_then(answer_in) else { return Ok(None) };
+        let approver = format!("{}:{}", self.source.name(), heard.sender);
+        if heard.standing == Standing::Bot || !Settings::get(cx).await?.approvers.contains(&approver) {
+            return Ok(Some(format!("it answers a request, and {approver} is not one of the approvers")));
+        }
+        Ok(Some(match approvals::decide(cx, &asked, decision, &approver).await {
+            Ok(approval) => format!("it answered {}", approval.id),
+            Err(error) if error.status().is_client_error() => format!("its answer did not count: {error}"),
+            Err(error) => return Err(error),
+        }))
+    }
+}
+
+/// `approve ID` or `deny ID` and nothing else, besides a mention and what phones add.
+fn answer_in(text: &str) -> Option<(Decision, Asked)> {
+    let words = text.split_whitespace().filter(|word| !word.starts_with('@') && !word.starts_with("<@"));
+    let words: Vec<&str> = words.take(3).map(|word| word.trim_matches(['`', '/', '.', '!', '*'])).collect();
+    let [verb, id] = words[..] else { return None };
+    let decision = match verb.to_lowercase().as_str() {
+        "approve" => Decision::Approved,
+        "deny" => Decision::Denied,
+        _ => return None,
+    };
+    Some((decision, id.parse().ok()?))
+}

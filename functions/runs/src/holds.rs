@@ -1,0 +1,98 @@
+//! What a connector can hold a ready run back for: a pause, its channel's hourly cap, or a burst that has not ended.
+//!
+//! A claim asks this of the runs that it is about to take. One that is held gets a `not_before`, out of the
+//! others' way, and is asked again then.
+
+use std::time::Duration;
+
+use hookwake_core::ids::ConnectorId;
+use hookwake_core::ports::{StoreError, Topic};
+use hookwake_core::sql::{Params, Statement};
+use hookwake_core::{Context, params};
+
+const HOUR_MS: u32 = 3_600_000;
+/// A pause has no end, and a timer needs one.
+const PAUSE_MS: u32 = 7 * 24 * HOUR_MS;
+
+/// How fast a connector's runs may start.
+pub struct Pace {
+    /// The silence that ends a burst, and the longest wait for that.
+    pub debounce: Option<[Duration; 2]>,
+    pub runs_per_hour: Option<u32>,
+}
+
+impl Pace {
+    /// For the batch that saves the connector `:id`, if `guard` holds.
+    pub fn set(&self, params: &Params, guard: &str) -> [Statement; 2] {
+        let [pause, longest] = self.debounce.map_or([None; 2], |both| both.map(|time| Some(time.as_millis())));
+        let params = params.clone().and(params!(pause = pause, longest = longest, hourly = self.runs_per_hour));
+        let set = params.bind(&format!(
+            "INSERT INTO connector_states (id, debounce_ms, longest_debounce_ms, runs_per_hour)
+             SELECT :id, :pause, :longest, :hourly WHERE {guard}
+             ON CONFLICT DO UPDATE SET debounce_ms = :pause, longest_debounce_ms = :longest, runs_per_hour = :hourly"
+        ));
+        [set, lift_holds(&params)]
+    }
+}
+
+/// Lets the next claim ask again of each run that the connector `:id` holds.
+pub fn lift_holds(params: &Params) -> Statement {
+    params.bind(
+        "UPDATE runs INDEXED BY runs_delayed SET not_before = NULL, hold = NULL
+         WHERE not_before IS NOT NULL AND hold IS NOT NULL AND (SELECT connector FROM messages WHERE seq = key / 64) = :id",
+    )
+}
+
+pub async fn pause_connector(cx: &Context, id: &ConnectorId, is_paused: bool) -> Result<(), StoreError> {
+    let params = params!(id = id, at = is_paused.then(|| cx.now()));
+    let set = params.bind(
+        "INSERT INTO connector_states (id, paused_at) VALUES (:id, :at) ON CONFLICT DO UPDATE SET paused_at = :at",
+    );
+    let [] = cx.store().write([set].into_iter().chain((!is_paused).then(|| lift_holds(&params))).collect()).await?;
+    cx.bell().ring(&Topic::Work);
+    Ok(())
+}
+
+/// SQL for those of the runs with the given `keys` that are held at `:now`: `held_key`, `reason` and `until`.
+pub(crate) fn held_among(keys: &str) -> String {
+    format!(
+        "SELECT held_key, reason,
+                CASE reason WHEN 'paused' THEN :now + {PAUSE_MS} WHEN 'hourly' THEN hour_ends ELSE burst_ends END AS until
+         FROM (
+             SELECT *, CASE WHEN paused_at THEN 'paused' WHEN hour_ends > :now THEN 'hourly'
+                            WHEN burst_ends > :now THEN 'burst' END AS reason
+             FROM (
+                 SELECT asked.key AS held_key, paused_at,
+                        (SELECT ends_at FROM channel_hours AS hour
+                         WHERE hour.channel = asked.channel AND hour.runs >= runs_per_hour) AS hour_ends,
+                        CASE WHEN attempt = 0 AND debounce_ms > 0 THEN min(received_at + longest_debounce_ms, debounce_ms + (
+                            SELECT received_at FROM messages WHERE seq = (
+                                SELECT max(key) FROM runs INDEXED BY runs_open
+                                WHERE agent = asked.agent AND channel = asked.channel AND finished_at IS NULL
+                            ) / 64
+                        )) END AS burst_ends
+                 FROM runs AS asked CROSS JOIN messages ON seq = asked.key / 64
+                 CROSS JOIN connector_states ON connector_states.id = connector
+                 WHERE asked.key IN ({keys})
+             )
+         ) WHERE reason IS NOT NULL"
+    )
+}
+
+/// Counts the runs that `started` selects against their channels' caps.
+pub(crate) fn count_starts(started: &str) -> String {
+    format!(
+        "INSERT INTO channel_hours
+         SELECT runs.channel, :now + {HOUR_MS}, 1 FROM runs CROSS JOIN messages ON seq = key / 64
+         CROSS JOIN connector_states ON connector_states.id = connector WHERE {started} AND runs_per_hour
+         ON CONFLICT DO UPDATE SET runs = 1 + runs * (ends_at > :now),
+                                   ends_at = CASE WHEN ends_at > :now THEN ends_at ELSE excluded.ends_at END"
+    )
+}
+
+/// Takes that back for the run that `deferred` selects.
+pub(crate) fn uncount_start(deferred: &str) -> String {
+    format!(
+        "UPDATE channel_hours SET runs = max(runs - 1, 0) WHERE channel IN (SELECT channel FROM runs WHERE {deferred})"
+    )
+}

@@ -1,0 +1,67 @@
+//! Saying what an open run waits for.
+
+use hookwake_core::access::RUN_KEY;
+use hookwake_core::ids::{ApprovalId, ConnectorId, RunId};
+use hookwake_core::ports::StoreError;
+use hookwake_core::{Context, Timestamp, params};
+use serde::Deserialize;
+
+use crate::agents::{self, AgentStatus};
+use crate::holds;
+use crate::view::{Run, RunState};
+
+#[derive(Deserialize)]
+struct Obstacles {
+    connector: ConnectorId,
+    /// The oldest open run of its agent and channel.
+    head: Option<RunId>,
+    approval: Option<ApprovalId>,
+    not_before: Option<Timestamp>,
+    reason: Option<String>,
+    until: Option<Timestamp>,
+    #[serde(flatten)]
+    agent: AgentStatus,
+}
+
+pub(crate) async fn reason(cx: &Context, run: &Run) -> Result<Option<String>, StoreError> {
+    let (message, slot) = run.merged_into.as_ref().unwrap_or(&run.id).parts();
+    let params = agents::clock(cx.now()).and(params!(message = message, slot = slot, agent = run.agent));
+    let find = format!(
+        "SELECT connector, CASE WHEN hold IS NULL AND not_before > :now THEN not_before END AS not_before,
+                held.reason, held.until, status.*,
+                (SELECT id FROM runs AS head INDEXED BY runs_open
+                 WHERE head.agent = runs.agent AND head.channel = runs.channel AND head.finished_at IS NULL
+                 ORDER BY head.key LIMIT 1) AS head,
+                (SELECT id FROM approvals WHERE approvals.run = key AND approvals.attempt = runs.attempt
+                   AND decision IS NULL AND deadline > :now) AS approval
+         FROM runs CROSS JOIN messages ON seq = key / 64 CROSS JOIN ({}) AS status LEFT JOIN ({}) AS held
+         WHERE key = {RUN_KEY}",
+        agents::status_of("SELECT :agent AS name", ""),
+        holds::held_among(RUN_KEY),
+    );
+    Ok(cx.store().read(params.bind(&find)).await?.first::<Obstacles>()?.and_then(|obstacles| obstacles.first(run)))
+}
+
+impl Obstacles {
+    fn first(self, run: &Run) -> Option<String> {
+        let Self { connector, head, approval, not_before, reason, until, agent } = self;
+        if run.state == RunState::Running {
+            let stop = run.cancelled_at.map(|_| "it is cancelled, and its runner has yet to stop it".to_owned());
+            return stop.or(approval.map(|id| format!("it waits for an answer to the request {id}")));
+        }
+        let of_connector = reason.zip(until).map(|(reason, until)| match reason.as_str() {
+            "paused" => format!("the connector {connector} is paused: run `hookwake resume connector {connector}`"),
+            "hourly" => format!("its channel has had the runsPerHour of {connector}, so it waits until {until}"),
+            _ => format!("it waits until {until} for more of its burst"),
+        });
+        let behind = head
+            .filter(|_| run.state == RunState::Waiting)
+            .map(|head| format!("it waits behind {head} in its channel"));
+        let delayed = not_before.map(|until| match run.attempt {
+            0 => format!("it waits for its message's files, until {until} at most"),
+            _ => format!("it is tried again at {until}"),
+        });
+        let unclaimed = || format!("it waits for a runner that has the agent {} and room for it", run.agent);
+        Some(agent.explained().held.or(of_connector).or(behind).or(delayed).unwrap_or_else(unclaimed))
+    }
+}

@@ -1,0 +1,145 @@
+//! Steering work: `cancel`, `pause`, `resume`, `approvals`, `approve` and `deny`.
+
+use anyhow::{Context as _, Result, ensure};
+use hookwake_core::ids::{AgentName, ConnectorId, MessageId, RunId};
+use hookwake_core::text::visible;
+use hookwake_runs::approvals::Asked;
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::output::say;
+use crate::client::{Client, PATIENCE};
+
+#[derive(clap::Subcommand)]
+pub(super) enum Command {
+    /// Cancel a queued or running run
+    Cancel {
+        /// A run's id, or a message's for all its runs
+        id: String,
+    },
+    /// Hold the queued runs of an agent or a connector. Calls are still stored
+    #[command(subcommand)]
+    Pause(Subject),
+    /// Let them start again
+    #[command(subcommand)]
+    Resume(Subject),
+    /// Show the requests to use a tool that wait for an answer
+    Approvals {
+        /// Print the gateway's JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Let a run use a tool, once and with the input that it showed
+    Approve {
+        #[arg(value_parser = asked)]
+        id: String,
+    },
+    /// Refuse a run a tool
+    Deny {
+        #[arg(value_parser = asked)]
+        id: String,
+    },
+}
+
+#[derive(clap::Subcommand)]
+pub(super) enum Subject {
+    /// An agent, on every runner
+    Agent { name: AgentName },
+    /// A connector
+    Connector { id: ConnectorId },
+}
+
+#[derive(Deserialize)]
+struct Approvals {
+    approvals: Vec<Approval>,
+}
+
+#[derive(Deserialize)]
+struct Approval {
+    id: String,
+    run: String,
+    agent: String,
+    tool: String,
+    input: Box<RawValue>,
+    deadline: String,
+}
+
+#[derive(Deserialize)]
+struct Runs {
+    runs: Vec<Run>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Run {
+    id: RunId,
+    finished_at: Option<String>,
+}
+
+impl Command {
+    pub(super) async fn run(self, client: &Client) -> Result<()> {
+        match self {
+            Self::Cancel { id } => cancel(client, id.trim()).await?,
+            Self::Pause(subject) => {
+                say(format_args!("Paused {}. Runs that are going carry on.", subject.post(client, "pause").await?))
+            }
+            Self::Resume(subject) => say(format_args!("Resumed {}.", subject.post(client, "resume").await?)),
+            Self::Approvals { json: true } => {
+                say(visible(client.get::<Box<RawValue>>("/admin/approvals").await?.get()))
+            }
+            Self::Approvals { json: false } => show(&client.get("/admin/approvals").await?),
+            Self::Approve { id } => say(format_args!("Approved {}", answer(client, &id, "approve").await?)),
+            Self::Deny { id } => say(format_args!("Denied {}", answer(client, &id, "deny").await?)),
+        }
+        Ok(())
+    }
+}
+
+impl Subject {
+    /// Returns what it is called.
+    async fn post(&self, client: &Client, verb: &str) -> Result<String> {
+        let (kind, name) = match self {
+            Self::Agent { name } => ("agent", name.as_str()),
+            Self::Connector { id } => ("connector", id.as_str()),
+        };
+        client.post::<Value>(&format!("/admin/{kind}s/{name}/{verb}"), &(), PATIENCE).await?;
+        Ok(format!("the {kind} {name}"))
+    }
+}
+
+async fn cancel(client: &Client, id: &str) -> Result<()> {
+    let open = match id.parse::<MessageId>() {
+        Ok(message) => {
+            let Runs { runs } = client.get(&format!("/admin/messages/{message}")).await?;
+            runs.into_iter().filter(|run| run.finished_at.is_none()).map(|run| run.id).collect()
+        }
+        Err(_) => vec![id.parse::<RunId>().context("give a run's id or a message's")?],
+    };
+    ensure!(!open.is_empty(), "{id} has no run that is still open");
+    for id in open {
+        match client.post::<Run>(&format!("/admin/runs/{id}/cancel"), &(), PATIENCE).await?.finished_at {
+            Some(_) => say(format_args!("Cancelled {id}.")),
+            None => say(format_args!("Cancelled {id}. Its runner is stopping it.")),
+        }
+    }
+    Ok(())
+}
+
+fn show(Approvals { approvals }: &Approvals) {
+    if approvals.is_empty() {
+        say("No request waits for an answer.");
+    }
+    for Approval { id, run, agent, tool, input, deadline } in approvals {
+        say(visible(&format!("{id}: {agent} asks to use {tool} in {run}, until {deadline}\n  {input}")));
+    }
+}
+
+async fn answer(client: &Client, id: &str, verb: &str) -> Result<String> {
+    let Approval { id, tool, input, .. } = client.post(&format!("/admin/approvals/{id}/{verb}"), &(), PATIENCE).await?;
+    Ok(visible(&format!("{id}: {tool} {input}")))
+}
+
+fn asked(id: &str) -> Result<String> {
+    Ok(id.trim().parse::<Asked>().map(|_| id.trim().to_owned())?)
+}
