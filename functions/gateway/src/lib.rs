@@ -1,6 +1,7 @@
 //! Every function behind one entry point. A host calls [`handle`] and [`tick`], and nothing else.
 
 mod health;
+mod overview;
 mod reference;
 mod tick;
 
@@ -22,6 +23,7 @@ static ROUTER: LazyLock<Router> = LazyLock::new(|| {
     router
         .route("/healthz", get(health::report))
         .route("/tick", post(tick::tick_now))
+        .route("/runner/v1/overview", get(overview::overview))
         .merge(reference::router())
         .merge(hookwake_attachments::router())
         .merge(hookwake_runs::router())

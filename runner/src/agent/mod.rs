@@ -5,6 +5,7 @@ mod command;
 mod environment;
 pub(crate) mod prepare;
 mod process;
+mod question;
 pub(crate) mod supervisor;
 
 use std::collections::BTreeMap;

@@ -6,6 +6,7 @@ mod automation;
 mod connector;
 mod control;
 mod delivery;
+mod doctor;
 mod gateway;
 mod gateway_settings;
 mod input;
@@ -16,6 +17,7 @@ mod mcp;
 mod output;
 mod prepare;
 mod serve;
+mod service;
 mod starter;
 mod token;
 
@@ -55,6 +57,10 @@ enum Command {
     Serve(serve::Serve),
     /// Run agents for a gateway elsewhere. It opens no port
     Work,
+    /// Keep `serve`, `work` or `amc-receiver` running in the background, under launchd or systemd
+    Service(service::Command),
+    /// Check the settings, the gateway, the token, the clock and the agents. If any check fails, exit with status 1
+    Doctor(doctor::Doctor),
     /// Remember a gateway and its token, which is read from HOOKWAKE_TOKEN or stdin
     Login {
         /// The gateway's address
@@ -120,6 +126,8 @@ impl Command {
         let done = match self {
             Self::Pop { connector } => return connector::pop(&gateway::find(&home)?, &connector).await,
             Self::Prepare(command) => return command.run().await,
+            Self::Service(command) => return command.run(&home).await,
+            Self::Doctor(doctor) => return doctor.run(&home).await,
             Self::AmcReceiver => amc_receiver::run(&home).await,
             Self::Serve(serve) => serve.run(&home).await,
             Self::Work => work(&home).await,

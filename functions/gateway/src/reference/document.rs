@@ -45,6 +45,7 @@ pub(crate) fn document() -> Document {
         ("Admin", hookwake_admin::Api::openapi()),
         ("Runners", hookwake_runs::Api::openapi()),
         ("Runners", hookwake_ingress::BridgeApi::openapi()),
+        ("Runners", crate::overview::Api::openapi()),
         ("Gateway", Own::openapi()),
     ] {
         complete(&mut part, tag);

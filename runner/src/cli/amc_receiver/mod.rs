@@ -16,6 +16,7 @@ use crate::host::{Port, Rules};
 use crate::settings::Settings;
 use crate::shutdown::Shutdown;
 
+pub(super) const HOME: &str = "amc-receiver";
 const DEFAULT_PORT: u16 = 8090;
 const DANGEROUS: &str = "AMC_RECEIVER_DANGEROUS";
 
@@ -24,7 +25,7 @@ pub(super) async fn run(home: &Home) -> Result<()> {
     let variables = Variables::load()?;
     let secret = variables.required("AMC_WEBHOOK_SECRET")?;
     // Its own home lets it run beside a `serve` that stands in for the adapter.
-    let home = home.inner("amc-receiver");
+    let home = home.inner(HOME);
     let mut settings = Settings::load(&home)?;
     if let Some(agent) = settings.agents.get_mut(&AgentName::default_agent()) {
         configure(agent, &variables)?;
@@ -46,7 +47,7 @@ pub(super) async fn run(home: &Home) -> Result<()> {
 }
 
 /// What AMC's variables set wins over the agent's table in `hookwake.toml`.
-fn configure(agent: &mut Agent, variables: &Variables) -> Result<()> {
+pub(super) fn configure(agent: &mut Agent, variables: &Variables) -> Result<()> {
     let timeout = variables.parsed("AMC_RECEIVER_CLAUDE_TIMEOUT_SECONDS", "a whole number above 0")?;
     agent.timeout = timeout.map_or(agent.timeout, |seconds: NonZeroU32| Duration::from_secs(seconds.get().into()));
     let adapter = [

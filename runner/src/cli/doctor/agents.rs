@@ -1,0 +1,117 @@
+//! The checks of agents: that each can start, that Claude Code is logged in, and that none is missing.
+
+use futures_util::future::join_all;
+use hookwake_core::ids::AgentName;
+use semver::Version;
+use serde::Deserialize;
+
+use super::finding::Finding;
+use super::gateway::{NamedBy, Overview};
+use crate::agent::{Agent, Kind};
+use crate::settings::{FILE, Settings};
+
+const NAMED: &str = "named agents";
+const MOST_IDS_SHOWN: usize = 5;
+/// A run loads none of the user's settings, so a key that they hold must not count.
+const LOGIN_QUESTION: [&str; 5] = ["--setting-sources", "", "auth", "status", "--json"];
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Login {
+    logged_in: bool,
+    auth_method: Option<String>,
+}
+
+pub(super) async fn examine(settings: Option<&Settings>, overview: Option<&Overview>, findings: &mut Vec<Finding>) {
+    let Some(settings) = settings else {
+        return findings.push(Finding::skipped("agents", "the settings cannot be read"));
+    };
+    let own = settings.agents.iter().map(async |(name, agent)| {
+        let mut findings = judge(name, agent).await;
+        // It exists without being written, also for those who have no use for Claude.
+        let is_implied = *name == AgentName::default_agent() && matches!(agent.kind, Kind::Claude(_));
+        if is_implied && overview.is_none_or(|overview| !overview.agents.contains_key(name.as_str())) {
+            findings.iter_mut().for_each(|finding| finding.excuse("nothing is known to name this agent"));
+        }
+        findings
+    });
+    findings.extend(join_all(own).await.into_iter().flatten());
+    findings.extend(match overview {
+        Some(overview) => judge_named(settings, overview),
+        None => vec![Finding::skipped(NAMED, "the gateway did not list them")],
+    });
+}
+
+async fn judge(name: &AgentName, agent: &Agent) -> Vec<Finding> {
+    let (check, login) = (format!("agent {name}"), format!("login {name}"));
+    if let Err(problem) = agent.check().await {
+        return vec![Finding::of_error(&check, problem)];
+    }
+    if !matches!(agent.kind, Kind::Claude(_)) {
+        return vec![Finding::ok(&check, format!("{} is there", agent.program.display()))];
+    }
+    let said = agent.ask(&["--version"]).await.unwrap_or_default();
+    match said.split_whitespace().next().map(Version::parse) {
+        Some(Ok(version)) => {
+            vec![Finding::ok(&check, format!("Claude Code {version}")), judge_login(&login, agent).await]
+        }
+        // An unknown program could take the question for a prompt.
+        _ => vec![
+            Finding::warning(
+                &check,
+                format!("{} does not tell its version", agent.program.display()),
+                "if it is a wrapper, have it pass its arguments on to Claude Code",
+            ),
+            Finding::skipped(&login, "the program may not be Claude Code"),
+        ],
+    }
+}
+
+async fn judge_login(check: &str, agent: &Agent) -> Finding {
+    match serde_json::from_str(&agent.ask(&LOGIN_QUESTION).await.unwrap_or_default()) {
+        Ok(Login { logged_in: true, auth_method }) => {
+            Finding::ok(check, format!("Claude Code has a login ({})", auth_method.as_deref().unwrap_or("its own")))
+        }
+        Ok(Login { logged_in: false, .. }) => Finding::failed(
+            check,
+            "Claude Code is not logged in",
+            "run `claude auth login` as this user, or give the runner an ANTHROPIC_API_KEY",
+        ),
+        Err(_) => Finding::warning(check, "Claude Code did not say", "run `claude auth status` yourself"),
+    }
+}
+
+fn judge_named(settings: &Settings, overview: &Overview) -> Vec<Finding> {
+    let is_here = |name: &str| settings.agents.keys().any(|known| known.as_str() == name);
+    let missing = overview.agents.iter().filter(|(name, _)| !is_here(name)).map(|(name, named_by)| {
+        Finding::failed(
+            &format!("agent {name}"),
+            format!("this runner lacks it, and it is named by {}", list(named_by)),
+            format!("unless another runner has it, add [agents.{name}] to {FILE} and restart, or correct the name"),
+        )
+    });
+    let mut findings: Vec<_> = missing.collect();
+    if overview.truncated {
+        let remedy = "see the rest with `hookwake connector list` and `hookwake automation list`";
+        findings.push(Finding::warning(NAMED, "the gateway has more than it lists", remedy));
+    } else if findings.is_empty() {
+        findings.push(Finding::ok(NAMED, "this runner has each that the gateway names"));
+    }
+    findings
+}
+
+fn list(NamedBy { connectors, automations, waiting_runs }: &NamedBy) -> String {
+    let mut parts = Vec::new();
+    for (kind, ids) in [("connector", connectors), ("automation", automations)] {
+        parts.extend(ids.iter().take(MOST_IDS_SHOWN).map(|id| format!("the {kind} {id}")));
+        if ids.len() > MOST_IDS_SHOWN {
+            parts.push(format!("{} more", ids.len() - MOST_IDS_SHOWN));
+        }
+    }
+    match waiting_runs {
+        0 => {}
+        1 => parts.push("1 waiting run".to_owned()),
+        many => parts.push(format!("{many} waiting runs")),
+    }
+    parts.join(", ")
+}

@@ -1,0 +1,72 @@
+//! The result of one check.
+
+use std::fmt::{self, Display};
+
+use serde::Serialize;
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Verdict {
+    Ok,
+    Warning,
+    Failed,
+    /// It depends on a check that did not pass.
+    Skipped,
+}
+
+#[derive(Serialize)]
+pub(super) struct Finding {
+    check: String,
+    pub(super) status: Verdict,
+    detail: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    remedy: Option<String>,
+}
+
+impl Finding {
+    pub(super) fn ok(check: &str, detail: impl Display) -> Self {
+        Self { check: check.to_owned(), status: Verdict::Ok, detail: detail.to_string(), remedy: None }
+    }
+
+    pub(super) fn skipped(check: &str, reason: &str) -> Self {
+        Self { status: Verdict::Skipped, ..Self::ok(check, reason) }
+    }
+
+    pub(super) fn failed(check: &str, detail: impl Display, remedy: impl Display) -> Self {
+        Self { status: Verdict::Failed, remedy: Some(remedy.to_string()), ..Self::ok(check, detail) }
+    }
+
+    pub(super) fn warning(check: &str, detail: impl Display, remedy: impl Display) -> Self {
+        Self { status: Verdict::Warning, ..Self::failed(check, detail, remedy) }
+    }
+
+    /// From one of Hookwake's own errors, which end with a colon and their remedy.
+    pub(super) fn of_error(check: &str, error: impl Display) -> Self {
+        let error = format!("{error:#}");
+        let (detail, remedy) = error.rsplit_once(": ").unwrap_or((&error, "correct that, and check again"));
+        Self::failed(check, detail, remedy)
+    }
+
+    /// A failure in something that nothing needs.
+    pub(super) fn excuse(&mut self, reason: &str) {
+        if self.status == Verdict::Failed {
+            self.status = Verdict::Warning;
+            self.detail = format!("{} ({reason})", self.detail);
+        }
+    }
+}
+
+impl Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let status = match self.status {
+            Verdict::Ok => "ok",
+            Verdict::Warning => "warn",
+            Verdict::Failed => "FAIL",
+            Verdict::Skipped => "skip",
+        };
+        // Some of the text is a gateway's, or a platform's.
+        let line = |text: &str| text.replace(char::is_control, " ");
+        write!(f, "{status:<4}  {}: {}", line(&self.check), line(&self.detail))?;
+        self.remedy.iter().try_for_each(|remedy| write!(f, "\n      -> {}", line(remedy)))
+    }
+}

@@ -1,0 +1,49 @@
+//! What a manager is told to run, whichever manager it is. It holds no secret.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use super::Service;
+use super::environment::{Environment, text};
+
+/// Well above the runner's grace, its agents' own, and the handing in of the last results.
+pub(super) const STOP_SECONDS: u32 = 30;
+pub(super) const RESTART_SECONDS: u32 = 5;
+
+pub(super) struct Definition {
+    pub(super) name: String,
+    pub(super) description: String,
+    pub(super) program: String,
+    pub(super) arguments: Vec<String>,
+    pub(super) variables: BTreeMap<String, String>,
+    pub(super) log: String,
+}
+
+impl Definition {
+    pub(super) fn of(service: &Service, flags: &[String], environment: &Environment) -> Result<Self> {
+        ensure!(!flags.iter().any(|flag| flag.contains(char::is_control)), "a flag holds a control character");
+        let role = service.role.to_string();
+        let mut arguments = ["service", "run", &role].map(str::to_owned).to_vec();
+        if !flags.is_empty() {
+            arguments.push("--".to_owned());
+            arguments.extend_from_slice(flags);
+        }
+        Ok(Self {
+            name: service.name.clone(),
+            description: format!("Hookwake {role}"),
+            program: text(&this_program()?)?,
+            arguments,
+            variables: environment.public(),
+            log: text(&service.log)?,
+        })
+    }
+}
+
+/// By the link that it was called through, if any: a package manager's link outlives an upgrade, and its target does not.
+fn this_program() -> Result<PathBuf> {
+    let real = std::env::current_exe()?.canonicalize()?;
+    let called = std::env::args_os().next().and_then(|name| std::path::absolute(which::which(name).ok()?).ok());
+    Ok(called.filter(|called| called.canonicalize().is_ok_and(|target| target == real)).unwrap_or(real))
+}

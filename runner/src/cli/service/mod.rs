@@ -1,0 +1,193 @@
+//! `hookwake service`: `serve`, `work` and `amc-receiver` in the background, under launchd or systemd.
+
+mod definition;
+mod environment;
+mod install;
+mod keys;
+mod launchd;
+mod manager;
+mod role;
+mod systemd;
+
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context as _, Result, bail};
+use clap::ValueEnum;
+use sha2::{Digest, Sha256};
+
+pub(super) use environment::Environment;
+use manager::{Manager, State};
+pub(super) use role::Role;
+
+use super::output::say;
+use crate::files::if_present;
+use crate::home::Home;
+
+/// As `systemctl status` has them.
+const NOT_RUNNING: u8 = 3;
+const NOT_INSTALLED: u8 = 4;
+
+#[derive(clap::Args)]
+pub(super) struct Command {
+    #[command(subcommand)]
+    action: Action,
+    /// The service manager [default: launchd on macOS, else systemd]
+    #[arg(long, global = true, value_enum)]
+    manager: Option<manager::Kind>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Start a service now and at every login, with this shell's PATH and variables
+    Install(install::Install),
+    /// Start a service that is installed
+    Start(Which),
+    /// Stop a service until it is started, or until the next login
+    Stop(Which),
+    /// Say whether a service runs. Exit with status 3 if it does not, and 4 if it is not installed
+    Status(Which),
+    /// Stop a service and remove it. The data and the logs stay
+    Uninstall(Which),
+    /// What the manager starts
+    #[command(hide = true)]
+    Run {
+        role: Role,
+        #[arg(last = true)]
+        flags: Vec<String>,
+    },
+}
+
+#[derive(clap::Args)]
+struct Which {
+    /// By default, each that is installed for this home
+    #[arg(value_name = "SERVICE")]
+    role: Option<Role>,
+}
+
+/// One role of one home, as a manager knows it.
+struct Service {
+    role: Role,
+    name: String,
+    /// Its unit or property list.
+    file: PathBuf,
+    log: PathBuf,
+}
+
+impl Command {
+    pub(super) async fn run(self, home: &Home) -> Result<ExitCode> {
+        let manager = manager::of_kind(self.manager);
+        match self.action {
+            Action::Install(install) => install.run(home, manager).await?,
+            Action::Run { role, flags } => become_service(home, role, &flags)?,
+            Action::Status(which) => return status(&which, home, manager),
+            Action::Start(which) => {
+                for service in which.at_least_one(home, manager)? {
+                    manager.start(&service)?;
+                    say(format_args!("Started {}. Its log is {}", service.role, service.log.display()));
+                }
+            }
+            Action::Stop(which) => {
+                for service in which.at_least_one(home, manager)? {
+                    manager.stop(&service)?;
+                    say(format_args!("Stopped {}, until it is started or you next log in.", service.role));
+                }
+            }
+            Action::Uninstall(which) => uninstall(&which, home, manager)?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl Which {
+    fn installed(&self, home: &Home, manager: &dyn Manager) -> Result<Vec<Service>> {
+        let roles = Role::value_variants().iter().filter(|role| self.role.is_none_or(|named| named == **role));
+        let services = roles.map(|role| Service::of(*role, home, manager)).collect::<Result<Vec<_>>>()?;
+        Ok(services.into_iter().filter(|service| service.file.exists()).collect())
+    }
+
+    fn at_least_one(&self, home: &Home, manager: &dyn Manager) -> Result<Vec<Service>> {
+        match self.installed(home, manager)? {
+            none if none.is_empty() => bail!("{}: run `hookwake service install`", self.absence(home)),
+            services => Ok(services),
+        }
+    }
+
+    fn absence(&self, home: &Home) -> String {
+        let subject = self.role.map_or_else(|| "no service is".to_owned(), |role| format!("{role} is not"));
+        format!("{subject} installed for {}", home.path().display())
+    }
+}
+
+impl Service {
+    fn of(role: Role, home: &Home, manager: &dyn Manager) -> Result<Self> {
+        // One home has one name however it is spelled, and systemd takes no `..` in a log's path.
+        let home = without_links(home.path());
+        let digest = Sha256::digest(home.as_os_str().as_bytes());
+        let name = format!("hookwake-{role}-{:.8}", hex::encode(digest));
+        let user_home = std::env::home_dir().context("this user has no home folder: set HOME")?;
+        Ok(Self { role, file: manager.file(&user_home, &name), name, log: home.join(format!("logs/{role}.log")) })
+    }
+}
+
+/// The path need not exist yet.
+fn without_links(path: &Path) -> PathBuf {
+    let real = |start: &Path| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?));
+    path.ancestors().find_map(real).map_or_else(|| path.to_owned(), |path| path.components().collect())
+}
+
+fn status(which: &Which, home: &Home, manager: &dyn Manager) -> Result<ExitCode> {
+    let services = which.installed(home, manager)?;
+    if services.is_empty() {
+        say(which.absence(home));
+        return Ok(NOT_INSTALLED.into());
+    }
+    let mut status = ExitCode::SUCCESS;
+    for service in services {
+        let state = manager.state(&service)?;
+        let words = match state {
+            State::Running => "running",
+            State::Stopped => "stopped",
+            State::Failing => "failing; the end of its log says why",
+        };
+        say(format_args!("{}: {words}", service.role));
+        say(format_args!("  file  {}\n  log   {}", service.file.display(), service.log.display()));
+        if state != State::Running {
+            status = NOT_RUNNING.into();
+        }
+    }
+    Ok(status)
+}
+
+fn uninstall(which: &Which, home: &Home, manager: &dyn Manager) -> Result<()> {
+    let services = which.installed(home, manager)?;
+    if services.is_empty() {
+        say(which.absence(home));
+    }
+    for service in services {
+        let (file, variables) = (&service.file, Environment::file(home, service.role));
+        manager.unregister(&service).with_context(|| {
+            format!("{} stays, and so does {}; remove both once it is stopped", file.display(), variables.display())
+        })?;
+        for path in [file, &variables] {
+            if_present(fs::remove_file(path)).with_context(|| format!("cannot remove {}", path.display()))?;
+        }
+        manager.note_removal()?;
+        say(format_args!("Uninstalled {}. Its data and its log stay in {}", service.role, home.path().display()));
+    }
+    Ok(())
+}
+
+/// Replaces this process, so that the manager's signals reach the real one.
+fn become_service(home: &Home, role: Role, flags: &[String]) -> Result<()> {
+    let environment = Environment::installed(home, role)?;
+    if let Some(store) = role.gateway_home(home) {
+        keys::check_vault_key_is_kept(&store)?;
+    }
+    let mut command = std::process::Command::new(std::env::current_exe()?);
+    environment.complete(command.arg(role.to_string()).args(flags));
+    Err(command.exec()).with_context(|| format!("cannot start {role}"))
+}

@@ -1,0 +1,52 @@
+//! The commands that can be services, and what each needs before it can start.
+
+use std::fmt;
+
+use anyhow::Result;
+use hookwake_core::ids::AgentName;
+
+use crate::amc::Variables;
+use crate::cli::amc_receiver;
+use crate::home::Home;
+use crate::settings::Settings;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(in crate::cli) enum Role {
+    Serve,
+    Work,
+    AmcReceiver,
+}
+
+impl Role {
+    /// Where it keeps its store and its keys, if it is a gateway.
+    pub(in crate::cli) fn gateway_home(self, home: &Home) -> Option<Home> {
+        match self {
+            Self::Serve => Some(home.clone()),
+            Self::Work => None,
+            Self::AmcReceiver => Some(home.inner(amc_receiver::HOME)),
+        }
+    }
+
+    /// As the command itself would read them.
+    pub(in crate::cli) fn settings(self, home: &Home) -> Result<Settings> {
+        let mut settings = Settings::load(self.gateway_home(home).as_ref().unwrap_or(home))?;
+        if self == Self::AmcReceiver
+            && let Some(agent) = settings.agents.get_mut(&AgentName::default_agent())
+        {
+            let variables = Variables::load()?;
+            variables.required("AMC_WEBHOOK_SECRET")?;
+            amc_receiver::configure(agent, &variables)?;
+        }
+        Ok(settings)
+    }
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Serve => "serve",
+            Self::Work => "work",
+            Self::AmcReceiver => "amc-receiver",
+        })
+    }
+}
