@@ -36,6 +36,7 @@ pub(crate) struct Wake {
 struct Socket {
     stream: WebSocketStream<reqwest::Upgraded>,
     opened: Moment,
+    named_at: Option<Moment>,
 }
 
 impl Wake {
@@ -53,7 +54,7 @@ impl Wake {
     pub(crate) async fn wait(&mut self, wait: Wait) -> Result<(), CallError> {
         let delay = self.poll.min(LONGEST_DELAY);
         if let Some(socket) = &mut self.socket {
-            match socket.next_ring(self.poll, delay).await {
+            match socket.next_ring(wait.runner, self.poll, delay).await {
                 Some(()) => self.tries.reset(),
                 None => self.socket = None,
             }
@@ -86,11 +87,16 @@ impl Socket {
         let response = client.send(Method::GET, "/runner/v1/bell", upgrade).await?;
         ensure!(response.status() == StatusCode::SWITCHING_PROTOCOLS, "the answer was {}", response.status());
         let stream = WebSocketStream::from_raw_socket(response.upgrade().await?, Role::Client, None).await;
-        Ok(Self { stream, opened: Moment::now() })
+        Ok(Self { stream, opened: Moment::now(), named_at: None })
     }
 
     /// `None` if the socket is dead. Cloudflare answers pings by itself, at no charge.
-    async fn next_ring(&mut self, ping_every: Duration, delay: Duration) -> Option<()> {
+    async fn next_ring(&mut self, runner: Option<String>, ping_every: Duration, delay: Duration) -> Option<()> {
+        // This is how the gateway knows who is there, without a write.
+        if let Some(name) = runner.filter(|_| self.named_at.is_none_or(|at| at.elapsed() >= LONGEST_SILENCE / 2)) {
+            self.stream.send(Message::text(name)).await.ok()?;
+            self.named_at = Some(Moment::now());
+        }
         let began = Moment::now();
         while began.elapsed() < LONGEST_SILENCE {
             let message = match within(ping_every.min(LONGEST_SILENCE), self.stream.next()).await {

@@ -2,6 +2,7 @@
 
 mod allowlist;
 mod automations;
+mod calls;
 mod connectors;
 mod control;
 mod deliveries;
@@ -36,6 +37,11 @@ use hookwake_core::with_top_level_message;
     deliveries::list,
     deliveries::get,
     deliveries::retry,
+    calls::status,
+    calls::list,
+    calls::story,
+    calls::replay,
+    calls::trigger,
     control::cancel,
     control::list_agents,
     control::pause_agent,
@@ -70,6 +76,11 @@ pub fn router() -> Router {
         .route("/admin/deliveries", get(deliveries::list))
         .route("/admin/deliveries/{id}", get(deliveries::get))
         .route("/admin/deliveries/{id}/retry", post(deliveries::retry))
+        .route("/admin/status", get(calls::status))
+        .route("/admin/calls", get(calls::list))
+        .route("/admin/calls/{id}", get(calls::story))
+        .route("/admin/calls/{id}/replay", post(calls::replay))
+        .route("/admin/connectors/{id}/trigger", post(calls::trigger))
         .route("/admin/runs/{id}/cancel", post(control::cancel))
         .route("/admin/agents", get(control::list_agents))
         .route("/admin/agents/{id}/pause", post(control::pause_agent))

@@ -80,13 +80,7 @@ pub(crate) async fn get(cx: Context, PathId(id): PathId<MessageId>) -> Result<Js
 pub(crate) async fn body(cx: Context, PathId(id): PathId<MessageId>) -> Result<impl IntoResponse, ApiError> {
     let call = StoredCall::find(&cx, &id).await?.ok_or_else(|| not_found(&id))?;
     let _room = cx.make_room(call.body_size).await?;
-    let (_, body) = call.open(&cx).await?.ok_or_else(|| {
-        ApiError::unavailable(
-            "BODY_UNAVAILABLE",
-            "the body is not in the blob store, or has not reached this location yet",
-            10,
-        )
-    })?;
+    let (_, body) = call.open(&cx).await?.ok_or_else(StoredCall::body_unavailable)?;
     // They are a stranger's, so no browser may take them for a page.
     Ok(([(CONTENT_TYPE, "application/octet-stream"), (X_CONTENT_TYPE_OPTIONS, "nosniff")], body))
 }
@@ -97,14 +91,7 @@ pub(crate) async fn body(cx: Context, PathId(id): PathId<MessageId>) -> Result<i
 #[utoipa::path(post, path = "/admin/messages/{id}/release", params(("id" = MessageId, Path)),
     responses((status = 200, body = Detail)))]
 pub(crate) async fn release(cx: Context, PathId(id): PathId<MessageId>) -> Result<Json<Detail>, ApiError> {
-    let Json(Detail { summary, .. }) = get(cx.clone(), PathId(id.clone())).await?;
-    if summary.disposition != "quarantined" {
-        return Err(ApiError::conflict(
-            "NOT_QUARANTINED",
-            format!("{id} is not in quarantine: it was {}", summary.disposition),
-        ));
-    }
-    hookwake_ingress::release(&cx, &summary.connector, &id, &summary.channel).await?;
+    hookwake_ingress::release(&cx, &id).await?;
     get(cx, PathId(id)).await
 }
 

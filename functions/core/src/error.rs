@@ -20,6 +20,8 @@ struct Refusal {
     status: StatusCode,
     code: &'static str,
     message: String,
+    /// What only the operator is told.
+    cause: Option<String>,
     details: Map<String, Value>,
     headers: HeaderMap,
 }
@@ -27,7 +29,7 @@ struct Refusal {
 impl ApiError {
     pub fn new(status: StatusCode, code: &'static str, message: impl Display) -> Self {
         let message = message.to_string();
-        Self(Box::new(Refusal { status, code, message, details: Map::new(), headers: HeaderMap::new() }))
+        Self(Box::new(Refusal { status, code, message, cause: None, details: Map::new(), headers: HeaderMap::new() }))
     }
 
     pub fn invalid(message: impl Display) -> Self {
@@ -93,6 +95,16 @@ impl ApiError {
     pub fn with_header(mut self, name: HeaderName, value: HeaderValue) -> Self {
         self.0.headers.insert(name, value);
         self
+    }
+
+    pub fn with_cause(mut self, cause: impl Display) -> Self {
+        self.0.cause = Some(cause.to_string());
+        self
+    }
+
+    /// For the operator alone.
+    pub fn cause(&self) -> Option<&str> {
+        self.0.cause.as_deref()
     }
 
     pub fn with_detail(mut self, name: &str, value: impl Into<Value>) -> Self {

@@ -9,7 +9,7 @@ use crate::event::{CallHead, Fields};
 use crate::ids::{ConnectorId, MessageId};
 use crate::ports::StoreError;
 use crate::sql::json_column;
-use crate::{Context, Timestamp, limits, params};
+use crate::{ApiError, Context, Timestamp, limits, params};
 
 /// SQL for a new message's `seq`, which is also its time in the inbox: `:now`, or one millisecond
 /// after the last. So no two tie and none lands behind a reader, whatever the hosts' clocks say.
@@ -107,6 +107,14 @@ impl StoredCall {
     pub async fn find(cx: &Context, id: &MessageId) -> Result<Option<Self>, StoreError> {
         let find = params!(id = id).bind(&format!("SELECT {} FROM messages WHERE id = :id", Self::COLUMNS));
         cx.store().read(find).await?.first()
+    }
+
+    pub fn body_unavailable() -> ApiError {
+        ApiError::unavailable(
+            "BODY_UNAVAILABLE",
+            "the body is not in the blob store, or has not reached this location yet",
+            10,
+        )
     }
 
     /// The call with the bytes that were sent, or `None` while its blob cannot be seen from here.

@@ -11,6 +11,7 @@ const STEPS: &[&str] = &[
     include_str!("../migrations/0001_spine.sql"),
     include_str!("../migrations/0002_chats.sql"),
     include_str!("../migrations/0003_control.sql"),
+    include_str!("../migrations/0005_stories.sql"),
 ];
 
 pub(crate) const LATEST: usize = STEPS.len();

@@ -189,6 +189,11 @@ pub trait Bell: Send + Sync {
 
     /// Hears every ring from the time it returns.
     async fn listen(&self, topic: &Topic) -> Box<dyn Listener>;
+
+    /// The runners that hold a socket to it, and when each last said its name there.
+    async fn listeners(&self) -> Vec<(String, Timestamp)> {
+        Vec::new()
+    }
 }
 
 #[async_trait]

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::event::Event;
 use crate::limits::PROMPT_BYTES;
+use crate::template::{Occasion, Template, TemplateError};
 use crate::text::head;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -29,6 +31,23 @@ impl Part {
 }
 
 impl Prompt {
+    /// Adds what one call asks: its template rendered, else its text, else its body. A blank line sets it off.
+    pub fn add_call(
+        &mut self,
+        template: Option<&str>,
+        text: Option<&str>,
+        event: &Event,
+        occasion: &Occasion<'_>,
+    ) -> Result<(), TemplateError> {
+        self.push(Part::Operator, if self.parts.is_empty() { "" } else { "\n\n" });
+        match (template, text) {
+            (Some(template), _) => template.parse::<Template>()?.render(self, event, occasion),
+            (None, Some(text)) => self.push(Part::Caller, text),
+            (None, None) => self.push(Part::Caller, &event.source().render(PROMPT_BYTES)),
+        }
+        Ok(())
+    }
+
     pub fn parts(&self) -> &[Part] {
         &self.parts
     }
@@ -47,7 +66,7 @@ impl Prompt {
         if self.cut { 0 } else { PROMPT_BYTES - self.bytes }
     }
 
-    pub fn push(&mut self, part: fn(String) -> Part, text: &str) {
+    pub(crate) fn push(&mut self, part: fn(String) -> Part, text: &str) {
         let kept = head(text, self.room());
         self.cut |= kept.len() < text.len();
         self.bytes += kept.len();

@@ -30,7 +30,7 @@ pub use errand::{Errand, HAS_NO_FILE_TO_FETCH, Says, owe_posts};
 pub use outcome::{Next, Outcome, conclude};
 pub use owe::{Announcement, announce, forget, hold_callback, notify_recipient, release_callbacks};
 pub use send::{Progress, mark_unsent};
-pub use view::{Backlog, Detail, State, Summary, backlog, get, list, retry};
+pub use view::{Backlog, Detail, State, Summary, backlog, get, list, of_message, retry};
 
 /// SQL that lets a query use the index `deliveries_open`.
 const IS_OPEN: &str = "state != 'delivered'";

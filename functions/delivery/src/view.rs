@@ -41,39 +41,41 @@ impl State {
 #[serde(rename_all(serialize = "camelCase"))]
 #[schema(as = Delivery, rename_all = "camelCase")]
 pub struct Summary {
-    id: DeliveryId,
-    kind: Kind,
+    pub id: DeliveryId,
+    pub kind: Kind,
     message: MessageId,
     /// A callback's origin and connector, `amc`, a subscriber, or a chat's channel and connector.
-    endpoint: String,
-    state: State,
+    pub endpoint: String,
+    pub state: State,
     /// How many have been made.
-    attempt: u32,
+    pub attempt: u32,
     #[serde(serialize_with = "Timestamp::optional_rfc3339")]
-    due_at: Option<Timestamp>,
-    last_outcome: Option<String>,
+    pub due_at: Option<Timestamp>,
+    pub last_outcome: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = DeliveryDetail)]
 pub struct Detail {
     #[serde(flatten)]
-    summary: Summary,
-    attempts: Vec<Attempt>,
+    pub summary: Summary,
+    pub attempts: Vec<Attempt>,
 }
 
 /// With no status, error or answer, it is under way or was cut short.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all(serialize = "camelCase"))]
 #[schema(rename_all = "camelCase")]
-struct Attempt {
-    number: u32,
+pub struct Attempt {
+    #[serde(default, skip_serializing)]
+    of: Option<DeliveryId>,
+    pub number: u32,
     #[serde(serialize_with = "Timestamp::rfc3339")]
-    started_at: Timestamp,
-    status: Option<u16>,
-    error: Option<String>,
+    pub started_at: Timestamp,
+    pub status: Option<u16>,
+    pub error: Option<String>,
     /// Its first KiB.
-    answer: Option<String>,
+    pub answer: Option<String>,
 }
 
 /// Of AMC's pushes.
@@ -112,6 +114,24 @@ pub async fn get(cx: &Context, id: &DeliveryId) -> Result<Detail, ApiError> {
         .first()?
         .ok_or_else(|| ApiError::not_found("DELIVERY_NOT_FOUND", format!("there is no delivery {id}")))?;
     Ok(Detail { summary, attempts: attempts.all()? })
+}
+
+/// All that is owed for a message, each with its last attempts.
+pub async fn of_message(cx: &Context, message: &MessageId) -> Result<Vec<Detail>, StoreError> {
+    let params = params!(first = format!("dlv_{}_", message.ulid()), last = format!("dlv_{}~", message.ulid()));
+    let chosen = "SELECT key FROM deliveries WHERE id BETWEEN :first AND :last AND kind != 'typing' LIMIT 50";
+    let attempts = format!(
+        "SELECT id AS \"of\", delivery_attempts.* FROM deliveries JOIN delivery_attempts ON delivery = key
+         WHERE key IN ({chosen}) AND number > attempt - 20 ORDER BY key, number"
+    );
+    let all = format!("{SELECT} WHERE key IN ({chosen}) ORDER BY key");
+    let [all, attempts] = cx.store().read_together([params.bind(&all), params.bind(&attempts)]).await?;
+    let mut attempts: Vec<Attempt> = attempts.all()?;
+    let detail = |summary: Summary| Detail {
+        attempts: attempts.extract_if(.., |attempt| attempt.of.as_ref() == Some(&summary.id)).collect(),
+        summary,
+    };
+    Ok(all.all()?.into_iter().map(detail).collect())
 }
 
 /// Makes the next attempt now, under the same id. A dead one starts its schedule again.

@@ -13,6 +13,7 @@ use axum::response::Response;
 use axum::routing::{get, post};
 use hookwake_core::{ApiError, Context};
 pub use hookwake_ingress::is_for_senders;
+pub use hookwake_runs::runners::note as note_runner;
 pub use tick::tick;
 use tower_service::Service;
 
@@ -31,6 +32,7 @@ static ROUTER: LazyLock<Router> = LazyLock::new(|| {
         .merge(hookwake_ingress::router())
         .merge(hookwake_mcp::router())
         .merge(hookwake_admin::router())
+        .merge(hookwake_console::router())
         .method_not_allowed_fallback(async || ApiError::method_not_allowed())
         .fallback(async || {
             let error = ApiError::not_found("NOT_FOUND", "nothing is served at this address");
@@ -57,11 +59,12 @@ mod tests {
     use std::collections::BTreeSet;
 
     #[test]
-    fn the_reference_has_every_route() {
+    fn the_reference_has_every_route_but_the_consoles_pages() {
         // axum lists its paths nowhere else.
         let router = format!("{:?}", *super::ROUTER);
         let paths = router.split('"').filter(|text| text.starts_with('/') && !text.contains("__private"));
-        let served: BTreeSet<String> = paths.map(|path| path.replace('*', "")).collect();
+        let served: BTreeSet<String> =
+            paths.filter(|path| !path.starts_with("/console")).map(|path| path.replace('*', "")).collect();
 
         assert_eq!(served, super::reference::document().paths.paths.into_keys().collect());
     }

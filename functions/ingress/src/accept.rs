@@ -36,6 +36,8 @@ pub(crate) struct Arrival {
     pub(crate) received_at: Timestamp,
     dedupe: Option<(String, Timestamp)>,
     fingerprint: Option<String>,
+    /// The message that it replays, or `test`.
+    pub(crate) copy_of: Option<String>,
 }
 
 pub(crate) enum Stored {
@@ -63,7 +65,20 @@ pub(crate) struct Holder {
 impl Arrival {
     pub(crate) fn new(cx: &Context, event: Event, body: Bytes) -> Self {
         let received_at = cx.now();
-        Self { id: MessageId::generate(received_at), event, body, received_at, dedupe: None, fingerprint: None }
+        Self {
+            id: MessageId::generate(received_at),
+            event,
+            body,
+            received_at,
+            dedupe: None,
+            fingerprint: None,
+            copy_of: None,
+        }
+    }
+
+    /// No call is its duplicate, and it is none.
+    pub(crate) fn unrepeated(self) -> Self {
+        Self { dedupe: None, ..self }
     }
 
     /// Makes later calls with this delivery id duplicates, for `window`.
@@ -86,18 +101,13 @@ impl Arrival {
         ChannelId::of_lone_call(&self.event.head().connector, &self.id)
     }
 
-    /// Keeps the call with the reason that it started nothing.
-    pub(crate) async fn skip(self, cx: &Context, reason: String) -> Result<Stored, StoreError> {
-        let plan = self.skipping(reason);
-        self.accept(cx, plan).await
-    }
-
+    /// Keeps the call with the reason that it starts nothing.
     pub(crate) fn skipping(&self, reason: String) -> Plan {
         Plan { skipped: Some(reason), ..Plan::new(self.lone_channel(), Vec::new()) }
     }
 
     pub(crate) async fn accept(self, cx: &Context, plan: Plan) -> Result<Stored, StoreError> {
-        let Self { id, event, body, received_at, dedupe, fingerprint } = self;
+        let Self { id, event, body, received_at, dedupe, fingerprint, copy_of } = self;
         let head = event.head();
         let (storage, inline_body) = stow_body(cx, &id, &body).await?;
         let (key, until) = dedupe.unzip();
@@ -121,6 +131,7 @@ impl Arrival {
             claimed_key = key.as_ref().filter(|_| skipped.is_none()),
             until = until,
             fingerprint = fingerprint,
+            copy_of = copy_of,
             source = chat.map_or(Source::Webhook, |chat| chat.source),
             channel_type = chat.map(|chat| chat.channel_type).unwrap_or_default(),
             sender = plan.sender,
@@ -146,7 +157,7 @@ impl Arrival {
                 "INSERT INTO messages (seq, id, connector, source, channel, channel_type, direction, disposition, reason,
                                        received_at, dedupe_key, dedupe_until, fingerprint, rate_key, sender, sender_name,
                                        person, method, body_size, body_storage, headers, query, text, body,
-                                       platform_id, attachments, reply_to)
+                                       platform_id, copy_of, attachments, reply_to)
                  SELECT {NEXT_SEQ}, :id, :connector, :source, :channel, :channel_type, 'inbound',
                         CASE WHEN is_stranger THEN :strangers_fate ELSE :disposition END,
                         CASE WHEN is_stranger THEN :strangers_reason ELSE :reason END,
@@ -154,7 +165,7 @@ impl Arrival {
                         :until, :fingerprint, :rate_key, :sender,
                         coalesce((SELECT display_name {ENTRY}), :sender_name),
                         CASE WHEN NOT is_stranger THEN coalesce((SELECT person {ENTRY}), :person) END,
-                        :method, :size, :storage, :headers, :query, :text, :body, :platform_id,
+                        :method, :size, :storage, :headers, :query, :text, :body, :platform_id, :copy_of,
                         CASE WHEN is_stranger THEN '[]' ELSE :files END, CASE WHEN :parent IS NOT NULL THEN ({PARENT}) END
                  FROM (SELECT :strangers_fate IS NOT NULL AND NOT EXISTS (SELECT 1 {ENTRY}) AS is_stranger)
                  WHERE NOT EXISTS (SELECT 1 FROM messages WHERE {SAME_DELIVERY}) AND {}
@@ -189,7 +200,13 @@ impl Arrival {
                 // A blob that stays behind wastes space and nothing else.
                 let _ = cx.blobs().delete(id.as_str()).await;
             }
-            let holder = holder.inspect(|holder| tracing::info!(%connector, of = %holder.id, "call is a duplicate"));
+            if let Some(Holder { id, is_same_call: true, .. }) = &holder {
+                tracing::info!(%connector, of = %id, "call is a duplicate");
+                let count =
+                    "UPDATE messages SET duplicates = coalesce(duplicates, 0) + 1, duplicate_at = :now WHERE id = :id";
+                // The count is only for the call's story.
+                let _ = cx.store().write::<0>(vec![params!(id = id, now = received_at).bind(count)]).await;
+            }
             return Ok(holder.map_or(Stored::Barred, Stored::Duplicate));
         }
         let (channel, bytes, runs) = (plan.channel, body.len(), plan.runs.len());

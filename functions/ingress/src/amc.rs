@@ -57,7 +57,9 @@ impl Amc {
         check_method(&request, false)?;
         let (mut intake, bytes) = Intake::read(cx, &request, stream, limits::DEFAULT_BODY_BYTES).await?;
         let proved = self.secrets.prove(Call::new(&self.id, &request, bytes, cx.now())?, &hookwake_senders::Amc);
-        let call = proved.map_err(|_| ApiError::unauthorized("invalid signature", r#"Bearer realm="hookwake""#))?;
+        let call = proved.map_err(|cause| {
+            ApiError::unauthorized("invalid signature", r#"Bearer realm="hookwake""#).with_cause(cause)
+        })?;
         let (head, bytes) = call.into_parts();
         let delivery = head.headers.get(DELIVERY_ID).map(|id| id.trim().to_owned()).filter(|id| !id.is_empty());
         let delivery = delivery.ok_or_else(|| ApiError::invalid("X-AMC-Delivery-Id required"))?;
@@ -76,7 +78,7 @@ impl Amc {
         self.policy.apply(NewRun { template: Some(PROMPT.to_owned()), ..NewRun::of(&self.agent) })
     }
 
-    fn plan(&self, arrival: &Arrival) -> Result<Plan, ApiError> {
+    pub(crate) fn plan(&self, arrival: &Arrival) -> Result<Plan, ApiError> {
         let paths = [
             &[][..],
             &["channel_id"],

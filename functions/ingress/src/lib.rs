@@ -13,6 +13,8 @@ mod filter;
 mod intake;
 mod missy;
 mod plan;
+pub mod refusals;
+pub mod rehearsal;
 mod webhook;
 
 use axum::Router;
@@ -22,7 +24,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get};
 use hookwake_core::extract::PathId;
 use hookwake_core::ids::{ChannelId, ConnectorId, MessageId};
-use hookwake_core::{ApiError, Context, with_top_level_message};
+use hookwake_core::{ApiError, Context, params, with_top_level_message};
 
 pub use chat::{BridgeApi, ChatHealth, carry, chat_health};
 use connector::{Adapter, Door};
@@ -119,7 +121,22 @@ async fn fixed_door(cx: &Context, adapter: Adapter, request: Request) -> Respons
 }
 
 /// Lets a quarantined message in, with the run that its connector would have started.
-pub async fn release(cx: &Context, id: &ConnectorId, message: &MessageId, channel: &ChannelId) -> Result<(), ApiError> {
+pub async fn release(cx: &Context, message: &MessageId) -> Result<(), ApiError> {
+    #[derive(serde::Deserialize)]
+    struct Stored {
+        connector: ConnectorId,
+        channel: ChannelId,
+        disposition: String,
+    }
+    let find = params!(id = message).bind("SELECT connector, channel, disposition FROM messages WHERE id = :id");
+    let missing = || ApiError::not_found("MESSAGE_NOT_FOUND", format!("there is no message {message}"));
+    let Stored { connector: id, channel, disposition } = &cx.store().read(find).await?.first()?.ok_or_else(missing)?;
+    if disposition != "quarantined" {
+        return Err(ApiError::conflict(
+            "NOT_QUARANTINED",
+            format!("{message} is not in quarantine: it was {disposition}"),
+        ));
+    }
     let (run, came_by_push) = match connector::try_open(cx, id, None).await? {
         Some(Door::Amc(amc)) => (Some(amc.run()), true),
         Some(Door::Chat(chat)) => (chat.run_in(channel).ok().flatten(), false),
@@ -134,7 +151,13 @@ pub async fn release(cx: &Context, id: &ConnectorId, message: &MessageId, channe
 async fn receive(cx: &Context, id: &ConnectorId, adapter: Option<Adapter>, request: Request) -> Response {
     let door = match connector::open(cx, id, adapter).await {
         Ok(door) => door,
-        Err(error) => return error.into_response(),
+        Err(error) => {
+            // Browsers and scanners ask for `/` all day.
+            if adapter.is_none() {
+                refusals::note(cx, id, &error).await;
+            }
+            return error.into_response();
+        }
     };
     let answer = match &door {
         Door::Webhook(webhook) => webhook.receive(cx, request).await,
@@ -142,10 +165,10 @@ async fn receive(cx: &Context, id: &ConnectorId, adapter: Option<Adapter>, reque
         Door::Amc(amc) => amc.receive(cx, request).await,
         Door::Chat(chat) => chat.receive(cx, request).await,
     };
-    let response = answer
-        .inspect_err(
-            |error| tracing::warn!(connector = %id, status = error.status().as_u16(), reason = %error, "call refused"),
-        )
-        .into_response();
+    if let Err(error) = &answer {
+        tracing::warn!(connector = %id, status = error.status().as_u16(), reason = %error, "call refused");
+        refusals::note(cx, id, error).await;
+    }
+    let response = answer.into_response();
     if matches!(door, Door::Missy(_)) { missy::with_security_headers(response) } else { response }
 }

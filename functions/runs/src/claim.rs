@@ -13,7 +13,7 @@ use serde::Deserialize;
 use crate::agents::{self, AgentStatus};
 use crate::input::Source;
 use crate::protocol::{Assignment, Audience, Claim, Claimed, MOST_RUNS_A_CLAIM, Wait};
-use crate::{holds, lease, merge};
+use crate::{holds, lease, merge, runners};
 
 /// The agents that have a run ready, found by one index seek each, however long the backlog is.
 const READY_AGENTS: &str = "
@@ -75,6 +75,7 @@ static TAKE: LazyLock<Vec<String>> = LazyLock::new(|| {
         ),
         agents::tally(&started, ["1", "0", "0"]),
         holds::count_starts(&started),
+        runners::NOTE_CLAIM.to_owned(),
     ];
     all.extend(merge::statements(&started));
     all.extend([
@@ -99,7 +100,7 @@ pub(crate) async fn claim(cx: &Context, claim: &Claim) -> Result<Claimed, ApiErr
     }
     let now = cx.now();
     let lease_until = now + claim.lease_seconds.duration();
-    let params = agents::clock(now).and(params!(
+    let params = agents::clock(now).and(runners::params(cx)).and(params!(
         claim = claim.claim_id,
         runner = head(&claim.runner, 128),
         agents = claim.agents,
@@ -113,7 +114,7 @@ pub(crate) async fn claim(cx: &Context, claim: &Claim) -> Result<Claimed, ApiErr
         vec![params.bind(&format!("UPDATE runs SET lease_until = :lease_until, ready_at = NULL WHERE {CLAIMED}"))];
     batch.extend(lease::release_due(now));
     batch.extend(TAKE.iter().map(|sql| params.bind(sql)));
-    let [put_aside, _, _, _, _, _, leased, ready_agents, cancelled, next_delivery] = cx.store().write(batch).await?;
+    let [put_aside, _, _, _, _, _, _, leased, ready_agents, cancelled, next_delivery] = cx.store().write(batch).await?;
     hookwake_delivery::wake_if_due(cx, next_delivery)?;
     if let Some(first_due) = put_aside.column::<Timestamp>()?.into_iter().min() {
         cx.bell().tick_at(first_due);

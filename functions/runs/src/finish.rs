@@ -11,7 +11,7 @@ use hookwake_core::{ApiError, Context, Timestamp, limits, params};
 use serde::Deserialize;
 
 use crate::ending::{self, END_STATE};
-use crate::protocol::{Outcome, Report};
+use crate::protocol::{Outcome, Report, ToolCall};
 use crate::view::RunState;
 use crate::{agents, holds, lease};
 
@@ -71,6 +71,7 @@ pub(crate) async fn record(
         cost_usd = cost,
         input_tokens = report.usage.input_tokens,
         output_tokens = report.usage.output_tokens,
+        tool_calls = kept_of(&report.usage.tool_calls),
         not_before = not_before,
         limit_until = limit_until,
     ));
@@ -81,7 +82,7 @@ pub(crate) async fn record(
     let end_error = if matches!(report.outcome, Outcome::Error { .. }) { ":error".into() } else { lease::given_up() };
     // Cost and tokens add up over attempts, since each was paid for.
     let reported = format!(
-        "reported_attempt = :attempt, interruptions = interruptions + ({counts}), duration_ms = :duration_ms,
+        "reported_attempt = :attempt, interruptions = interruptions + ({counts}), duration_ms = :duration_ms, tool_calls = :tool_calls,
          cost_usd = coalesce(cost_usd + :cost_usd, :cost_usd, cost_usd),
          input_tokens = coalesce(input_tokens + :input_tokens, :input_tokens, input_tokens),
          output_tokens = coalesce(output_tokens + :output_tokens, :output_tokens, output_tokens)"
@@ -129,6 +130,16 @@ pub(crate) async fn record(
         _ => {}
     }
     Ok(state)
+}
+
+/// They share a row with the answer.
+fn kept_of(calls: &[ToolCall]) -> Option<Vec<&ToolCall>> {
+    let mut bytes = 0;
+    let fits = |call: &&ToolCall| {
+        bytes += serde_json::to_vec(call).map_or(0, |json| json.len());
+        bytes <= 192 * limits::KIB
+    };
+    Some(calls.iter().take(ToolCall::MOST).take_while(fits).collect::<Vec<_>>()).filter(|kept| !kept.is_empty())
 }
 
 /// Wakes whoever waits for a run, or for one of those that were `merged` into it.

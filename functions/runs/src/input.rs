@@ -12,10 +12,10 @@ use hookwake_core::event::Event;
 use hookwake_core::ids::RunId;
 use hookwake_core::message::{BodyStorage, StoredCall};
 use hookwake_core::ports::StoreError;
-use hookwake_core::prompt::{Part, Prompt};
+use hookwake_core::prompt::Prompt;
 use hookwake_core::sql::Params;
-use hookwake_core::template::{Occasion, Template};
-use hookwake_core::{ApiError, Context, Room, limits, params};
+use hookwake_core::template::Occasion;
+use hookwake_core::{ApiError, Context, Room, params};
 use serde::Deserialize;
 
 use crate::protocol::{Input, Outcome, Report, Usage};
@@ -55,7 +55,6 @@ impl Source {
     }
 }
 
-/// Several calls' prompts follow each other, with a blank line between.
 async fn make(cx: &Context, sources: Vec<Source>) -> Result<(Prompt, Vec<Event>), Unmade> {
     let (mut prompt, mut events, count) = (Prompt::default(), Vec::new(), sources.len());
     for Source { template, trigger_title, text, call, .. } in sources {
@@ -63,15 +62,9 @@ async fn make(cx: &Context, sources: Vec<Source>) -> Result<(Prompt, Vec<Event>)
             Occasion { received_at: call.received_at, trigger_title: &trigger_title.unwrap_or_default(), count };
         let (head, body) = call.open(cx).await.map_err(Unmade::Store)?.ok_or(Unmade::BlobMissing)?;
         let event = Event::parse(head, &body).map_err(|error| Unmade::Unreadable(error.to_string()))?;
-        prompt.push(Part::Operator, if events.is_empty() { "" } else { "\n\n" });
-        match (template, text) {
-            (Some(template), _) => {
-                let template = template.parse::<Template>().map_err(|error| Unmade::Unreadable(error.to_string()))?;
-                template.render(&mut prompt, &event, &occasion);
-            }
-            (None, Some(text)) => prompt.push(Part::Caller, &text),
-            (None, None) => prompt.push(Part::Caller, &event.source().render(limits::PROMPT_BYTES)),
-        }
+        prompt
+            .add_call(template.as_deref(), text.as_deref(), &event, &occasion)
+            .map_err(|error| Unmade::Unreadable(error.to_string()))?;
         events.push(event);
     }
     Ok((prompt, events))
@@ -83,9 +76,17 @@ async fn sources(cx: &Context, params: &Params, run: &str) -> Result<Vec<Source>
         "SELECT template, trigger_title, text, merged_up_to, {} FROM runs JOIN messages ON seq = key / 64
          WHERE key IN (SELECT key FROM runs WHERE {run} UNION ALL {}) ORDER BY key",
         StoredCall::COLUMNS,
-        merge::followers(run)
+        merge::ever_merged(run)
     );
     cx.store().read(params.bind(&all)).await?.all()
+}
+
+/// What a run was asked, or will be. `None` if its call cannot be read.
+pub async fn prompt_of(cx: &Context, run: &RunId) -> Result<Option<Prompt>, ApiError> {
+    let (message, slot) = run.parts();
+    let sources = sources(cx, &params!(message = message, slot = slot), &format!("key = {RUN_KEY}")).await?;
+    let _room = cx.make_room(sources.iter().map(|source| source.call.body_size).sum()).await?;
+    Ok(make(cx, sources).await.ok().map(|(prompt, _)| prompt))
 }
 
 /// Answers with an [`Input`], or takes the run back from its runner if there can be none.

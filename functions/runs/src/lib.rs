@@ -17,6 +17,7 @@ mod lease;
 mod merge;
 pub mod protocol;
 mod queue;
+pub mod runners;
 mod view;
 mod waiting;
 
@@ -29,11 +30,12 @@ use hookwake_core::access::{Caller, Runner};
 use hookwake_core::extract::{JsonBody, PathId, QueryParams};
 use hookwake_core::ids::{ApprovalId, RunId};
 use hookwake_core::ports::Topic;
-use hookwake_core::{ApiError, Context, limits};
+use hookwake_core::{ApiError, BellKind, Context, limits};
 use serde_json::{Value, json};
 
 pub use cancel::cancel;
 pub use holds::{Pace, lift_holds, pause_connector};
+pub use input::prompt_of;
 pub use lease::{note_reply, tick};
 use protocol::{
     ASK_BYTES, Ask, Claim, Claimed, History, HistoryQuery, Input, InputQuery, Renewal, Report, Verdict, Wait, Waited,
@@ -79,6 +81,9 @@ async fn claim(_: Runner, cx: Context, JsonBody(claim): JsonBody<Claim>) -> Resu
 #[utoipa::path(post, path = "/runner/v1/wait", request_body = Wait, responses((status = 200, body = Waited)))]
 async fn wait(_: Runner, cx: Context, JsonBody(wait): JsonBody<Wait>) -> Result<Json<Waited>, ApiError> {
     let limit = Duration::from_secs(wait.seconds.into());
+    if let Some(runner) = wait.runner.as_ref().filter(|_| cx.host().bell != BellKind::Socket) {
+        runners::note(&cx, runner, cx.now()).await?;
+    }
     let ready = cx.poll_until(&Topic::Work, limit, || claim::has_news(&cx, &wait), |ready| *ready).await?;
     Ok(Json(Waited { ready }))
 }

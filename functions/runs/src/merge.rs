@@ -39,6 +39,16 @@ pub(crate) fn followers(leaders: &str) -> String {
     format!("SELECT follower FROM ({})", pairs(leaders))
 }
 
+/// As [`followers`], also once they have ended.
+pub(crate) fn ever_merged(leaders: &str) -> String {
+    format!(
+        "SELECT behind.key FROM (SELECT key, channel, merged_up_to FROM runs WHERE {leaders} AND merged_up_to > key) AS head
+         CROSS JOIN messages INDEXED BY messages_by_channel CROSS JOIN runs AS behind
+         WHERE messages.channel = head.channel AND disposition = 'accepted' AND seq BETWEEN head.key / 64 AND head.merged_up_to / 64
+           AND behind.key BETWEEN seq * 64 AND seq * 64 + 63 AND behind.leader = head.key"
+    )
+}
+
 fn pairs(leaders: &str) -> String {
     format!(
         "SELECT head.key AS head, behind.key AS follower

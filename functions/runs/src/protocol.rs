@@ -138,6 +138,8 @@ pub struct InputQuery {
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Wait {
+    /// As in a claim.
+    pub runner: Option<String>,
     /// Work for any agent but these ends the wait, so that a runner learns of agents it lacks.
     #[serde(default)]
     pub ignored_agents: Vec<AgentName>,
@@ -170,6 +172,23 @@ pub struct Report {
     pub outcome: Outcome,
     #[serde(default)]
     pub usage: Usage,
+}
+
+/// A tool that an agent called. What it returned is not kept, since that may be a secret.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolCall {
+    pub tool: String,
+    /// JSON, or its start.
+    pub input: String,
+    /// It failed, or was denied.
+    #[serde(default)]
+    pub is_error: bool,
+}
+
+impl ToolCall {
+    pub const MOST: usize = 100;
+    pub const INPUT_BYTES: usize = 1000;
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -206,13 +225,15 @@ impl Outcome {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Usage {
     pub duration_ms: Option<u32>,
     pub cost_usd: Option<f64>,
     pub input_tokens: Option<u32>,
     pub output_tokens: Option<u32>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tool_calls: Vec<ToolCall>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]

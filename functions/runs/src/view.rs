@@ -5,15 +5,19 @@ use std::time::Duration;
 use hookwake_core::access::RUN_KEY;
 use hookwake_core::ids::{AgentName, AutomationId, ChannelId, MessageId, RunId};
 use hookwake_core::ports::{StoreError, Topic};
+use hookwake_core::sql::json_column;
 use hookwake_core::{Context, Timestamp, params};
 use serde::{Deserialize, Serialize};
+
+use crate::protocol::ToolCall;
 
 /// A run that was merged into another has that one's fate, and no cost of its own.
 fn select(which: &str) -> String {
     format!(
         "SELECT own.id, own.channel, own.agent, own.automation, nullif(run.id, own.id) AS merged_into, run.state, run.attempt,
                 run.interruptions, run.runner, run.started_at, run.finished_at, run.cancelled_at, run.duration_ms,
-                own.cost_usd, own.input_tokens, own.output_tokens, run.error, run.answer
+                own.cost_usd, own.input_tokens, own.output_tokens, run.error, run.answer,
+                coalesce(run.tool_calls, '[]') AS tool_calls
          FROM runs AS own CROSS JOIN runs AS run ON run.key = coalesce((SELECT key FROM runs WHERE key = own.leader), own.key)
          WHERE {which} ORDER BY own.key"
     )
@@ -68,6 +72,8 @@ pub struct Run {
     /// Why it failed, or why its last attempt did not end it.
     pub error: Option<String>,
     pub answer: Option<String>,
+    #[serde(deserialize_with = "json_column", skip_serializing_if = "Vec::is_empty")]
+    pub tool_calls: Vec<ToolCall>,
 }
 
 pub async fn of_message(cx: &Context, message: &MessageId) -> Result<Vec<Run>, StoreError> {
@@ -81,8 +87,10 @@ pub async fn of_message(cx: &Context, message: &MessageId) -> Result<Vec<Run>, S
 /// As [`of_message`], with what each waits for.
 pub async fn explained(cx: &Context, message: &MessageId) -> Result<Vec<Run>, StoreError> {
     let mut runs = of_message(cx, message).await?;
+    let runners =
+        if runs.iter().all(|run| run.state.is_final()) { Vec::new() } else { crate::runners::list(cx).await? };
     for run in runs.iter_mut().filter(|run| !run.state.is_final()) {
-        run.waiting_for = crate::waiting::reason(cx, run).await?;
+        run.waiting_for = crate::waiting::reason(cx, run, &runners).await?;
     }
     Ok(runs)
 }

@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use crate::agents::{self, AgentStatus};
 use crate::holds;
+use crate::runners::RunnerStatus;
 use crate::view::{Run, RunState};
 
 #[derive(Deserialize)]
@@ -23,7 +24,7 @@ struct Obstacles {
     agent: AgentStatus,
 }
 
-pub(crate) async fn reason(cx: &Context, run: &Run) -> Result<Option<String>, StoreError> {
+pub(crate) async fn reason(cx: &Context, run: &Run, runners: &[RunnerStatus]) -> Result<Option<String>, StoreError> {
     let (message, slot) = run.merged_into.as_ref().unwrap_or(&run.id).parts();
     let params = agents::clock(cx.now()).and(params!(message = message, slot = slot, agent = run.agent));
     let find = format!(
@@ -39,11 +40,16 @@ pub(crate) async fn reason(cx: &Context, run: &Run) -> Result<Option<String>, St
         agents::status_of("SELECT :agent AS name", ""),
         holds::held_among(RUN_KEY),
     );
-    Ok(cx.store().read(params.bind(&find)).await?.first::<Obstacles>()?.and_then(|obstacles| obstacles.first(run)))
+    Ok(cx
+        .store()
+        .read(params.bind(&find))
+        .await?
+        .first::<Obstacles>()?
+        .and_then(|obstacles| obstacles.first(run, runners)))
 }
 
 impl Obstacles {
-    fn first(self, run: &Run) -> Option<String> {
+    fn first(self, run: &Run, runners: &[RunnerStatus]) -> Option<String> {
         let Self { connector, head, approval, not_before, reason, until, agent } = self;
         if run.state == RunState::Running {
             let stop = run.cancelled_at.map(|_| "it is cancelled, and its runner has yet to stop it".to_owned());
@@ -61,7 +67,25 @@ impl Obstacles {
             0 => format!("it waits for its message's files, until {until} at most"),
             _ => format!("it is tried again at {until}"),
         });
-        let unclaimed = || format!("it waits for a runner that has the agent {} and room for it", run.agent);
-        Some(agent.explained().held.or(of_connector).or(behind).or(delayed).unwrap_or_else(unclaimed))
+        Some(agent.explained().held.or(of_connector).or(behind).or(delayed).unwrap_or_else(|| unclaimed(run, runners)))
+    }
+}
+
+/// `runners` has the one that was seen last first.
+fn unclaimed(Run { agent, error, .. }: &Run, runners: &[RunnerStatus]) -> String {
+    match runners.iter().find(|runner| runner.agents.contains(agent)) {
+        Some(RunnerStatus { name, is_present: true, .. }) => match error {
+            Some(error) => format!("it waits for the runner {name}, where its last attempt ended with: {error}"),
+            None => {
+                format!("it waits for the runner {name}, which is busy or cannot start {agent}: its log says which")
+            }
+        },
+        Some(RunnerStatus { name, seen_at, .. }) => {
+            format!("it waits for the runner {name}, which was last seen at {seen_at}")
+        }
+        None if runners.is_empty() => "it waits for a runner, and none has connected: start `hookwake work`".to_owned(),
+        None => format!(
+            "it waits for a runner that has the agent {agent}: add [agents.{agent}] to a runner's hookwake.toml"
+        ),
     }
 }

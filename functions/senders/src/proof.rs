@@ -16,6 +16,23 @@ const CREDENTIAL_HEADERS: [&str; 3] = ["authorization", "proxy-authorization", "
 pub(crate) const CREDENTIAL_PARAMETER: &str = "token";
 /// How far a signed time may be from ours, either way.
 pub(crate) const TOLERANCE: Duration = Duration::from_secs(300);
+/// Headers that tell which proof a caller meant to give.
+const TELLTALES: [(&str, &str); 14] = [
+    ("x-hub-signature-256", "auth github or meta"),
+    ("x-gitlab-token", "auth gitlab"),
+    ("stripe-signature", "auth stripe"),
+    ("x-slack-signature", "auth slack"),
+    ("x-shopify-hmac-sha256", "auth shopify"),
+    ("webhook-signature", "auth standard"),
+    ("svix-signature", "auth standard"),
+    ("linear-signature", "auth linear"),
+    ("sentry-hook-signature", "auth sentry"),
+    ("x-pagerduty-signature", "auth pagerduty"),
+    ("x-telegram-bot-api-secret-token", "the adapter telegram"),
+    ("x-missy-signature", "the adapter missy"),
+    ("x-amc-signature", "the adapter amc"),
+    ("authorization", "auth bearer"),
+];
 
 /// A request to a connector, from anyone.
 pub struct Call<'a> {
@@ -32,6 +49,8 @@ pub struct Call<'a> {
 pub enum Refusal {
     #[error("the call has no {0}")]
     Missing(String),
+    #[error("the call has no {missing}, but it has {header}, which goes with {scheme}")]
+    OtherScheme { missing: String, header: &'static str, scheme: &'static str },
     #[error("the token is not this connector's secret")]
     WrongToken,
     #[error("the signature does not match this connector's secret and the body")]
@@ -50,7 +69,7 @@ impl From<Refusal> for ApiError {
             Refusal::WrongToken => r#"Bearer realm="ahpd", error="invalid_token""#,
             _ => r#"Bearer realm="ahpd""#,
         };
-        Self::unauthorized("the call is not proved with this connector's secret", challenge)
+        Self::unauthorized("the call is not proved with this connector's secret", challenge).with_cause(refusal)
     }
 }
 
@@ -65,10 +84,22 @@ impl<'a> Call<'a> {
         if let Err(refusal) = sender.verify(&self, secret)
             && previous.is_none_or(|previous| sender.verify(&self, previous).is_err())
         {
+            let refusal = self.explained(refusal);
             tracing::info!(connector = %self.connector, "{refusal}");
             return Err(refusal);
         }
         self.waive_proof(sender)
+    }
+
+    /// The usual slip is a connector that was made for another sender.
+    fn explained(&self, refusal: Refusal) -> Refusal {
+        let Refusal::Missing(missing) = &refusal else { return refusal };
+        let is_anothers =
+            |(header, _): &(&str, &str)| self.headers.contains_key(*header) && !missing.to_lowercase().contains(header);
+        match TELLTALES.into_iter().find(is_anothers) {
+            Some((header, scheme)) => Refusal::OtherScheme { missing: missing.clone(), header, scheme },
+            None => refusal,
+        }
     }
 
     /// For a connector whose operator has chosen to have no secret.

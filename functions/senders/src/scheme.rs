@@ -55,6 +55,11 @@ pub struct Setup {
 }
 
 impl Scheme {
+    /// Whether its callers write their own bodies, and so can name a thread in them.
+    pub fn is_for_scripts(self) -> bool {
+        matches!(self, Self::Bearer | Self::Header | Self::Query | Self::Hmac)
+    }
+
     pub fn sender(self, mut options: Options) -> Result<Box<dyn Sender>, Misfit> {
         let sender: Box<dyn Sender> = match self {
             Self::Bearer => Box::new(generic::Bearer),

@@ -2,7 +2,6 @@
 
 use anyhow::{Context as _, Result, ensure};
 use hookwake_core::ids::{AgentName, ConnectorId, MessageId, RunId};
-use hookwake_core::text::visible;
 use hookwake_runs::approvals::Asked;
 use serde::Deserialize;
 use serde_json::Value;
@@ -85,9 +84,7 @@ impl Command {
                 say(format_args!("Paused {}. Runs that are going carry on.", subject.post(client, "pause").await?))
             }
             Self::Resume(subject) => say(format_args!("Resumed {}.", subject.post(client, "resume").await?)),
-            Self::Approvals { json: true } => {
-                say(visible(client.get::<Box<RawValue>>("/admin/approvals").await?.get()))
-            }
+            Self::Approvals { json: true } => say(client.get::<Box<RawValue>>("/admin/approvals").await?),
             Self::Approvals { json: false } => show(&client.get("/admin/approvals").await?),
             Self::Approve { id } => say(format_args!("Approved {}", answer(client, &id, "approve").await?)),
             Self::Deny { id } => say(format_args!("Denied {}", answer(client, &id, "deny").await?)),
@@ -131,13 +128,13 @@ fn show(Approvals { approvals }: &Approvals) {
         say("No request waits for an answer.");
     }
     for Approval { id, run, agent, tool, input, deadline } in approvals {
-        say(visible(&format!("{id}: {agent} asks to use {tool} in {run}, until {deadline}\n  {input}")));
+        say(format!("{id}: {agent} asks to use {tool} in {run}, until {deadline}\n  {input}"));
     }
 }
 
 async fn answer(client: &Client, id: &str, verb: &str) -> Result<String> {
     let Approval { id, tool, input, .. } = client.post(&format!("/admin/approvals/{id}/{verb}"), &(), PATIENCE).await?;
-    Ok(visible(&format!("{id}: {tool} {input}")))
+    Ok(format!("{id}: {tool} {input}"))
 }
 
 fn asked(id: &str) -> Result<String> {

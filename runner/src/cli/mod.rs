@@ -20,12 +20,13 @@ mod serve;
 mod service;
 mod starter;
 mod token;
+mod watch;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use hookwake_core::ids::ConnectorId;
 
 use crate::agent::supervisor::Supervise;
@@ -81,6 +82,8 @@ enum Command {
     #[command(subcommand)]
     Delivery(delivery::Command),
     #[command(flatten)]
+    Watch(watch::Command),
+    #[command(flatten)]
     Control(control::Command),
     /// Print the gateway's settings, after making any changes
     Settings {
@@ -102,6 +105,8 @@ enum Command {
     },
     /// Stand in for AMC's webhook receiver, from its AMC_* variables and its .env file
     AmcReceiver,
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 pub fn main() -> ExitCode {
@@ -114,7 +119,7 @@ pub fn main() -> ExitCode {
     match runtime.and_then(|runtime| runtime.block_on(command.run())) {
         Ok(status) => status,
         Err(error) => {
-            eprintln!("error: {error:#}");
+            eprintln!("error: {}", output::inert(&format!("{error:#}")));
             ExitCode::FAILURE
         }
     }
@@ -128,6 +133,13 @@ impl Command {
             Self::Prepare(command) => return command.run().await,
             Self::Service(command) => return command.run(&home).await,
             Self::Doctor(doctor) => return doctor.run(&home).await,
+            Self::Watch(command) => return command.run(&gateway::find(&home)?).await,
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "hookwake", &mut script);
+                output::say(String::from_utf8_lossy(&script).trim_end());
+                Ok(())
+            }
             Self::AmcReceiver => amc_receiver::run(&home).await,
             Self::Serve(serve) => serve.run(&home).await,
             Self::Work => work(&home).await,

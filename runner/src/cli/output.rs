@@ -3,22 +3,54 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use hookwake_core::text::head;
+use anstyle::{AnsiColor, Style};
+use hookwake_core::text::{head, visible};
 use serde_json::Value;
 use tabwriter::TabWriter;
 
 const LONGEST_CELL: usize = 256;
 
-/// As `println!`, except that a closed pipe is no reason to fail.
+/// As `println!`, except that a closed pipe is no reason to fail, and that no caller's text can steer the terminal.
 pub(super) fn say(text: impl Display) {
-    let _ = writeln!(io::stdout(), "{text}");
+    let _ = writeln!(io::stdout(), "{}", inert(&text.to_string()));
 }
 
-#[derive(clap::Args)]
+pub(super) fn inert(text: &str) -> String {
+    visible(&text.replace("\r\n", "\n"))
+}
+
+/// Says a line in which `word`, a stage or an event, has its colour if a person is watching.
+pub(super) fn say_marked(before: &str, word: &str, after: &str) {
+    let colour = match word {
+        "answered" | "delivered" | "approved" | "sent" | "online" => Some(AnsiColor::Green),
+        "refused" | "failed" | "undelivered" | "unsent" | "denied" => Some(AnsiColor::Red),
+        "waiting" | "asking" | "quarantined" | "away" => Some(AnsiColor::Yellow),
+        "running" => Some(AnsiColor::Cyan),
+        _ => None,
+    };
+    let style = Style::new().bold().fg_color(colour.map(Into::into));
+    let _ = writeln!(anstream::stdout(), "{}{style}{:<11}{style:#}  {}", inert(before), inert(word), inert(after));
+}
+
+/// The text at a JSON pointer, or nothing.
+pub(super) fn text_at<'a>(item: &'a Value, pointer: &str) -> &'a str {
+    item.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+}
+
+pub(super) fn items_at<'a>(item: &'a Value, pointer: &str) -> &'a [Value] {
+    item.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+}
+
+/// A time of the gateway's, to the second.
+pub(super) fn clock(time: &str) -> String {
+    format!("{:<19}", head(time, 19).replace('T', " "))
+}
+
+#[derive(clap::Args, Default)]
 pub(super) struct Listing {
     /// Print the gateway's JSON in place of a table
     #[arg(long)]
-    json: bool,
+    pub(super) json: bool,
 }
 
 impl Listing {
@@ -31,7 +63,7 @@ impl Listing {
         columns: &[(&str, &[&str])],
         if_empty: &str,
     ) -> io::Result<()> {
-        let items = answer.get(name).and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
+        let items = items_at(answer, &format!("/{name}"));
         if self.json {
             say(format_args!("{answer:#}"));
         } else if items.is_empty() {

@@ -96,7 +96,7 @@ async fn fetch_input(runner: &Runner, run: &Assignment) -> Result<Input, CallErr
 
 fn log(run: &Assignment, outcome: &Outcome, usage: &Usage) {
     let (run, agent) = (&run.id, &run.agent);
-    let Usage { duration_ms, cost_usd, input_tokens, output_tokens } = *usage;
+    let Usage { duration_ms, cost_usd, input_tokens, output_tokens, .. } = *usage;
     match outcome {
         Outcome::Complete { .. } => {
             tracing::info!(%run, %agent, duration_ms, cost_usd, input_tokens, output_tokens, "run complete");

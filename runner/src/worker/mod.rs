@@ -132,8 +132,13 @@ impl Worker {
         let may_be_more = self.claim().await?;
         if !may_be_more {
             let (ignored_agents, caps) = (self.roster.unwanted(), self.roster.caps());
-            let wait =
-                Wait { ignored_agents, caps, running: self.running.keys().cloned().collect(), ..Wait::default() };
+            let wait = Wait {
+                runner: Some(self.runner.settings.name.clone()),
+                ignored_agents,
+                caps,
+                running: self.running.keys().cloned().collect(),
+                seconds: 0,
+            };
             tokio::select! {
                 Some(Ok(news)) = self.tasks.join_next() => self.take(news),
                 woken = self.wake.wait(wait) => woken?,

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use hookwake_core::ids::RunId;
-use hookwake_runs::protocol::{Outcome, Report};
+use hookwake_runs::protocol::{Outcome, Report, Usage};
 use http::StatusCode;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
@@ -90,7 +90,17 @@ impl Results {
         {
             tracing::warn!(%run, reason = message, "result refused");
             let outcome = Outcome::Error { error: format!("the agent's result could not be handed in: {message}") };
-            sent = client.post(&path, &Report { outcome, ..*report }, PATIENCE).await;
+            sent = client
+                .post(
+                    &path,
+                    &Report {
+                        attempt: report.attempt,
+                        outcome,
+                        usage: Usage { tool_calls: Vec::new(), ..report.usage },
+                    },
+                    PATIENCE,
+                )
+                .await;
         }
         match sent {
             Ok(_) => {}

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use hookwake_core::Timestamp;
 use hookwake_core::ports::Clock as _;
+use hookwake_core::text::head;
 use worker::{
     DurableObject, Env, Request, Response, Result, State, WebSocket, WebSocketIncomingMessage, WebSocketPair,
     durable_object,
@@ -19,6 +20,7 @@ pub(crate) enum Order {
     Listen(String),
     Ring(String),
     TickAt(i64),
+    Listeners,
 }
 
 impl Order {
@@ -27,6 +29,7 @@ impl Order {
             Self::Listen(topic) => format!("https://bell/listen/{topic}"),
             Self::Ring(topic) => format!("https://bell/ring/{topic}"),
             Self::TickAt(millis) => format!("https://bell/tick-at/{millis}"),
+            Self::Listeners => "https://bell/listeners/".to_owned(),
         }
     }
 
@@ -35,6 +38,7 @@ impl Order {
             ("listen", topic) => Some(Self::Listen(topic.to_owned())),
             ("ring", topic) => Some(Self::Ring(topic.to_owned())),
             ("tick-at", millis) => millis.parse().ok().map(Self::TickAt),
+            ("listeners", _) => Some(Self::Listeners),
             _ => None,
         }
     }
@@ -64,6 +68,9 @@ impl DurableObject for Belfry {
                     let _ = socket.send_with_str("ring");
                 }
             }
+            Order::Listeners => {
+                return Response::from_json(&Vec::from_iter(self.state.get_websockets().iter().filter_map(runner_at)));
+            }
             Order::TickAt(at) => {
                 // Setting an alarm is a billed write, so an earlier one is left to pass it on.
                 let storage = self.state.storage();
@@ -85,17 +92,29 @@ impl DurableObject for Belfry {
         }
     }
 
-    async fn websocket_message(&self, _: WebSocket, _: WebSocketIncomingMessage) -> Result<()> {
-        Ok(())
+    /// A runner says its name now and then. The socket keeps it through hibernation, at no cost.
+    async fn websocket_message(&self, socket: WebSocket, message: WebSocketIncomingMessage) -> Result<()> {
+        let WebSocketIncomingMessage::String(name) = message else { return Ok(()) };
+        socket.serialize_attachment(format!("{} {}", Clock.now().millis(), head(&name, 128)))
     }
 
     async fn websocket_close(&self, socket: WebSocket, _: usize, _: String, _: bool) -> Result<()> {
+        let runner = runner_at(&socket);
         // Without an answer the other side stays half closed. It may be gone already.
         let _ = socket.close(Some(1000), Some("done"));
+        if let Some((name, at)) = runner {
+            crate::note_runner(&self.env, Invocation::Alarm(self.state.clone()), &name, at).await;
+        }
         Ok(())
     }
 
     async fn websocket_error(&self, _: WebSocket, _: worker::Error) -> Result<()> {
         Ok(())
     }
+}
+
+fn runner_at(socket: &WebSocket) -> Option<(String, Timestamp)> {
+    let said = socket.deserialize_attachment::<String>().ok()??;
+    let (at, name) = said.split_once(' ')?;
+    Some((name.to_owned(), Timestamp::from_millis(at.parse().ok()?)))
 }

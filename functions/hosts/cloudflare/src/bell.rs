@@ -50,6 +50,10 @@ impl ports::Bell for Bell {
         self.send(Order::TickAt(at.millis()));
     }
 
+    async fn listeners(&self) -> Vec<(String, Timestamp)> {
+        async { ask(&self.env, Order::Listeners).await?.json().await }.into_send().await.unwrap_or_default()
+    }
+
     async fn listen(&self, topic: &Topic) -> Box<dyn Listener> {
         match self.connect(topic).into_send().await {
             Ok(socket) => Box::new(SocketListener::new(socket)),

@@ -18,7 +18,7 @@ use axum::extract::FromRequestParts;
 use axum::response::{IntoResponse, Response};
 use hookwake_core::access::Runner;
 use hookwake_core::ports::{Ports, Topic};
-use hookwake_core::{ApiError, BellKind, ClientAddress, Context, HostTraits, Keys, Memory, limits};
+use hookwake_core::{ApiError, BellKind, ClientAddress, Context, HostTraits, Keys, Memory, Timestamp, limits};
 use worker::{Env, HttpRequest, ScheduleContext, ScheduledEvent, event, web_sys};
 
 use background::Invocation;
@@ -68,6 +68,13 @@ async fn tick(env: &Env, invocation: Invocation) -> bool {
     let bell = Arc::new(Bell::new(env.clone(), invocation));
     let ticked = async { Ok::<_, ApiError>(hookwake_gateway::tick(&context(env, bell)?).await?) }.await;
     ticked.inspect_err(|error| tracing::error!(%error, "the tick failed")).is_ok()
+}
+
+async fn note_runner(env: &Env, invocation: Invocation, name: &str, at: Timestamp) {
+    if let Ok(cx) = context(env, Arc::new(Bell::new(env.clone(), invocation))) {
+        // Its time is then only older than it could be.
+        let _ = hookwake_gateway::note_runner(&cx, name, at).await;
+    }
 }
 
 /// Secrets can change under a running isolate, so they are read for every request.

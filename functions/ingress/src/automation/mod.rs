@@ -19,13 +19,13 @@ pub(crate) const SELECT: &str = "SELECT id, owner, title, agent, enabled, trigge
 
 #[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Automation {
-    pub(crate) id: AutomationId,
+    pub id: AutomationId,
     pub(crate) owner: Owner,
     #[serde(skip_serializing_if = "Option::is_none")]
-    title: Option<String>,
-    agent: AgentName,
+    pub title: Option<String>,
+    pub agent: AgentName,
     #[serde(deserialize_with = "flag_column")]
-    enabled: bool,
+    pub enabled: bool,
     #[serde(deserialize_with = "json_column")]
     #[schema(value_type = Vec<Object>)]
     triggers: Vec<Trigger>,
@@ -37,7 +37,7 @@ pub struct Automation {
     #[schema(rename = "deliverTo")]
     deliver_to: Option<Place>,
     #[serde(skip_serializing)]
-    template: String,
+    pub template: String,
 }
 
 impl Automation {

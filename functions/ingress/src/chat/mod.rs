@@ -110,7 +110,7 @@ impl ChatDoor {
     }
 
     /// What an event says, or why it is skipped.
-    async fn hear(&self, cx: &Context, event: &Event) -> Result<Result<Heard, String>, ApiError> {
+    pub(crate) async fn hear(&self, cx: &Context, event: &Event) -> Result<Result<Heard, String>, ApiError> {
         let rules = Rules {
             mention: self.mention.as_deref(),
             matched: self.filter.paths(),
@@ -128,7 +128,7 @@ impl ChatDoor {
     }
 
     /// `files` are those that a bridge has uploaded.
-    fn plan(&self, arrival: Arrival, heard: Result<Heard, String>, mut files: Vec<File>) -> (Arrival, Plan) {
+    pub(crate) fn plan(&self, arrival: Arrival, heard: Result<Heard, String>, mut files: Vec<File>) -> (Arrival, Plan) {
         let planned = heard.and_then(|heard| {
             // Events outside any conversation share a channel only to be merged.
             let shared = self.policy.merges().then(|| self.platform.channel(&self.id, "events"));
@@ -183,7 +183,10 @@ impl ChatDoor {
         listed: &mut Vec<File>,
     ) -> Vec<Statement> {
         let now = arrival.received_at;
-        let wanted = remote.into_iter().filter(|file| file.size <= Some(LARGEST)).take(MOST_A_MESSAGE);
+        // A replay has the files of its original.
+        let is_needed = listed.is_empty();
+        let wanted =
+            remote.into_iter().filter(|_| is_needed).filter(|file| file.size <= Some(LARGEST)).take(MOST_A_MESSAGE);
         let owe = |(index, RemoteFile { source, name, mime, size })| {
             let file = File::expected(now, mime, size.unwrap_or(0));
             let errand = Errand { to: self.place(channel), says: Says::File { id: file.id.clone(), source, name } };

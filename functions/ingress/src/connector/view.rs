@@ -14,24 +14,24 @@ use crate::{AMC_PATH, MISSY_PATH};
 #[derive(Serialize, utoipa::ToSchema)]
 #[schema(as = Connector)]
 pub struct View {
-    pub(crate) id: ConnectorId,
-    pub(crate) adapter: String,
-    owner: Owner,
+    pub id: ConnectorId,
+    pub adapter: String,
+    pub owner: Owner,
     #[serde(skip_serializing_if = "Option::is_none")]
-    title: Option<String>,
+    pub title: Option<String>,
     #[schema(value_type = Object)]
-    config: Map<String, Value>,
-    path: String,
+    pub config: Map<String, Value>,
+    pub path: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    url: Option<String>,
+    pub url: Option<String>,
     state: State,
     /// Its calls are stored, and their runs wait.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    paused: bool,
+    pub paused: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) problem: Option<String>,
+    pub problem: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) warning: Option<&'static str>,
+    pub warning: Option<&'static str>,
 }
 
 impl View {

@@ -112,7 +112,7 @@ impl Missy {
     }
 
     /// Each sender's prompts run in order.
-    fn plan(&self, arrival: &Arrival, client: IpAddr) -> Result<Plan, ApiError> {
+    pub(crate) fn plan(&self, arrival: &Arrival, client: IpAddr) -> Result<Plan, ApiError> {
         let (text, sender) = read(&arrival.event)?;
         let (waiting, then) = match &self.agent {
             Some(_) => (OPEN_RUNS, None),

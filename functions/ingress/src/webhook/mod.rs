@@ -114,43 +114,52 @@ impl Webhook {
         let arrival = Arrival::new(cx, event, body).deduplicated(delivery.or(key), self.dedupe_window);
         let thread = self.thread_of(&arrival);
         let arrival = if has_key { arrival.fingerprinted(thread.as_deref()) } else { arrival };
-        let skipped = match self.sender.handshake(&arrival.event) {
-            Some(Handshake::Skip(reason)) => Some(reason.to_owned()),
+        let (plan, call) = match self.sender.handshake(&arrival.event) {
+            Some(Handshake::Skip(reason)) => (arrival.skipping(reason.to_owned()), None),
             Some(handshake) => return shake_hands(&self.id, handshake).map(Receipt::Final),
-            None => self.filter.mismatch(&arrival.event),
+            None => self.plan_in(&arrival, thread)?,
         };
-        match skipped {
-            Some(reason) => skip(cx, arrival, reason, has_key).await,
-            None => self.start(cx, arrival, thread, has_key).await,
-        }
+        // A skipped call gets a 2xx, or its sender would send it again.
+        let if_new = match &self.target {
+            _ if plan.skipped.is_some() => json!({ "skipped": true }),
+            Target::Automation(automation) => {
+                json!({ "connector": self.id, "endpoint": self.id, "automation": automation.id })
+            }
+            _ => json!({ "connector": self.id, "endpoint": self.id }),
+        };
+        let stored = checked(arrival.accept(cx, plan).await?, has_key)?;
+        let (Some(call), Target::Bot { reply, .. }) = (call, &self.target) else { return Ok(receipt(&stored, if_new)) };
+        let (message, is_retry) = match stored {
+            Stored::New(message) => (message, false),
+            Stored::Duplicate(holder) if has_key => (holder.id, true),
+            stored => return Ok(receipt(&stored, if_new)),
+        };
+        let repeat = if has_key { Repeat::Idempotent { is_retry } } else { Repeat::Redelivery };
+        Ok(Receipt::Turn { call, message, reply: *reply, repeat })
     }
 
-    async fn start(
-        &self,
-        cx: &Context,
-        arrival: Arrival,
-        thread: Option<String>,
-        has_key: bool,
-    ) -> Result<Receipt, ApiError> {
-        let mut answer = json!({ "connector": self.id, "endpoint": self.id });
+    pub(crate) fn plan(&self, arrival: &Arrival) -> Result<Plan, ApiError> {
+        self.plan_in(arrival, self.thread_of(arrival)).map(|(plan, _)| plan)
+    }
+
+    /// Whether each call has to name its thread.
+    pub(crate) fn needs_thread(&self) -> bool {
+        matches!(self.target, Target::Bot { .. }) && self.thread.is_none()
+    }
+
+    fn plan_in(&self, arrival: &Arrival, thread: Option<String>) -> Result<(Plan, Option<BotCall>), ApiError> {
+        if let Some(reason) = self.filter.mismatch(&arrival.event) {
+            return Ok((arrival.skipping(reason), None));
+        }
         let runs = match &self.target {
-            Target::Bot { agent, reply, callback_prefix } => {
+            Target::Bot { agent, callback_prefix, .. } => {
                 let (call, plan) = BotCall::read(&arrival.event, thread, agent, callback_prefix.as_ref())?;
-                let (message, is_retry) = match checked(arrival.accept(cx, plan.under(&self.policy)).await?, has_key)? {
-                    Stored::New(message) => (message, false),
-                    Stored::Duplicate(holder) if has_key => (holder.id, true),
-                    stored => return Ok(receipt(&stored, answer)),
-                };
-                let repeat = if has_key { Repeat::Idempotent { is_retry } } else { Repeat::Redelivery };
-                return Ok(Receipt::Turn { call, message, reply: *reply, repeat });
+                return Ok((plan.under(&self.policy), Some(call)));
             }
-            Target::Automation(automation) => {
-                answer = json!({ "connector": self.id, "endpoint": self.id, "automation": automation.id });
-                match automation.run_for(&self.id, &self.owner) {
-                    Ok(run) => vec![run],
-                    Err(reason) => return skip(cx, arrival, reason, has_key).await,
-                }
-            }
+            Target::Automation(automation) => match automation.run_for(&self.id, &self.owner) {
+                Ok(run) => vec![run],
+                Err(reason) => return Ok((arrival.skipping(reason), None)),
+            },
             Target::Trigger(automations) => {
                 let fired = |automation: &Automation| automation.fired_by(&self.id, &self.owner, &arrival.event);
                 automations.iter().filter_map(fired).collect::<Vec<NewRun>>()
@@ -162,8 +171,7 @@ impl Webhook {
             None if self.policy.merges() => channel_for(Adapter::Webhook, &self.id, self.id.as_str())?,
             None => arrival.lone_channel(),
         };
-        let plan = Plan::new(channel, runs).under(&self.policy);
-        Ok(receipt(&checked(arrival.accept(cx, plan).await?, has_key)?, answer))
+        Ok((Plan::new(channel, runs).under(&self.policy), None))
     }
 
     /// A call that has none of the template's fields belongs to no conversation.
@@ -178,11 +186,6 @@ impl Webhook {
         let thread = thread.plain_text();
         (template.with_empty_fields().as_ref() != Some(&thread)).then_some(thread)
     }
-}
-
-/// A skipped call gets a 2xx, or its sender would send it again.
-async fn skip(cx: &Context, arrival: Arrival, reason: String, has_key: bool) -> Result<Receipt, ApiError> {
-    Ok(receipt(&checked(arrival.skip(cx, reason).await?, has_key)?, json!({ "skipped": true })))
 }
 
 /// To call another call a duplicate would lose it without a word.

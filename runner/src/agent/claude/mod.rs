@@ -9,6 +9,7 @@ mod message;
 mod servers;
 mod setup;
 mod system_prompt;
+mod tool_calls;
 mod tools;
 mod transcript;
 

@@ -6,10 +6,12 @@ use std::time::SystemTime;
 use hookwake_core::limits::MIB;
 use hookwake_runs::protocol::{Outcome, Usage};
 use serde::Deserialize;
+use serde_json::Value;
 use tokio::sync::mpsc;
 
 use super::asking::Question;
 use super::setup::{Misfit, Started};
+use super::tool_calls::ToolCalls;
 use super::{Claude, too_old};
 use crate::agent::process::{Ended, Ending, Heard};
 use crate::agent::{Unavailable, complete, unanswered};
@@ -24,6 +26,11 @@ enum Event {
     /// With an `error`, it is Claude Code speaking and not the model.
     Assistant {
         error: Option<String>,
+        #[serde(default)]
+        message: Value,
+    },
+    User {
+        message: Value,
     },
     RateLimitEvent {
         rate_limit_info: RateLimit,
@@ -71,6 +78,7 @@ pub(super) struct Transcript<'a> {
     line: Vec<u8>,
     wrong_setup: Option<Misfit>,
     model_has_spoken: bool,
+    tool_calls: ToolCalls,
     /// What Claude Code last said was wrong with its API.
     api_error: Option<String>,
     limit: Option<RateLimit>,
@@ -86,6 +94,7 @@ impl<'a> Transcript<'a> {
             line: Vec::new(),
             wrong_setup: None,
             model_has_spoken: false,
+            tool_calls: ToolCalls::default(),
             api_error: None,
             limit: None,
             ask,
@@ -114,8 +123,12 @@ impl<'a> Transcript<'a> {
             Ok(Event::System(System::Init(started))) => {
                 self.wrong_setup = self.wrong_setup.take().or(started.check(self.claude).err());
             }
-            Ok(Event::Assistant { error: None }) => self.model_has_spoken = true,
-            Ok(Event::Assistant { error }) => self.api_error = error,
+            Ok(Event::Assistant { error: None, message }) => {
+                self.model_has_spoken = true;
+                self.tool_calls.read(&message);
+            }
+            Ok(Event::User { message }) => self.tool_calls.read(&message),
+            Ok(Event::Assistant { error, .. }) => self.api_error = error,
             Ok(Event::RateLimitEvent { rate_limit_info }) => {
                 self.limit = Some(rate_limit_info).filter(|limit| limit.status == "rejected")
             }
@@ -156,7 +169,12 @@ impl<'a> Transcript<'a> {
         })
     }
 
-    pub(super) fn judge(self, Ended { ending, stderr }: Ended) -> Result<(Outcome, Usage), Unavailable> {
+    pub(super) fn judge(mut self, ended: Ended) -> Result<(Outcome, Usage), Unavailable> {
+        let tool_calls = self.tool_calls.take();
+        self.outcome(ended).map(|(outcome, usage)| (outcome, Usage { tool_calls, ..usage }))
+    }
+
+    fn outcome(self, Ended { ending, stderr }: Ended) -> Result<(Outcome, Usage), Unavailable> {
         let (outage, stderr) = (self.outage(), &stderr);
         match self.wrong_setup {
             Some(Misfit::Settings(problem)) => return Err(problem),
@@ -200,7 +218,7 @@ impl Summary {
             kinds.into_iter().flatten().reduce(u32::saturating_add)
         });
         let output_tokens = tokens.and_then(|tokens| tokens.output_tokens);
-        Usage { duration_ms: None, cost_usd: self.total_cost_usd, input_tokens, output_tokens }
+        Usage { cost_usd: self.total_cost_usd, input_tokens, output_tokens, ..Usage::default() }
     }
 
     fn is_login_failure(&self) -> bool {

@@ -145,8 +145,7 @@ impl Add {
 
     /// A sender with bodies of its own cannot name a thread in them, so its calls share one.
     fn thread(&self) -> Option<String> {
-        let is_script =
-            matches!(self.auth, None | Some(Scheme::Bearer | Scheme::Header | Scheme::Query | Scheme::Hmac));
+        let is_script = self.auth.unwrap_or_default().is_for_scripts();
         self.thread.clone().or_else(|| (self.bot().is_some() && !is_script).then(|| self.id.to_string()))
     }
 

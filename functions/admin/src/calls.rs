@@ -1,0 +1,79 @@
+//! `/admin/status` and `/admin/calls`: what happened, and making it happen again.
+
+use std::time::Duration;
+
+use axum::Json;
+use hookwake_core::extract::{JsonBody, PathId, QueryParams};
+use hookwake_core::ids::{ConnectorId, MessageId};
+use hookwake_core::{ApiError, Context, limits};
+use hookwake_ingress::rehearsal::{self, Rehearsal, TestCall};
+use hookwake_story::{Calls, Query, Status, Story};
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+const TEST_CALL_BYTES: usize = 8 * limits::MIB;
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(crate) struct Patience {
+    /// Seconds to wait for its first run to end.
+    wait: Option<u32>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query, rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Manner {
+    /// Only tell what it would start.
+    #[serde(default)]
+    dry_run: bool,
+}
+
+/// Get the runners, the backlog, the spending and what needs a look
+#[utoipa::path(get, path = "/admin/status", responses((status = 200, body = Status)))]
+pub(crate) async fn status(cx: Context) -> Result<Json<Status>, ApiError> {
+    hookwake_story::status(&cx).await.map(Json)
+}
+
+/// List calls with how far each has come, and a sample of those that were refused
+#[utoipa::path(get, path = "/admin/calls", operation_id = "list_calls", params(Query), responses((status = 200, body = Calls)))]
+pub(crate) async fn list(cx: Context, QueryParams(query): QueryParams<Query>) -> Result<Json<Calls>, ApiError> {
+    hookwake_story::calls(&cx, &query).await.map(Json)
+}
+
+/// Get a call's story
+#[utoipa::path(get, path = "/admin/calls/{id}", params(("id" = MessageId, Path), Patience), responses((status = 200, body = Story)))]
+pub(crate) async fn story(
+    cx: Context,
+    PathId(id): PathId<MessageId>,
+    QueryParams(Patience { wait }): QueryParams<Patience>,
+) -> Result<Json<Story>, ApiError> {
+    if let Some(seconds) = wait {
+        hookwake_runs::wait_for_answer(&cx, &id, Duration::from_secs(seconds.into())).await?;
+    }
+    hookwake_story::story(&cx, &id).await.map(Json)
+}
+
+/// Make a stored call again
+///
+/// The copy meets its connector as that is now.
+#[utoipa::path(post, path = "/admin/calls/{id}/replay", params(("id" = MessageId, Path), Manner), responses((status = 200, body = Rehearsal)))]
+pub(crate) async fn replay(
+    cx: Context,
+    PathId(id): PathId<MessageId>,
+    QueryParams(manner): QueryParams<Manner>,
+) -> Result<Json<Rehearsal>, ApiError> {
+    rehearsal::replay(&cx, &id, manner.dry_run).await.map(Json)
+}
+
+/// Make a test call, which needs no proof
+#[utoipa::path(post, path = "/admin/connectors/{id}/trigger", params(("id" = ConnectorId, Path), Manner), request_body = TestCall,
+    responses((status = 200, body = Rehearsal)))]
+pub(crate) async fn trigger(
+    cx: Context,
+    PathId(id): PathId<ConnectorId>,
+    QueryParams(manner): QueryParams<Manner>,
+    JsonBody(call): JsonBody<TestCall, TEST_CALL_BYTES>,
+) -> Result<Json<Rehearsal>, ApiError> {
+    rehearsal::trigger(&cx, &id, call, manner.dry_run).await.map(Json)
+}

@@ -1,0 +1,90 @@
+// @ts-check
+// Every page works without this. It shows times as the reader's own, and keeps `data-live` parts fresh.
+
+// Each look costs the gateway a request, so looks grow rare while nothing changes, and stop when nobody is there.
+const SHORTEST_PAUSE_MS = 2_000;
+const LONGEST_PAUSE_MS = 30_000;
+const ABSENCE_MS = 10 * 60_000;
+
+/** @type {[Intl.RelativeTimeFormatUnit, number][]} */
+const UNITS = [
+  ["day", 86_400],
+  ["hour", 3_600],
+  ["minute", 60],
+];
+const relative = new Intl.RelativeTimeFormat("en", { style: "short" });
+
+function showTimes() {
+  for (const time of document.querySelectorAll("time")) {
+    const date = new Date(time.dateTime);
+    const seconds = (date.getTime() - Date.now()) / 1000;
+    const unit = UNITS.find(([, length]) => Math.abs(seconds) >= length);
+    time.title = date.toLocaleString();
+    if (time.closest(".story")) time.textContent = date.toLocaleTimeString();
+    else if (unit) time.textContent = relative.format(Math.round(seconds / unit[1]), unit[0]);
+    else time.textContent = seconds > 5 ? "within a minute" : "just now";
+  }
+}
+
+const liveParts = () => [...document.querySelectorAll("[data-live]")];
+/** As the gateway sent them, before their times were rewritten. */
+const shown = new Map(liveParts().map((part) => [part.id, part.outerHTML]));
+let pause = SHORTEST_PAUSE_MS;
+let lastActive = Date.now();
+let isLooking = false;
+
+/** @returns {Promise<boolean>} whether anything changed */
+async function refresh() {
+  const response = await fetch(location.href);
+  if (response.redirected) location.reload();
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  let hasChanged = false;
+  for (const part of liveParts()) {
+    const fresh = page.getElementById(part.id);
+    // A button must not move or change under someone who is about to press it.
+    const isInUse = part.querySelector(":focus-visible, .ask:hover") || !getSelection()?.isCollapsed;
+    if (!fresh || fresh.outerHTML === shown.get(part.id) || isInUse) continue;
+    shown.set(part.id, fresh.outerHTML);
+    part.replaceWith(fresh);
+    hasChanged = true;
+  }
+  return hasChanged;
+}
+
+function show() {
+  showTimes();
+  const sign = document.getElementById("live-sign");
+  if (!sign) return;
+  sign.hidden = liveParts().length === 0;
+  sign.textContent = isLooking ? "Live" : "Paused";
+  sign.classList.toggle("paused", !isLooking);
+}
+
+async function look() {
+  if (isLooking) return;
+  isLooking = true;
+  show();
+  while (liveParts().length > 0 && !document.hidden && Date.now() - lastActive < ABSENCE_MS) {
+    await new Promise((resolve) => setTimeout(resolve, pause));
+    const hasChanged = await refresh().catch(() => false);
+    pause = hasChanged ? Math.max(SHORTEST_PAUSE_MS, pause / 2) : Math.min(LONGEST_PAUSE_MS, pause * 1.3);
+    show();
+  }
+  isLooking = false;
+  pause = SHORTEST_PAUSE_MS;
+  show();
+}
+
+for (const name of ["pointermove", "pointerdown", "keydown", "visibilitychange"]) {
+  document.addEventListener(name, () => {
+    lastActive = Date.now();
+    if (liveParts().length > 0) look();
+  });
+}
+
+document.addEventListener("submit", (event) => {
+  const question = event.target instanceof HTMLFormElement && event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
+
+look();

@@ -1,0 +1,86 @@
+//! What every page has around its content.
+
+use axum::http::StatusCode;
+use axum::response::{Html, IntoResponse, Response};
+use hookwake_core::ApiError;
+use maud::{DOCTYPE, Markup, html};
+
+use crate::actions;
+use crate::session::Session;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Section {
+    Overview,
+    Calls,
+    Connectors,
+    Automations,
+}
+
+const SECTIONS: [(Section, &str, &str); 4] = [
+    (Section::Overview, "Overview", "/console"),
+    (Section::Calls, "Calls", "/console/calls"),
+    (Section::Connectors, "Connectors", "/console/connectors"),
+    (Section::Automations, "Automations", "/console/automations"),
+];
+
+impl Session {
+    pub(crate) fn page(&self, section: Section, title: &str, content: &Markup) -> Response {
+        let done = self.here.rsplit_once("done=").and_then(|(_, action)| actions::notice(action));
+        document(
+            title,
+            &html! {
+                a .skip href="#content" { "Skip to the content" }
+                header .top {
+                    (brand())
+                    nav aria-label="Sections" {
+                        @for (each, name, path) in SECTIONS {
+                            a href=(path) aria-current=[(each == section).then_some("page")] { (name) }
+                        }
+                    }
+                    form method="post" action="/console/sign-out" { (self.csrf_field()) button .quiet { "Sign out" } }
+                }
+                main #content {
+                    @if let Some(notice) = done { p .notice role="status" { (notice) } }
+                    (content)
+                }
+            },
+        )
+    }
+}
+
+/// A page for someone who may not be signed in.
+pub(crate) fn alone(status: StatusCode, title: &str, content: &Markup) -> Response {
+    (status, document(title, &html! { main .alone { (brand()) section .card { (content) } } })).into_response()
+}
+
+pub(crate) fn refusal(error: &ApiError) -> Response {
+    let title = if error.status() == StatusCode::NOT_FOUND { "Not found" } else { "That did not work" };
+    let content = html! {
+        h1 { (title) }
+        p role="alert" { (crate::parts::sentence(&error.to_string())) }
+        a .button href="/console" { "Go to the overview" }
+    };
+    alone(error.status(), title, &content)
+}
+
+fn brand() -> Markup {
+    html! { a .brand href="/console" { img src="/console/assets/icon.svg" alt="" width="26" height="26"; "Hookwake" } }
+}
+
+fn document(title: &str, body: &Markup) -> Response {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (title) " · Hookwake" }
+                link rel="icon" href="/console/assets/icon.svg";
+                link rel="stylesheet" href="/console/assets/console.css";
+                script type="module" src="/console/assets/console.js" {}
+            }
+            body { (body) }
+        }
+    };
+    Html(page.into_string()).into_response()
+}

@@ -1,0 +1,95 @@
+//! Listing and editing automations.
+
+use axum::response::{IntoResponse, Redirect, Response};
+use hookwake_core::ApiError;
+use hookwake_core::extract::PathId;
+use hookwake_core::ids::AutomationId;
+use hookwake_core::limits::RECORD_BYTES;
+use hookwake_core::text::from_file;
+use hookwake_ingress::automation;
+use maud::html;
+use serde::Deserialize;
+
+use crate::actions::parse;
+use crate::layout::Section;
+use crate::parts::{self, badge, empty};
+use crate::session::{Posted, Session};
+
+const EXAMPLE: &str =
+    "---\ntitle: Review a push\nagent: default\n---\nReview {{event.body.after}} on {{event.body.ref}}.\n";
+
+#[derive(Deserialize)]
+pub(crate) struct Form {
+    id: String,
+    file: String,
+    is_new: bool,
+}
+
+pub(crate) async fn list(session: Session) -> Result<Response, ApiError> {
+    let all = automation::list(&session.cx).await?;
+    let content = html! {
+        header .title { h1 { "Automations" } a .button.primary href="/console/new-automation" { "Add an automation" } }
+        section .card.flush {
+            @if all.is_empty() {
+                (empty("There are no automations", &html! { p { "An automation is a prompt with a call's fields filled in. Add one, then name it in a connector." } }))
+            }
+            ul .rows {
+                @for each in &all {
+                    li { a .split href={ "/console/automations/" (each.id) } {
+                        div { strong { (each.id) } p .hint { @if let Some(title) = &each.title { (title) " · " } "agent " (each.agent) } }
+                        (badge(if each.enabled { "enabled" } else { "disabled" }))
+                    } }
+                }
+            }
+        }
+    };
+    Ok(session.page(Section::Automations, "Automations", &content))
+}
+
+pub(crate) async fn new(session: Session) -> Response {
+    page(&session, &Form { id: String::new(), file: EXAMPLE.to_owned(), is_new: true }, None)
+}
+
+pub(crate) async fn edit(session: Session, PathId(id): PathId<AutomationId>) -> Result<Response, ApiError> {
+    let file = automation::source(&session.cx, &id).await?;
+    Ok(page(&session, &Form { id: id.to_string(), file, is_new: false }, None))
+}
+
+pub(crate) async fn save(Posted(session, form): Posted<Form>) -> Response {
+    let saved = async {
+        let (id, file) = (parse(&form.id)?, from_file(&form.file));
+        if form.is_new && automation::source(&session.cx, &id).await.is_ok() {
+            return Err(ApiError::conflict(
+                "AUTOMATION_EXISTS",
+                format!("the automation {id} exists: choose another id"),
+            ));
+        }
+        if file.len() > RECORD_BYTES {
+            return Err(hookwake_core::body::too_large(RECORD_BYTES));
+        }
+        automation::put(&session.cx, id, &file).await
+    };
+    match saved.await {
+        Ok(saved) => Redirect::to(&format!("/console/automations/{}?done=save", saved.id)).into_response(),
+        Err(error) => (error.status(), page(&session, &form, Some(&error.to_string()))).into_response(),
+    }
+}
+
+fn page(session: &Session, Form { id, file, is_new }: &Form, problem: Option<&str>) -> Response {
+    let title = if *is_new { "Add an automation" } else { id };
+    let content = html! {
+        header .title.narrow { h1 { (title) } @if !is_new { (session.action("remove-automation", id, "Remove", "danger")) } }
+        form .card.stack.narrow method="post" action="/console/automations" {
+            (parts::problem(problem)) (session.csrf_field())
+            input type="hidden" name="is_new" value=(is_new);
+            @if *is_new { label { "Id" input name="id" value=(id) required autofocus autocapitalize="off" placeholder="review"; } }
+            @else { input type="hidden" name="id" value=(id); }
+            label {
+                "File" textarea name="file" rows="16" spellcheck="false" required { (file) }
+                small { "Front matter, then the prompt. " code { "{{event.body.FIELD}}" } " is a field of the call. To see it filled in, open a call and choose Try a match." }
+            }
+            .buttons { button .primary { "Save" } }
+        }
+    };
+    session.page(Section::Automations, title, &content)
+}

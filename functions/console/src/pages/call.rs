@@ -1,0 +1,139 @@
+//! One call: its story, what came in, what the agent made of it, and what went out.
+
+use axum::response::Response;
+use hookwake_core::ApiError;
+use hookwake_core::event::Fields;
+use hookwake_core::extract::PathId;
+use hookwake_core::ids::MessageId;
+use hookwake_delivery::{Detail, State as DeliveryState};
+use hookwake_runs::Run;
+use hookwake_runs::approvals::State as ApprovalState;
+use hookwake_story::{Stage, Story};
+use maud::{Markup, html};
+use serde_json::json;
+
+use crate::json::indented;
+use crate::layout::Section;
+use crate::parts::{self, badge, block, dollars, link, live_sign, plain, time, tone};
+use crate::session::Session;
+
+pub(crate) async fn show(session: Session, PathId(id): PathId<MessageId>) -> Result<Response, ApiError> {
+    let story = hookwake_story::story(&session.cx, &id).await?;
+    let (call, is_open) =
+        (&story.call, story.events.iter().any(|event| event.what == "waiting") || story.call.stage.is_open());
+    let content = html! {
+        header #heading .title data-live[is_open] {
+            div {
+                h1 { "Call to " (call.connector) " " (badge(&call.stage.name())) }
+                p .hint { code { (id) } " · " (time(call.at)) }
+            }
+            .buttons { (buttons(&session, &id, &story)) }
+        }
+        .columns.wide {
+            #progress .stack data-live[is_open] {
+                @for approval in story.approvals.iter().filter(|approval| approval.state == ApprovalState::Pending) { (session.request(approval)) }
+                section .card aria-label="Story" {
+                    header { h2 { "Story" } (live_sign()) }
+                    ol .story {
+                        @for event in &story.events {
+                            li .(tone(&event.what)) { strong { (event.what) } span { (plain(&event.detail)) } @if let Some(at) = event.at { (time(at)) } }
+                        }
+                    }
+                }
+                @for each in &story.runs { (run(each, &story)) }
+                @for each in &story.deliveries { (delivery(&session, each)) }
+            }
+            .stack { (request(&story)) }
+        }
+    };
+    Ok(session.page(Section::Calls, &format!("Call to {}", call.connector), &content))
+}
+
+fn buttons(session: &Session, id: &MessageId, Story { call, runs, .. }: &Story) -> Markup {
+    let is_in_channel = !matches!(call.stage, Stage::Skipped | Stage::Quarantined);
+    html! {
+        @if let Some(channel) = call.channel_id.as_ref().filter(|_| is_in_channel) {
+            a .button href=(link("/console/channel", &[("id", channel.as_str())])) { "Conversation" }
+        }
+        @if !matches!(call.stage, Stage::Sent | Stage::Unsent) {
+            a .button href={ "/console/calls/" (id) "/try" } { "Try a match" }
+            @if call.stage == Stage::Quarantined { (session.action("release", id.as_str(), "Release", "primary")) }
+            @else { (session.action("replay", id.as_str(), "Replay", "")) }
+        }
+        @for run in runs.iter().filter(|run| !run.state.is_final() && run.cancelled_at.is_none()) {
+            @let label = if runs.len() > 1 { format!("Cancel {}", run.agent) } else { "Cancel".to_owned() };
+            (session.action("cancel", run.merged_into.as_ref().unwrap_or(&run.id).as_str(), &label, "danger"))
+        }
+    }
+}
+
+fn run(run: &Run, story: &Story) -> Markup {
+    let tokens =
+        run.input_tokens.zip(run.output_tokens).map(|(input, output)| format!("{input} tokens in, {output} out"));
+    let facts = [run.automation.as_ref().map(|id| format!("automation {id}")), run.cost_usd.map(dollars), tokens];
+    html! {
+        section .card {
+            header { h2 { "Run of " (run.agent) } span .hint { (Vec::from_iter(facts.into_iter().flatten()).join(" · ")) } }
+            @if let Some(asked) = story.prompts.iter().find(|asked| asked.run == run.id) { h3 { "Prompt" } (parts::prompt(&asked.prompt)) }
+            @if !run.tool_calls.is_empty() {
+                h3 { "Tool calls" }
+                ol .tools { @for call in &run.tool_calls { li { strong { (plain(&call.tool)) } @if call.is_error { " " (badge("failed")) } code { (plain(&call.input)) } } } }
+            }
+            @if let Some(answer) = &run.answer { h3 { "Answer" } .answer { @if answer.trim().is_empty() { span .hint { "It is empty." } } @else { (plain(answer)) } } }
+            @if let Some(error) = &run.error { h3 { "Error" } (block(error)) }
+        }
+    }
+}
+
+fn delivery(session: &Session, Detail { summary, attempts }: &Detail) -> Markup {
+    let can_retry = matches!(summary.state, DeliveryState::Dead | DeliveryState::Pending)
+        && !summary.id.as_str().ends_with("_send");
+    html! {
+        section .card {
+            header {
+                div { h2 { "Delivery " (badge(json!(summary.state).as_str().unwrap_or_default())) } p .hint { (plain(&summary.endpoint)) } }
+                @if can_retry { (session.action("retry", summary.id.as_str(), "Send again", "small")) }
+            }
+            @if attempts.is_empty() { p .hint { "No attempt has been made." } } @else {
+                table {
+                    thead { tr { th { "Attempt" } th { "Outcome" } th { "When" } } }
+                    tbody {
+                        @for attempt in attempts {
+                            tr {
+                                td { (attempt.number) }
+                                td { @if let Some(status) = attempt.status { b { (status) } " " } (plain(attempt.error.as_ref().or(attempt.answer.as_ref()).map_or("", String::as_str))) }
+                                td { (time(attempt.started_at)) }
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn request(Story { content, .. }: &Story) -> Markup {
+    let fields = |name: &str, fields: &Fields| {
+        let all = json!(fields).as_object().cloned().unwrap_or_default();
+        html! {
+            @if !all.is_empty() {
+                section .card {
+                    h2 { (name) }
+                    dl { @for (name, value) in &all { dt { (plain(name)) } dd { (plain(&value.as_str().map_or_else(|| value.to_string(), str::to_owned))) } } }
+                }
+            }
+        }
+    };
+    html! {
+        section .card {
+            header { h2 { "Body" } @if content.body_size > 0 { span .hint { (content.body_size) " bytes" } } }
+            @match content.body.as_deref() {
+                Some("") => p .hint { "It is empty." },
+                Some(body) => (block(&indented(body))),
+                None => p .hint { "It is not text." },
+            }
+        }
+        (fields("Headers", &content.headers))
+        (fields("Query", &content.query))
+    }
+}

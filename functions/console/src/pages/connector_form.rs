@@ -1,0 +1,134 @@
+//! A connector's record as a form's fields, and back. What has no field of its own stays JSON.
+
+use hookwake_core::text::{from_file, quoted};
+use hookwake_core::{ApiError, extract};
+use hookwake_ingress::connector::{Draft, View};
+use hookwake_senders::Scheme;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+/// What a sender's value starts with when it is a webhook's scheme. Any other is an adapter.
+pub(super) const WEBHOOK: &str = "webhook:";
+/// What `starts` starts with when it names an automation. Otherwise it is `bot` or `nothing`.
+pub(super) const AUTOMATION: &str = "automation:";
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Form {
+    pub(super) is_new: bool,
+    pub(super) id: String,
+    pub(super) title: String,
+    pub(super) owner: String,
+    pub(super) sender: String,
+    pub(super) starts: String,
+    pub(super) agent: String,
+    pub(super) secret: String,
+    pub(super) token: String,
+    #[serde(rename = "match")]
+    pub(super) clauses: String,
+    pub(super) thread: String,
+    pub(super) reply: String,
+    pub(super) mention: String,
+    pub(super) more: String,
+}
+
+impl Form {
+    pub(super) fn of(View { id, adapter, owner, title, mut config, .. }: View) -> Self {
+        let mut take = |field| config.remove(field).and_then(|value| value.as_str().map(str::to_owned));
+        let (auth, bot, automation) = (take("auth"), take("bot"), take("automation"));
+        let [thread, reply, mention] = ["thread", "reply", "mention"].map(|field| take(field).unwrap_or_default());
+        config.remove("secret");
+        let clauses = config.get("match").and_then(match_lines).inspect(|_| drop(config.remove("match")));
+        Self {
+            id: id.to_string(),
+            title: title.unwrap_or_default(),
+            owner: owner.to_string(),
+            sender: if adapter == "webhook" {
+                format!("{WEBHOOK}{}", auth.as_deref().unwrap_or("bearer"))
+            } else {
+                adapter
+            },
+            starts: automation.map_or_else(
+                || if bot.is_some() { "bot" } else { "nothing" }.to_owned(),
+                |id| format!("{AUTOMATION}{id}"),
+            ),
+            agent: bot.as_deref().map_or("default", |bot| bot.trim_start_matches("bot://")).to_owned(),
+            clauses: clauses.unwrap_or_default(),
+            more: if config.is_empty() { String::new() } else { format!("{:#}", Value::Object(config)) },
+            thread,
+            reply,
+            mention,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn scheme(&self) -> Option<Scheme> {
+        serde_json::from_value(self.sender.strip_prefix(WEBHOOK)?.into()).ok()
+    }
+
+    /// `secret` takes the place of the field's.
+    pub(super) fn draft(&self, secret: &str) -> Result<Draft, ApiError> {
+        let mut config: Map<String, Value> = match self.more.trim() {
+            "" => Map::new(),
+            more => serde_json::from_str(more).map_err(|error| ApiError::invalid_field("more settings", error))?,
+        };
+        let bot = if self.starts == "bot" {
+            format!("bot://{}", self.agent.trim().trim_start_matches("bot://"))
+        } else {
+            String::new()
+        };
+        // A sender with bodies of its own cannot name a thread in them, so its calls share one.
+        let needs_thread =
+            !bot.is_empty() && self.is_new && self.scheme().is_some_and(|scheme| !scheme.is_for_scripts());
+        let fields = [
+            ("auth", self.sender.strip_prefix(WEBHOOK).unwrap_or_default()),
+            ("bot", &bot),
+            ("automation", self.starts.strip_prefix(AUTOMATION).unwrap_or_default()),
+            ("secret", secret),
+            ("token", &self.token),
+            ("thread", if needs_thread && self.thread.trim().is_empty() { &self.id } else { &self.thread }),
+            ("reply", &self.reply),
+            ("mention", &self.mention),
+        ];
+        let given = fields.into_iter().filter(|(_, value)| !value.trim().is_empty());
+        config.extend(given.map(|(field, value)| (field.to_owned(), value.trim().into())));
+        config.extend(
+            Some(match_from_lines(&self.clauses)?)
+                .filter(|clauses| !clauses.is_empty())
+                .map(|clauses| ("match".to_owned(), clauses.into())),
+        );
+        let optional = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
+        let adapter = if self.sender.starts_with(WEBHOOK) { "webhook" } else { &self.sender };
+        extract::decode(
+            "",
+            json!({ "adapter": adapter, "owner": optional(&self.owner), "title": optional(&self.title), "config": config }),
+        )
+    }
+}
+
+/// `None` if lines could not hold it exactly.
+pub(super) fn match_lines(clauses: &Value) -> Option<String> {
+    let mut lines = String::new();
+    for (path, wanted) in clauses.as_object()? {
+        for value in wanted.as_array().map_or(std::slice::from_ref(wanted), Vec::as_slice) {
+            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            if text.trim() != text || text.contains(['\r', '\n']) || path.contains('=') {
+                return None;
+            }
+            lines.extend([path, " = ", &text, "\n"]);
+        }
+    }
+    Some(lines)
+}
+
+pub(super) fn match_from_lines(lines: &str) -> Result<Map<String, Value>, ApiError> {
+    let mut clauses = Map::new();
+    for line in from_file(lines).lines().filter(|line| !line.trim().is_empty()) {
+        let invalid = || ApiError::invalid_field("match", format!("write {} as PATH = VALUE", quoted(line)));
+        let (path, value) = line.split_once('=').ok_or_else(invalid)?;
+        if let Some(values) = clauses.entry(path.trim()).or_insert_with(|| json!([])).as_array_mut() {
+            values.push(value.trim().into());
+        }
+    }
+    Ok(clauses)
+}

@@ -1,0 +1,224 @@
+//! Listing and editing connectors.
+
+use axum::Extension;
+use axum::response::{IntoResponse, Redirect, Response};
+use hookwake_core::extract::{Origin, PathId};
+use hookwake_core::ids::ConnectorId;
+use hookwake_core::{ApiError, PublicOrigin, Secret};
+use hookwake_ingress::automation;
+use hookwake_ingress::connector::{self, View};
+use maud::{Markup, html};
+use serde_json::Value;
+
+use super::connector_form::{AUTOMATION, Form, WEBHOOK};
+use crate::actions::parse;
+use crate::layout::Section;
+use crate::parts::{self, badge, empty, link};
+use crate::session::{Posted, Session};
+
+const SCHEMES: [(&str, &str); 15] = [
+    ("bearer", "A script, with a bearer token"),
+    ("github", "GitHub"),
+    ("gitlab", "GitLab"),
+    ("linear", "Linear"),
+    ("meta", "Meta"),
+    ("graph", "Microsoft Graph"),
+    ("pagerduty", "PagerDuty"),
+    ("sentry", "Sentry"),
+    ("shopify", "Shopify"),
+    ("slack", "Slack"),
+    ("standard", "Standard Webhooks or Svix"),
+    ("stripe", "Stripe"),
+    ("header", "A token in a header"),
+    ("query", "A token in the URL"),
+    ("hmac", "Any HMAC signature"),
+];
+const CHATS: [(&str, &str); 5] = [
+    ("slack", "Slack chat"),
+    ("github", "GitHub comments"),
+    ("telegram", "Telegram"),
+    ("discord", "Discord"),
+    ("imessage", "iMessage"),
+];
+const CONTRACTS: [(&str, &str); 2] = [("missy", "Missy's callers"), ("amc", "AMC's adapter")];
+
+/// Where senders reach the connectors.
+type Public = Option<Extension<PublicOrigin>>;
+
+fn url(view: &View, public: &Public, Origin(origin): &Origin) -> Option<String> {
+    let origin = public.as_ref().map_or(origin.as_str(), |Extension(PublicOrigin(public))| public);
+    (!is_bridged(&view.adapter)).then(|| format!("{origin}{}", view.path))
+}
+
+fn is_bridged(adapter: &str) -> bool {
+    ["discord", "imessage"].contains(&adapter)
+}
+
+fn state(view: &View) -> Markup {
+    badge(if view.problem.is_some() {
+        "broken"
+    } else if view.paused {
+        "paused"
+    } else {
+        "ready"
+    })
+}
+
+pub(crate) async fn list(session: Session) -> Result<Response, ApiError> {
+    let all = connector::list(&session.cx).await?;
+    let summary = |view: &View| {
+        let text = |field| view.config.get(field).and_then(Value::as_str);
+        let starts = text("bot")
+            .map(|bot| bot.replace("bot://", "agent "))
+            .or(text("automation").map(|id| format!("automation {id}")));
+        let facts =
+            [view.title.clone(), Some(text("auth").unwrap_or(&view.adapter).to_owned()), starts, view.problem.clone()];
+        Vec::from_iter(facts.into_iter().flatten()).join(" · ")
+    };
+    let content = html! {
+        header .title { h1 { "Connectors" } a .button.primary href="/console/new-connector" { "Add a connector" } }
+        section .card.flush {
+            @if all.is_empty() { (empty("There are no connectors", &html! { p { "A connector is the URL that a sender calls, and says what each call starts. Add one to begin." } })) }
+            ul .rows {
+                @for view in &all {
+                    li { a .split href={ "/console/connectors/" (view.id) } { div { strong { (view.id) } p .hint { (summary(view)) } } (state(view)) } }
+                }
+            }
+        }
+    };
+    Ok(session.page(Section::Connectors, "Connectors", &content))
+}
+
+pub(crate) async fn new(session: Session) -> Result<Response, ApiError> {
+    let form = Form { is_new: true, starts: "bot".to_owned(), agent: "default".to_owned(), ..Form::default() };
+    unsaved(&session, &form, None).await
+}
+
+async fn unsaved(session: &Session, form: &Form, problem: Option<&str>) -> Result<Response, ApiError> {
+    let title = if form.is_new { "Add a connector" } else { &form.id };
+    let content = html! { header .title { h1 { (title) } } (fields(session, form, problem).await?) };
+    Ok(session.page(Section::Connectors, title, &content))
+}
+
+pub(crate) async fn edit(
+    session: Session,
+    public: Public,
+    origin: Origin,
+    PathId(id): PathId<ConnectorId>,
+) -> Result<Response, ApiError> {
+    let view = connector::get(&session.cx, &id).await?;
+    let heading = html! {
+        header .title.narrow {
+            div { h1 { (id) " " (state(&view)) } @if let Some(url) = url(&view, &public, &origin) { p .hint { code .copy { (url) } } } }
+            .buttons {
+                a .button href=(link("/console/calls", &[("connector", id.as_str())])) { "Its calls" }
+                @if view.paused { (session.action("resume-connector", id.as_str(), "Resume", "")) } @else { (session.action("pause-connector", id.as_str(), "Pause", "")) }
+                (session.action("remove-connector", id.as_str(), "Remove", "danger"))
+            }
+        }
+    };
+    let problem = view.problem.clone().or(view.warning.map(parts::sentence));
+    Ok(session.page(
+        Section::Connectors,
+        id.as_str(),
+        &html! { (heading) (fields(&session, &Form::of(view), problem.as_deref()).await?) },
+    ))
+}
+
+pub(crate) async fn save(
+    public: Public,
+    origin: Origin,
+    Posted(session, form): Posted<Form>,
+) -> Result<Response, ApiError> {
+    let issues_its_own =
+        form.sender == "slack" || form.scheme().is_some_and(|scheme| scheme.setup().secret_from.is_some());
+    let made = (form.is_new && form.secret.trim().is_empty() && !issues_its_own && !is_bridged(&form.sender))
+        .then(|| Secret::generate(""));
+    let saved = async {
+        let id = parse(&form.id)?;
+        if form.is_new && connector::get(&session.cx, &id).await.is_ok() {
+            return Err(ApiError::conflict(
+                "CONNECTOR_EXISTS",
+                format!("the connector {id} exists: choose another id"),
+            ));
+        }
+        connector::put(&session.cx, id, form.draft(made.as_ref().map_or(&form.secret, |made| made.expose()))?).await
+    };
+    let view = match saved.await {
+        Ok(view) if form.is_new => view,
+        Ok(view) => return Ok(Redirect::to(&format!("/console/connectors/{}?done=save", view.id)).into_response()),
+        Err(error) => {
+            return Ok((error.status(), unsaved(&session, &form, Some(&error.to_string())).await?).into_response());
+        }
+    };
+    let content = html! {
+        header .title { h1 { (view.id) " is ready" } }
+        section .card.stack.narrow {
+            @if let Some(url) = url(&view, &public, &origin) { label { "URL" input readonly value=(url); } }
+            @if let Some(secret) = &made { label { "Secret" input readonly value=(secret.expose()); small { "It is shown only now." } } }
+            @match form.scheme() {
+                Some(scheme) => p { (scheme.setup().steps) },
+                None if CHATS.iter().any(|(adapter, _)| *adapter == view.adapter) => p { "The next steps are in " code { "docs/chats/" (view.adapter) ".md" } "." },
+                None => {},
+            }
+            @if form.starts == "bot" && form.thread.trim().is_empty() && form.scheme().is_some_and(|scheme| scheme.is_for_scripts()) {
+                p { "Send a body like " code { r#"{"thread": "any-name", "text": "What the agent is asked"}"# } "." }
+            }
+            .buttons { a .button.primary href=(link("/console/calls", &[("connector", view.id.as_str())])) { "Watch for its calls" } }
+        }
+    };
+    Ok(session.page(Section::Connectors, view.id.as_str(), &content))
+}
+
+async fn fields(session: &Session, form: &Form, problem: Option<&str>) -> Result<Markup, ApiError> {
+    let automations = automation::list(&session.cx).await?;
+    let option =
+        |value: &str, label: &str, chosen: &str| html! { option value=(value) selected[value == chosen] { (label) } };
+    // Telegram has to be told the URL, which the command line does.
+    let chats = CHATS.iter().filter(|(adapter, _)| !form.is_new || *adapter != "telegram");
+    Ok(html! {
+        form .card.stack.narrow method="post" action="/console/connectors" autocomplete="off" {
+            (parts::problem(problem)) (session.csrf_field())
+            input type="hidden" name="is_new" value=(form.is_new);
+            input type="hidden" name="owner" value=(form.owner);
+            .pair {
+                label { "Id" input name="id" value=(form.id) required readonly[!form.is_new] autofocus[form.is_new] autocapitalize="off" placeholder="ci"; small { "The last part of its URL." } }
+                label { "Title" input name="title" value=(form.title) placeholder="Optional"; }
+            }
+            .pair {
+                label { "Sender" select name="sender" {
+                    optgroup label="Webhooks" { @for (scheme, label) in SCHEMES { (option(&format!("{WEBHOOK}{scheme}"), label, &form.sender)) } }
+                    optgroup label="Chats" { @for (adapter, label) in chats { (option(adapter, label, &form.sender)) } }
+                    optgroup label="Others" { @for (adapter, label) in CONTRACTS { (option(adapter, label, &form.sender)) } }
+                } }
+                label { "Secret" input type="password" name="secret" autocomplete="new-password";
+                    small { @if form.is_new { "Blank to have one made, unless the sender issues its own." } @else { "Blank to keep the stored one." } } }
+            }
+            .pair {
+                label { "Each call starts" select name="starts" {
+                    (option("bot", "An agent, with the call's text", &form.starts))
+                    @for each in &automations { (option(&format!("{AUTOMATION}{}", each.id), &format!("The automation {}", each.id), &form.starts)) }
+                    (option("nothing", "Nothing: inbox and triggers only", &form.starts))
+                } }
+                label { "Agent" input name="agent" value=(form.agent) autocapitalize="off"; small { "As named in hookwake.toml. An automation names its own." } }
+            }
+            label { "Match" textarea name="match" rows="3" spellcheck="false" placeholder="body.action = opened" { (form.clauses) }
+                small { "One clause a line. Other calls are skipped. Repeat a path to allow more values." } }
+            details open[problem.is_some()] {
+                summary { "Threads, replies, chats and more" }
+                .stack {
+                    .pair {
+                        label { "Thread" input name="thread" value=(form.thread) placeholder="pr-{{event.body.number}}"; small { "Names each webhook's conversation." } }
+                        label { "Reply" select name="reply" { (option("", "The default", &form.reply)) @for mode in ["none", "sync", "callback", "chat"] { (option(mode, mode, &form.reply)) } } }
+                    }
+                    .pair {
+                        label { "Chat token" input type="password" name="token" autocomplete="new-password"; small { "What answers are posted with." } }
+                        label { "Mention" input name="mention" value=(form.mention) placeholder="@helper"; }
+                    }
+                    label { "More settings" textarea name="more" rows="5" spellcheck="false" placeholder=r#"{"debounceSeconds": 5}"# { (form.more) } small { "Any other fields of its config, as JSON." } }
+                }
+            }
+            .buttons { button .primary { "Save" } }
+        }
+    })
+}

@@ -1,0 +1,105 @@
+//! The first page: is anything wrong, and what does it cost.
+
+use axum::response::Response;
+use hookwake_core::ApiError;
+use hookwake_runs::agents::AgentStatus;
+use hookwake_story::{Query, Status};
+use maud::{Markup, html};
+
+use super::{calls, chart};
+use crate::layout::Section;
+use crate::parts::{badge, count, dollars, empty, link, live_sign, sentence, time};
+use crate::session::Session;
+
+pub(crate) async fn show(session: Session) -> Result<Response, ApiError> {
+    let status = hookwake_story::status(&session.cx).await?;
+    let recent = hookwake_story::calls(&session.cx, &Query { limit: Some(6), ..Query::default() }).await?.calls;
+    let content = html! {
+        header .title { h1 { "Overview" } (live_sign()) }
+        #status .stack data-live {
+            @for approval in &status.approvals { (session.request(approval)) }
+            (concerns(&status))
+            (figures(&status))
+            .columns { (chart::runs(&status.days)) (chart::cost(&status.days)) }
+            .columns { (agents(&session, &status)) (runners(&status)) }
+            section .card.flush {
+                header { h2 { "Latest calls" } a href="/console/calls" { "All calls" } }
+                @if recent.is_empty() { (calls::none_yet(status.counts.connectors > 0)) } @else { (calls::rows(recent.iter().take(6))) }
+            }
+        }
+    };
+    Ok(session.page(Section::Overview, "Overview", &content))
+}
+
+fn concerns(Status { counts, problems, agents, runners, .. }: &Status) -> Markup {
+    let mut all = Vec::new();
+    if counts.waiting > 0 && !runners.iter().any(|runner| runner.is_present) {
+        all.push(html! { "Work is waiting, and no runner is connected. Start " code { "hookwake work" } "." });
+    }
+    all.extend(
+        agents
+            .iter()
+            .filter(|agent| agent.open_runs > 0)
+            .filter_map(|agent| agent.held.as_deref())
+            .map(|held| html! { (sentence(held)) }),
+    );
+    all.extend(problems.iter().map(|each| html! { a href=(link("/console/calls", &[("connector", each.connector.as_str())])) { (each.connector) } ": " (each.problem) "." }));
+    all.extend(counts.last_undelivered.as_ref().map(|message| {
+        html! { "Deliveries that were given up: " (count(counts.dead_deliveries)) ". " a href={ "/console/calls/" (message) } { "See the latest" } "." }
+    }));
+    if counts.quarantined > 0 {
+        all.push(html! { "Messages in quarantine: " (count(counts.quarantined)) ". " a href="/console/calls?stage=quarantined" { "Look through them" } "." });
+    }
+    html! { @if !all.is_empty() { section .card.concerns { h2 { "Needs a look" } ul { @for each in all { li { (each) } } } } } }
+}
+
+fn figures(Status { counts, days, .. }: &Status) -> Markup {
+    let (runs, failures, usd) = days.last().map_or((0, 0, 0.0), |today| (today.runs, today.failures, today.usd));
+    html! {
+        .figures {
+            a href="/console/calls?stage=waiting" { span { "Waiting" } strong { (count(counts.waiting)) } small { (counts.running) " running" } }
+            a href="/console/calls?stage=answered" { span { "Runs today" } strong { (runs) } small { "since midnight UTC" } }
+            a .bad[failures > 0] href="/console/calls?stage=failed" { span { "Failed today" } strong { (failures) } small { "of " (runs) " runs" } }
+            a href="#agents" { span { "Spent today" } strong { (dollars(usd)) } small { "by all agents" } }
+        }
+    }
+}
+
+fn agents(session: &Session, status: &Status) -> Markup {
+    let meter = |used: f64, cap: Option<f64>, name: &str| html! { @if let Some(cap) = cap { progress .full[used >= cap] value=(used) max=(cap.max(f64::MIN_POSITIVE)) aria-label=(name) {} } };
+    html! {
+        section #agents .card.flush {
+            header { h2 { "Agents today" } }
+            @if status.agents.is_empty() { (empty("No agent has run today", &html! { p { "Each shows here with its runs and its cost, against its caps." } })) }
+            ul .rows {
+                @for AgentStatus { name, paused, held, runs_today, usd_today, daily_runs, daily_usd, .. } in &status.agents {
+                    li .agent {
+                        div { strong { (name) } " " @if *paused { (badge("paused")) } @else if held.is_some() { (badge("held")) } }
+                        .use { (runs_today) @if let Some(cap) = daily_runs { " of " (cap) } " runs" (meter((*runs_today).into(), daily_runs.map(f64::from), "Runs")) }
+                        .use { (dollars(*usd_today)) @if let Some(cap) = daily_usd { " of " (dollars(*cap)) } (meter(*usd_today, *daily_usd, "Cost")) }
+                        @if *paused { (session.action("resume-agent", name.as_str(), "Resume", "small")) } @else { (session.action("pause-agent", name.as_str(), "Pause", "small")) }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn runners(status: &Status) -> Markup {
+    html! {
+        section .card.flush {
+            header { h2 { "Runners" } }
+            @if status.runners.is_empty() {
+                (empty("No runner has connected", &html! { p { "On your laptop, run " code { "hookwake login URL" } " and then " code { "hookwake work" } "." } }))
+            }
+            ul .rows {
+                @for runner in &status.runners {
+                    li .split {
+                        div { strong { (runner.name) } p .hint { (Vec::from_iter(runner.agents.iter().map(|agent| agent.as_str())).join(", ")) } }
+                        .end { (badge(if runner.is_present { "online" } else { "away" })) p .hint { "seen " (time(runner.seen_at)) } }
+                    }
+                }
+            }
+        }
+    }
+}

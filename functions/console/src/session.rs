@@ -1,0 +1,172 @@
+//! Signing in. The cookie is signed, not stored, and names its token without holding it: it ends when that is revoked.
+
+use std::time::Duration;
+
+use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::http::StatusCode;
+use axum::http::header::{COOKIE, ORIGIN, SET_COOKIE};
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Redirect, Response};
+use hookwake_core::access::{Caller, tokens};
+use hookwake_core::extract::{self, Origin, QueryParams};
+use hookwake_core::{ApiError, Context, Secret, Timestamp, body, limits};
+use maud::{Markup, html};
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+
+use crate::{layout, parts};
+
+const NAME: &str = "hookwake_console";
+const LASTS: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+/// A form spells one byte of a file with three.
+const FORM_BYTES: usize = 4 * limits::RECORD_BYTES;
+
+/// An extractor that sends anyone else to sign in.
+pub(crate) struct Session {
+    pub(crate) cx: Context,
+    csrf: Secret,
+    /// The page that was asked for, with its query.
+    pub(crate) here: String,
+}
+
+impl Session {
+    /// For every form that changes something.
+    pub(crate) fn csrf_field(&self) -> Markup {
+        html! { input type="hidden" name="csrf" value=(self.csrf.expose()); }
+    }
+}
+
+/// The part that the cookie signs, if it is good.
+async fn subject_of(cx: &Context, parts: &Parts) -> Result<Option<String>, ApiError> {
+    let all = parts
+        .headers
+        .get_all(COOKIE)
+        .into_iter()
+        .filter_map(|value| value.to_str().ok())
+        .flat_map(|value| value.split(';'));
+    let signed = all.filter_map(|pair| pair.trim().strip_prefix(NAME)?.strip_prefix('=')?.rsplit_once('.'));
+    let mut good = signed.filter(|(subject, proof)| cx.vault().sign("console", subject).matches(proof.as_bytes()));
+    let Some((subject, _)) = good.next() else { return Ok(None) };
+    let [until, token, _] = subject.split('.').collect::<Vec<_>>()[..] else { return Ok(None) };
+    let is_current = until.parse().is_ok_and(|until| cx.now() < Timestamp::from_millis(until));
+    Ok((is_current && tokens::is_live(cx, token).await?).then(|| subject.to_owned()))
+}
+
+impl<S: Sync> FromRequestParts<S> for Session {
+    type Rejection = Response;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Response> {
+        let cx = Context::from_request_parts(parts, state).await.map_err(IntoResponse::into_response)?;
+        let here = parts.uri.path_and_query().map(ToString::to_string).unwrap_or_default();
+        match subject_of(&cx, parts).await.map_err(IntoResponse::into_response)? {
+            Some(subject) => Ok(Self { csrf: cx.vault().sign("csrf", &subject), cx, here }),
+            None => {
+                let next = if parts.method.is_safe() { &here } else { "/console" };
+                Err(Redirect::to(&parts::link("/console/sign-in", &[("next", next)])).into_response())
+            }
+        }
+    }
+}
+
+/// A form that one of our own pages posted.
+pub(crate) struct Posted<T>(pub(crate) Session, pub(crate) T);
+
+#[derive(Deserialize)]
+struct Csrf {
+    #[serde(default)]
+    csrf: String,
+}
+
+impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Posted<T> {
+    type Rejection = Response;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Response> {
+        let (mut parts, stream) = request.into_parts();
+        let session = Session::from_request_parts(&mut parts, state).await?;
+        let read = async {
+            let form = read_form(&parts, stream).await?;
+            if !session.csrf.matches(decode::<Csrf>(&form)?.csrf.as_bytes()) {
+                return Err(ApiError::forbidden("this form is from another sign-in: open its page again"));
+            }
+            decode(&form)
+        };
+        let fields = read.await.map_err(IntoResponse::into_response)?;
+        Ok(Self(session, fields))
+    }
+}
+
+/// The check of where it came from also covers signing in, which has no session to tie a form to.
+async fn read_form(parts: &Parts, stream: axum::body::Body) -> Result<axum::body::Bytes, ApiError> {
+    let header = |name| parts.headers.get(name).and_then(|value| value.to_str().ok());
+    let host = parts.uri.authority().map(|host| host.as_str()).or(header("host"));
+    let is_ours = match (header("sec-fetch-site"), header(ORIGIN.as_str())) {
+        (Some(site), _) => site == "same-origin",
+        (None, Some(origin)) => origin.split_once("://").map(|(_, host)| host) == host,
+        (None, None) => true,
+    };
+    if !is_ours {
+        return Err(ApiError::forbidden("another site posted this form"));
+    }
+    body::read(&parts.headers, stream, FORM_BYTES).await
+}
+
+fn decode<T: DeserializeOwned>(form: &[u8]) -> Result<T, ApiError> {
+    extract::decode("", serde_urlencoded::Deserializer::new(form_urlencoded::parse(form)))
+}
+
+#[derive(Deserialize)]
+pub(crate) struct SignIn {
+    #[serde(default)]
+    token: String,
+    #[serde(default)]
+    next: String,
+}
+
+pub(crate) async fn form(QueryParams(SignIn { next, .. }): QueryParams<SignIn>) -> Response {
+    page(StatusCode::OK, &next, None)
+}
+
+pub(crate) async fn sign_in(cx: Context, origin: Origin, request: Request) -> Result<Response, ApiError> {
+    let (parts, stream) = request.into_parts();
+    let SignIn { token, next } = decode(&read_form(&parts, stream).await?)?;
+    let problem = match Caller::holding(&cx, token.trim()).await? {
+        Some(Caller::Admin) => {
+            let name = tokens::name_of(&cx, token.trim()).await?;
+            let subject = format!("{}.{name}.{}", (cx.now() + LASTS).millis(), Secret::generate("").expose());
+            let value = format!("{subject}.{}", cx.vault().sign("console", &subject).expose());
+            return Ok((cookie(&value, LASTS, &origin), Redirect::to(parts::own_page(&next))).into_response());
+        }
+        Some(_) => "That token is not an admin's.",
+        None => "That token is unknown or revoked.",
+    };
+    Ok(page(StatusCode::UNAUTHORIZED, &next, Some(problem)))
+}
+
+pub(crate) async fn sign_out(origin: Origin, _: Posted<IgnoredAny>) -> impl IntoResponse {
+    (cookie("", Duration::ZERO, &origin), Redirect::to("/console/sign-in"))
+}
+
+fn cookie(value: &str, lasts: Duration, Origin(origin): &Origin) -> [(axum::http::HeaderName, String); 1] {
+    let secure = if origin.starts_with("https:") { "; Secure" } else { "" };
+    [(
+        SET_COOKIE,
+        format!("{NAME}={value}; Path=/console; Max-Age={}; HttpOnly; SameSite=Lax{secure}", lasts.as_secs()),
+    )]
+}
+
+fn page(status: StatusCode, next: &str, problem: Option<&str>) -> Response {
+    let content = html! {
+        h1 { "Sign in" }
+        (parts::problem(problem))
+        form method="post" action="/console/sign-in" .stack {
+            input type="hidden" name="next" value=(next);
+            label { "Admin token" input type="password" name="token" required autofocus autocomplete="current-password"; }
+            button .primary { "Sign in" }
+        }
+        p .hint {
+            "For " code { "hookwake serve" } ", it is in " code { "admin.token" } " in Hookwake's home. To make one for this device, run "
+            code { "hookwake token create phone --scope admin" } "."
+        }
+    };
+    layout::alone(status, "Sign in", &content)
+}

@@ -1,0 +1,206 @@
+//! Calls that the operator makes: a stored one again, a made-up one, or either only on paper.
+//!
+//! Each meets its connector as that is now, with no proof and no dedupe.
+
+use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
+
+use bytes::Bytes;
+use hookwake_attachments::File;
+use hookwake_chats::Standing;
+use hookwake_core::event::{CallHead, Event};
+use hookwake_core::ids::{AgentName, AutomationId, ChannelId, ConnectorId, MessageId};
+use hookwake_core::message::StoredCall;
+use hookwake_core::prompt::Prompt;
+use hookwake_core::sql::json_column;
+use hookwake_core::template::{Occasion, Template};
+use hookwake_core::{ApiError, Context, params};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+
+use crate::accept::{Arrival, Stored};
+use crate::connector::{self, Door};
+use crate::filter::Filter;
+use crate::plan::Plan;
+
+/// A made-up call's `copy_of`, and its thread if it needs one.
+pub const TEST: &str = "test";
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TestCall {
+    pub body: String,
+    #[serde(default)]
+    pub headers: BTreeMap<String, String>,
+    #[serde(default)]
+    pub query: BTreeMap<String, String>,
+}
+
+/// What a call started, or would.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Rehearsal {
+    /// A dry run stores none.
+    pub message: Option<MessageId>,
+    /// Why it starts nothing.
+    pub skipped: Option<String>,
+    pub channel_id: ChannelId,
+    pub runs: Vec<PlannedRun>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct PlannedRun {
+    pub agent: AgentName,
+    pub automation: Option<AutomationId>,
+    /// Only in a dry run.
+    pub prompt: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Original {
+    direction: String,
+    disposition: String,
+    #[serde(deserialize_with = "json_column")]
+    attachments: Vec<File>,
+    #[serde(flatten)]
+    call: StoredCall,
+}
+
+async fn original(cx: &Context, id: &MessageId) -> Result<Original, ApiError> {
+    let find =
+        format!("SELECT direction, disposition, attachments, {} FROM messages WHERE id = :id", StoredCall::COLUMNS);
+    match cx.store().read(params!(id = id).bind(&find)).await?.first::<Original>()? {
+        None => Err(ApiError::not_found("MESSAGE_NOT_FOUND", format!("there is no message {id}"))),
+        Some(found)
+            if found.direction == "inbound"
+                && ["accepted", "skipped", "quarantined"].contains(&&*found.disposition) =>
+        {
+            Ok(found)
+        }
+        Some(_) => Err(ApiError::conflict("NOT_A_CALL", format!("{id} is not a stored call to a connector"))),
+    }
+}
+
+async fn reopen(cx: &Context, call: StoredCall) -> Result<(Event, Bytes), ApiError> {
+    let (head, body) = call.open(cx).await?.ok_or_else(StoredCall::body_unavailable)?;
+    Ok((Event::parse(head, &body)?, body))
+}
+
+pub async fn replay(cx: &Context, id: &MessageId, is_dry: bool) -> Result<Rehearsal, ApiError> {
+    let Original { disposition, attachments, call, .. } = original(cx, id).await?;
+    if disposition == "quarantined" && !is_dry {
+        return Err(ApiError::conflict("QUARANTINED", format!("{id} is in quarantine: release it instead")));
+    }
+    let (door, _room) = (connector::open(cx, &call.connector, None).await?, cx.make_room(call.body_size).await?);
+    let (event, body) = reopen(cx, call).await?;
+    let mut arrival = Arrival::new(cx, event, body);
+    arrival.copy_of = Some(id.to_string());
+    // The sender of a skipped message has never been judged.
+    let rehearsal = rehearse(cx, &door, arrival, attachments, disposition == "accepted", is_dry).await?;
+    if let Some(copy) = &rehearsal.message {
+        let [] = cx
+            .store()
+            .write(vec![params!(id = id, copy = copy).bind("UPDATE messages SET replayed_as = :copy WHERE id = :id")])
+            .await?;
+    }
+    Ok(rehearsal)
+}
+
+pub async fn trigger(cx: &Context, id: &ConnectorId, mut call: TestCall, is_dry: bool) -> Result<Rehearsal, ApiError> {
+    let door = connector::open(cx, id, None).await?;
+    if matches!(&door, Door::Webhook(webhook) if webhook.needs_thread()) {
+        call.query.entry("thread".to_owned()).or_insert_with(|| TEST.to_owned());
+    }
+    let headers = call.headers.into_iter().map(|(name, value)| (name.to_lowercase(), value));
+    let headers = headers.filter(|(name, _)| !["authorization", "cookie"].contains(&&**name)).collect();
+    let head =
+        CallHead { connector: id.clone(), method: "POST".to_owned(), headers, query: call.query.into_iter().collect() };
+    if serde_json::to_vec(&head).map_or(0, |json| json.len()) > hookwake_core::limits::CALL_HEAD_BYTES {
+        return Err(ApiError::too_large("the headers and query are larger than the limit of 65536 bytes"));
+    }
+    let body = Bytes::from(call.body);
+    let mut arrival = Arrival::new(cx, Event::parse(head, &body)?, body);
+    arrival.copy_of = Some(TEST.to_owned());
+    rehearse(cx, &door, arrival, Vec::new(), true, is_dry).await
+}
+
+async fn rehearse(
+    cx: &Context,
+    door: &Door,
+    arrival: Arrival,
+    files: Vec<File>,
+    is_trusted: bool,
+    is_dry: bool,
+) -> Result<Rehearsal, ApiError> {
+    let (mut plan, arrival) = match door {
+        Door::Webhook(webhook) => (webhook.plan(&arrival)?, arrival),
+        Door::Missy(missy) => (missy.plan(&arrival, Ipv4Addr::LOCALHOST.into())?, arrival),
+        Door::Amc(amc) => (amc.plan(&arrival)?, arrival),
+        Door::Chat(chat) => {
+            let heard = chat.hear(cx, &arrival.event).await?;
+            let (arrival, plan) = chat.plan(arrival, heard, files);
+            (plan, arrival.unrepeated())
+        }
+    };
+    if let Some(chat) = plan.chat.as_mut().filter(|_| is_trusted) {
+        chat.standing = Standing::Trusted;
+    }
+    let rehearsal = describe(&plan, &arrival, is_dry)?;
+    if is_dry {
+        return Ok(rehearsal);
+    }
+    let message = Some(arrival.id.clone());
+    match arrival.accept(cx, plan).await? {
+        Stored::New(_) => Ok(Rehearsal { message, ..rehearsal }),
+        Stored::Withheld { .. } => Ok(Rehearsal {
+            message,
+            skipped: Some("its sender is not on the allowlist".to_owned()),
+            runs: Vec::new(),
+            ..rehearsal
+        }),
+        Stored::Duplicate(_) | Stored::Barred => {
+            Err(ApiError::rate_limited("the connector takes no more calls for now", 60))
+        }
+    }
+}
+
+fn describe(plan: &Plan, arrival: &Arrival, with_prompts: bool) -> Result<Rehearsal, ApiError> {
+    let mut runs = Vec::new();
+    for run in &plan.runs {
+        let mut prompt = Prompt::default();
+        if with_prompts {
+            let occasion = Occasion {
+                received_at: arrival.received_at,
+                trigger_title: run.trigger_title.as_deref().unwrap_or_default(),
+                count: 1,
+            };
+            prompt
+                .add_call(run.template.as_deref(), plan.text.as_deref(), &arrival.event, &occasion)
+                .map_err(ApiError::internal)?;
+        }
+        runs.push(PlannedRun {
+            agent: run.agent.clone(),
+            automation: run.automation.clone(),
+            prompt: with_prompts.then(|| prompt.plain_text()),
+        });
+    }
+    Ok(Rehearsal { message: None, skipped: plan.skipped.clone(), channel_id: plan.channel.clone(), runs })
+}
+
+/// Tries a `match` and a template that are saved nowhere on a stored call: the clause that it fails, and the prompt.
+pub async fn try_on(
+    cx: &Context,
+    id: &MessageId,
+    clauses: Map<String, Value>,
+    template: &str,
+) -> Result<(Option<String>, Prompt), ApiError> {
+    let filter = Filter::parse("match", clauses)?;
+    let template: Template = template.parse().map_err(|error| ApiError::invalid_field("template", error))?;
+    let call = original(cx, id).await?.call;
+    let occasion = Occasion { received_at: call.received_at, trigger_title: "", count: 1 };
+    let _room = cx.make_room(call.body_size).await?;
+    let ((event, _), mut prompt) = (reopen(cx, call).await?, Prompt::default());
+    template.render(&mut prompt, &event, &occasion);
+    Ok((filter.mismatch(&event), prompt))
+}

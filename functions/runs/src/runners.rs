@@ -1,0 +1,63 @@
+//! Which runners there are, and when each was last heard of. An idle one must cost next to nothing.
+
+use std::time::Duration;
+
+use hookwake_core::ids::AgentName;
+use hookwake_core::ports::StoreError;
+use hookwake_core::sql::{Params, json_column};
+use hookwake_core::text::head;
+use hookwake_core::{BellKind, Context, Timestamp, params};
+use serde::{Deserialize, Serialize};
+
+/// Longer than the time between two calls of a runner that is there.
+const SLACK: Duration = Duration::from_secs(150);
+
+#[derive(Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(rename_all(serialize = "camelCase"))]
+#[schema(rename_all = "camelCase")]
+pub struct RunnerStatus {
+    pub name: String,
+    #[serde(deserialize_with = "json_column")]
+    pub agents: Vec<AgentName>,
+    #[serde(serialize_with = "Timestamp::rfc3339")]
+    pub seen_at: Timestamp,
+    #[serde(default)]
+    pub is_present: bool,
+}
+
+/// How old a runner's time may get before it is written again.
+fn precision(cx: &Context) -> Duration {
+    Duration::from_secs(if cx.host().is_one_process { 10 } else { 300 })
+}
+
+/// For [`NOTE_CLAIM`]. Where a socket shows who is there, an idle claim writes nothing.
+pub(crate) fn params(cx: &Context) -> Params {
+    params!(outdated = cx.now() - precision(cx), has_socket = cx.host().bell == BellKind::Socket)
+}
+
+pub(crate) const NOTE_CLAIM: &str = "
+    INSERT INTO runners SELECT :runner, :now, json_group_array(key) FROM json_each(:agents) WHERE 1
+    ON CONFLICT DO UPDATE SET seen_at = :now, agents = excluded.agents
+    WHERE agents != excluded.agents OR seen_at <= :outdated
+      AND (NOT :has_socket OR EXISTS (SELECT 1 FROM runs WHERE state = 'running' AND claim_id = :claim))";
+
+/// For a runner that waits, or whose socket has closed.
+pub async fn note(cx: &Context, name: &str, at: Timestamp) -> Result<(), StoreError> {
+    let note = params!(name = head(name, 128), at = at, outdated = at - precision(cx))
+        .bind("UPDATE runners SET seen_at = :at WHERE name = :name AND seen_at <= :outdated");
+    cx.store().write(vec![note]).await.map(|[]| ())
+}
+
+/// The last seen comes first.
+pub async fn list(cx: &Context) -> Result<Vec<RunnerStatus>, StoreError> {
+    let mut all: Vec<RunnerStatus> =
+        cx.store().read("SELECT * FROM runners ORDER BY seen_at DESC LIMIT 50").await?.all()?;
+    let listening = cx.bell().listeners().await;
+    for runner in &mut all {
+        let heard = listening.iter().filter(|(name, _)| *name == runner.name).map(|(_, at)| *at);
+        runner.seen_at = heard.fold(runner.seen_at, Timestamp::max);
+        runner.is_present = cx.now() <= runner.seen_at + precision(cx) + SLACK;
+    }
+    all.sort_by_key(|runner| std::cmp::Reverse(runner.seen_at));
+    Ok(all)
+}

@@ -1,0 +1,229 @@
+//! The list of calls, each with how far it has come.
+
+use hookwake_core::ids::{AgentName, ChannelId, ConnectorId, MessageId};
+use hookwake_core::ports::StoreError;
+use hookwake_core::{ApiError, Context, Timestamp, params};
+use hookwake_ingress::refusals;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+/// How many messages one filtered page looks through.
+const WINDOW: u32 = 1000;
+/// How much of each message a search looks through.
+const SEARCHED_CHARS: u32 = 32 * 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Stage {
+    Refused,
+    Skipped,
+    Quarantined,
+    /// It is in the inbox, and started no run.
+    Stored,
+    Waiting,
+    Running,
+    /// Its run waits for an approver.
+    Asking,
+    Answered,
+    Failed,
+    Cancelled,
+    /// It is answered, and the answer's delivery was given up.
+    Undelivered,
+    Sent,
+    Unsent,
+}
+
+impl Stage {
+    pub const ALL: [Self; 13] = [
+        Self::Refused,
+        Self::Skipped,
+        Self::Quarantined,
+        Self::Stored,
+        Self::Waiting,
+        Self::Running,
+        Self::Asking,
+        Self::Answered,
+        Self::Failed,
+        Self::Cancelled,
+        Self::Undelivered,
+        Self::Sent,
+        Self::Unsent,
+    ];
+
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Waiting | Self::Running | Self::Asking)
+    }
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all(serialize = "camelCase"))]
+#[schema(rename_all = "camelCase")]
+pub struct Call {
+    /// A refused call is not stored, and has none.
+    pub id: Option<MessageId>,
+    #[serde(serialize_with = "Timestamp::rfc3339")]
+    pub at: Timestamp,
+    pub connector: ConnectorId,
+    pub channel_id: Option<ChannelId>,
+    pub stage: Stage,
+    /// Why it was refused, skipped or quarantined, or its run's error.
+    pub reason: Option<String>,
+    pub sender: Option<String>,
+    /// The start of what it says.
+    pub text: Option<String>,
+    pub agent: Option<AgentName>,
+    pub cost_usd: Option<f64>,
+    #[serde(serialize_with = "Timestamp::optional_rfc3339")]
+    pub finished_at: Option<Timestamp>,
+    pub replayed_as: Option<MessageId>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Query {
+    pub connector: Option<String>,
+    #[param(value_type = Option<Stage>)]
+    pub stage: Option<String>,
+    /// Text in its first 32,768 characters, its headers, its sender, its channel or its id.
+    pub search: Option<String>,
+    /// The last page's `nextBefore`.
+    pub before: Option<String>,
+    /// Only calls after this time.
+    pub since: Option<String>,
+    /// Only these messages, with commas between.
+    pub ids: Option<String>,
+    pub limit: Option<u32>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Calls {
+    pub calls: Vec<Call>,
+    /// There may be more before this time, also when a page is short: it looks through only 1,000.
+    #[serde(serialize_with = "Timestamp::optional_rfc3339")]
+    pub next_before: Option<Timestamp>,
+}
+
+/// SQL for the [`Call`] of each message whose `seq` the query `chosen` returns. Of several runs, the one
+/// that most needs a look stands for all.
+pub(crate) fn select(chosen: &str) -> String {
+    format!(
+        "SELECT messages.id, seq AS at, connector, messages.channel AS channel_id, coalesce(sender_name, sender) AS sender,
+                substr(coalesce(text, CASE WHEN body_storage != 'base64' THEN body END), 1, 200) AS text, replayed_as,
+                run.agent, own.cost_usd, run.finished_at, substr(coalesce(reason, run.error), 1, 300) AS reason, CASE
+                    WHEN disposition IN ('skipped', 'quarantined', 'unsent') THEN disposition
+                    WHEN direction = 'outbound' THEN 'sent'
+                    WHEN run.state IS NULL THEN 'stored'
+                    WHEN run.state = 'running' AND EXISTS (
+                        SELECT 1 FROM approvals
+                        WHERE approvals.run = run.key AND approvals.attempt = run.attempt AND decision IS NULL AND deadline > :now
+                    ) THEN 'asking'
+                    WHEN run.state IN ('running', 'cancelled') THEN run.state
+                    WHEN run.state = 'error' THEN 'failed'
+                    WHEN run.state != 'complete' THEN 'waiting'
+                    WHEN EXISTS (
+                        SELECT 1 FROM deliveries INDEXED BY deliveries_by_id
+                        WHERE deliveries.id BETWEEN 'dlv_' || substr(run.id, 5) AND 'dlv_' || substr(run.id, 5) || '~'
+                          AND deliveries.state = 'dead'
+                    ) THEN 'undelivered'
+                    ELSE 'answered'
+                END AS stage
+         FROM messages
+         LEFT JOIN runs AS own ON own.key = (
+             SELECT key FROM runs WHERE key BETWEEN seq * 64 AND seq * 64 + 63
+             ORDER BY state = 'running' DESC, finished_at IS NULL DESC, state = 'error' DESC, key LIMIT 1
+         )
+         LEFT JOIN runs AS run ON run.key = coalesce((SELECT key FROM runs WHERE key = own.leader), own.key)
+         WHERE seq IN ({chosen})"
+    )
+}
+
+/// Newest first. An empty field of the query is one that is not set.
+pub async fn calls(cx: &Context, query: &Query) -> Result<Calls, ApiError> {
+    let given =
+        |field: &Option<String>| field.as_deref().map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned);
+    let time = |name, field| {
+        let invalid = || ApiError::invalid_field(name, "it must be a time such as 2026-04-25T15:32:11Z");
+        given(field).map(|text| Timestamp::parse(&text).ok_or_else(invalid)).transpose()
+    };
+    let (before, since) = (time("before", &query.before)?, time("since", &query.since)?);
+    let stage = given(&query.stage).map(|name| {
+        let known = Stage::ALL.into_iter().find(|stage| stage.name().eq_ignore_ascii_case(&name));
+        known.ok_or_else(|| {
+            ApiError::invalid_field("stage", format!("it is one of: {}", Stage::ALL.map(Stage::name).join(", ")))
+        })
+    });
+    let (stage, connector, search) = (stage.transpose()?, given(&query.connector), given(&query.search));
+    let (limit, ids) = (query.limit.unwrap_or(50).clamp(1, 200), given(&query.ids));
+    let ids = ids.as_deref().map(|ids| Vec::from_iter(ids.split(',').take(200)));
+    let is_filtered = stage.is_some() || connector.is_some() || search.is_some() || ids.is_some();
+    let params = params!(
+        before = before.map_or((1_i64 << 53) - 1, Timestamp::millis),
+        since = since.map_or(0, Timestamp::millis),
+        window = if is_filtered { WINDOW } else { limit },
+        limit = limit,
+        connector = connector,
+        stage = stage,
+        search = search,
+        ids = ids,
+        now = cx.now(),
+    );
+    let window = match ids {
+        Some(_) => "SELECT seq FROM messages WHERE id IN (SELECT value FROM json_each(:ids))",
+        None => "SELECT seq FROM messages WHERE seq < :before AND seq > :since ORDER BY seq DESC LIMIT :window",
+    };
+    let matching = format!(
+        "SELECT seq FROM messages WHERE seq IN ({window}) AND connector = coalesce(:connector, connector) AND (
+             :search IS NULL OR instr(lower(
+                 id || ' ' || channel || ' ' || coalesce(sender, '') || ' ' || coalesce(sender_name, '') || ' ' || coalesce(reason, '')
+                 || ' ' || headers || ' ' || substr(coalesce(text, ''), 1, {SEARCHED_CHARS}) || ' ' || substr(coalesce(body, ''), 1, {SEARCHED_CHARS})
+             ), lower(:search))
+         )"
+    );
+    let page = format!(
+        "SELECT * FROM ({}) WHERE stage = coalesce(:stage, stage) ORDER BY at DESC LIMIT :limit",
+        select(&matching)
+    );
+    let end = format!("SELECT min(seq) FROM ({window}) HAVING count(*) = :window");
+    let [page, end] = cx.store().read_together([params.bind(&page), params.bind(&end)]).await?;
+    let mut calls: Vec<Call> = page.all()?;
+    let next_before = if calls.len() == limit as usize { calls.last().map(|call| call.at) } else { end.value()? };
+
+    if ids.is_none() && stage.is_none_or(|stage| stage == Stage::Refused) {
+        let is_wanted = |call: &Call| {
+            let says = |search: &String| {
+                call.reason.iter().any(|reason| reason.to_lowercase().contains(&search.to_lowercase()))
+            };
+            Some(call.at) >= next_before
+                && Some(call.at) > since
+                && before.is_none_or(|before| call.at < before)
+                && connector.as_ref().is_none_or(|connector| connector == call.connector.as_str())
+                && search.as_ref().is_none_or(says)
+        };
+        calls.extend(refused(cx).await?.into_iter().filter(is_wanted));
+        calls.sort_by_key(|call| std::cmp::Reverse(call.at));
+    }
+    Ok(Calls { calls, next_before })
+}
+
+pub(crate) async fn refused(cx: &Context) -> Result<Vec<Call>, StoreError> {
+    let call = |refusals::Refusal { at, connector, status, reason }| Call {
+        id: None,
+        at,
+        connector,
+        channel_id: None,
+        stage: Stage::Refused,
+        reason: Some(format!("{status}: {reason}")),
+        sender: None,
+        text: None,
+        agent: None,
+        cost_usd: None,
+        finished_at: None,
+        replayed_as: None,
+    };
+    Ok(refusals::list(cx).await?.into_iter().map(call).collect())
+}

@@ -1,0 +1,122 @@
+//! A call's story in words.
+
+use hookwake_core::Timestamp;
+use hookwake_delivery::{Detail, Kind, State as DeliveryState};
+use hookwake_ingress::rehearsal::TEST;
+use hookwake_runs::approvals::{Approval, State as ApprovalState};
+use hookwake_runs::{Run, RunState};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::{Stage, Story};
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = StoryEvent)]
+pub struct Event {
+    /// What is still going on has none.
+    #[serde(serialize_with = "Timestamp::optional_rfc3339")]
+    pub at: Option<Timestamp>,
+    /// One word, such as `skipped`.
+    pub what: String,
+    pub detail: String,
+}
+
+fn event(at: impl Into<Option<Timestamp>>, what: &str, detail: impl Into<String>) -> Event {
+    Event { at: at.into(), what: what.to_owned(), detail: detail.into() }
+}
+
+pub(crate) fn of(story: &Story) -> Vec<Event> {
+    let mut events = arrival(story);
+    events.extend(story.runs.iter().flat_map(of_run));
+    events.extend(story.approvals.iter().flat_map(of_approval));
+    events.extend(story.deliveries.iter().map(of_delivery));
+    events.extend(story.content.duplicates.map(|count| {
+        let times = if count == 1 { "once".to_owned() } else { format!("{count} times") };
+        event(story.content.duplicate_at, "duplicate", format!("it came again {times}, which started nothing"))
+    }));
+    events.sort_by_key(|event| (event.at.is_none(), event.at));
+    events.extend(story.call.replayed_as.as_ref().map(|copy| event(None, "replayed", format!("as {copy}"))));
+    events
+}
+
+fn arrival(Story { call, content, .. }: &Story) -> Vec<Event> {
+    let (at, connector, reason) = (content.received_at, &call.connector, call.reason.clone().unwrap_or_default());
+    match call.stage {
+        Stage::Sent => return vec![event(at, "sent", format!("in a channel of {connector}"))],
+        Stage::Unsent => return vec![event(at, "unsent", reason)],
+        _ => {}
+    }
+    let from = call.sender.as_ref().map(|sender| format!(", from {sender}")).unwrap_or_default();
+    let mut events = vec![event(at, "received", format!("{} bytes at {connector}{from}", content.body_size))];
+    events.extend(match (content.copy_of.as_deref(), &content.proof) {
+        (Some(TEST), _) => Some(event(at, "proved", "an admin made it as a test")),
+        (Some(original), _) => Some(event(at, "proved", format!("an admin made it as a replay of {original}"))),
+        (None, proof) => proof.as_ref().map(|proof| event(at, "proved", format!("by {proof}"))),
+    });
+    events.extend(match call.stage {
+        Stage::Skipped | Stage::Quarantined => Some(event(at, &call.stage.name(), reason)),
+        Stage::Stored => Some(event(at, "stored", "it is in the inbox, and its connector started no agent for it")),
+        _ => None,
+    });
+    events
+}
+
+fn of_run(run: &Run) -> Vec<Event> {
+    let Run { agent, attempt, .. } = run;
+    let (mut events, runner) = (Vec::new(), run.runner.as_deref().unwrap_or_default());
+    if let Some(started) = run.started_at {
+        events.extend(
+            run.merged_into.as_ref().map(|leader| event(started, "merged", format!("with its burst, into {leader}"))),
+        );
+        let again = if *attempt > 1 { format!(", attempt {attempt}") } else { String::new() };
+        events.push(event(started, "running", format!("the agent {agent} started on {runner}{again}")));
+    }
+    let took = run.duration_ms.map(|millis| format!(" in {:.1} s", f64::from(millis) / 1000.0)).unwrap_or_default();
+    let cost = run.cost_usd.map(|usd| format!(", for ${usd:.4}")).unwrap_or_default();
+    events.extend(match run.state {
+        RunState::Complete => Some(event(run.finished_at, "answered", format!("by {agent}{took}{cost}"))),
+        RunState::Error => Some(event(run.finished_at, "failed", run.error.clone().unwrap_or_default())),
+        RunState::Cancelled => Some(event(run.finished_at, "cancelled", format!("the run of {agent}"))),
+        _ => run.waiting_for.as_ref().map(|reason| event(None, "waiting", reason)),
+    });
+    events
+}
+
+fn of_approval(approval: &Approval) -> Vec<Event> {
+    let by = approval
+        .decided_by
+        .as_ref()
+        .map_or_else(|| "since no approver is configured".to_owned(), |name| format!("by {name}"));
+    let answer = match approval.state {
+        ApprovalState::Approved => Some(event(approval.decided_at, "approved", by)),
+        ApprovalState::Denied => Some(event(approval.decided_at.unwrap_or(approval.asked_at), "denied", by)),
+        ApprovalState::Expired => Some(event(approval.deadline, "denied", "nobody answered in time")),
+        ApprovalState::Pending | ApprovalState::Withdrawn => None,
+    };
+    [event(approval.asked_at, "asking", format!("to use {}, as {}", approval.tool, approval.id))]
+        .into_iter()
+        .chain(answer)
+        .collect()
+}
+
+fn of_delivery(Detail { summary, attempts }: &Detail) -> Event {
+    let (endpoint, last) = (&summary.endpoint, attempts.last().map(|attempt| attempt.started_at));
+    let what = match summary.kind {
+        Kind::Callback => format!("the callback to {endpoint}"),
+        Kind::Amc => "AMC's push".to_owned(),
+        Kind::Swarm => format!("the notification to {endpoint}"),
+        Kind::File => "the copy of an attachment".to_owned(),
+        Kind::Chat | Kind::Typing => format!("the post to {endpoint}"),
+    };
+    let outcome = summary.last_outcome.as_ref().map(|outcome| format!(" ({outcome})")).unwrap_or_default();
+    match (summary.state, summary.due_at) {
+        (DeliveryState::Delivered, _) => event(last, "delivered", what),
+        (DeliveryState::Dead, _) => event(last, "undelivered", format!("{what} was given up{outcome}")),
+        (DeliveryState::Held, _) => event(None, "waiting", format!("{what} goes when its run ends")),
+        (DeliveryState::Offered, _) => event(None, "waiting", format!("{what} waits for a runner's bridge")),
+        (DeliveryState::Pending, Some(due)) if last.is_some() => {
+            event(None, "waiting", format!("{what} goes on at {due}{outcome}"))
+        }
+        _ => event(None, "waiting", format!("{what} is on its way")),
+    }
+}

@@ -1,0 +1,76 @@
+//! `hookwake show`.
+
+use anyhow::{Context as _, Result};
+use hookwake_core::ids::MessageId;
+use hookwake_core::text::head;
+use serde_json::Value;
+
+use crate::cli::output::{clock, items_at, say, say_marked, text_at};
+use crate::client::Client;
+
+const SHORT_BYTES: usize = 2000;
+
+#[derive(clap::Args)]
+pub(in crate::cli) struct Show {
+    /// The id of a message, or of one of its runs or deliveries
+    #[arg(value_parser = message_in)]
+    id: MessageId,
+    /// Cut no long text
+    #[arg(long)]
+    full: bool,
+    /// Print the gateway's JSON
+    #[arg(long)]
+    json: bool,
+}
+
+/// All three kinds of id hold the message's ULID.
+pub(super) fn message_in(id: &str) -> Result<MessageId> {
+    let ulid = id.trim().split('_').nth(1).unwrap_or_default();
+    format!("msg_{}", ulid.to_uppercase()).parse().ok().context("give an id that starts with msg_, run_ or dlv_")
+}
+
+impl Show {
+    pub(super) async fn run(self, client: &Client) -> Result<()> {
+        let story: Value = client.get(&format!("/admin/calls/{}", self.id)).await?;
+        if self.json {
+            say(format_args!("{story:#}"));
+            return Ok(());
+        }
+        say(format_args!("{} in {}. Times are UTC.\n", self.id, text_at(&story, "/channelId")));
+        for event in items_at(&story, "/events") {
+            say_marked(
+                &format!("{}  ", clock(text_at(event, "/at"))),
+                text_at(event, "/what"),
+                &text_at(event, "/detail").replace('\n', " "),
+            );
+        }
+        let headers = story.get("headers").and_then(Value::as_object).into_iter().flatten();
+        self.section(
+            "Headers",
+            &String::from_iter(
+                headers.map(|(name, value)| format!("{name}: {}\n", value.as_str().unwrap_or_default())),
+            ),
+        );
+        self.section("Body", text_at(&story, "/body"));
+        for (index, run) in items_at(&story, "/runs").iter().enumerate() {
+            let prompt =
+                items_at(&story, &format!("/prompts/{index}/prompt/parts")).iter().map(|part| text_at(part, "/text"));
+            self.section(&format!("Prompt of {}", text_at(run, "/id")), &String::from_iter(prompt));
+            let tools = items_at(run, "/toolCalls")
+                .iter()
+                .map(|call| format!("{} {}\n", text_at(call, "/tool"), text_at(call, "/input")));
+            self.section("Tool calls", &String::from_iter(tools));
+            self.section("Answer", text_at(run, "/answer"));
+        }
+        Ok(())
+    }
+
+    /// Indented, so that no line of a caller's can pass for one of ours.
+    fn section(&self, heading: &str, text: &str) {
+        let shown = if self.full { text } else { head(text, SHORT_BYTES) };
+        if !shown.trim().is_empty() {
+            let rest = if shown.len() < text.len() { "… (--full shows more)" } else { "" };
+            say(format_args!("\n{heading}\n  {}{rest}", Vec::from_iter(shown.lines()).join("\n  ")));
+        }
+    }
+}
