@@ -13,12 +13,24 @@ pub(crate) fn make_private_dir(path: &Path) -> io::Result<()> {
 
 /// Replaces the file, with mode 0600, and returns once it is on disk.
 pub(crate) fn write_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let folder = path.parent().ok_or(io::ErrorKind::InvalidFilename)?;
-    let mut file = NamedTempFile::new_in(folder)?;
+    let mut file = draft_of(path)?;
     file.write_all(bytes)?;
-    file.as_file().sync_all()?;
-    file.persist(path)?;
-    File::open(folder)?.sync_all()
+    put_in_place(file, path)
+}
+
+/// A file with mode 0600 beside `path`, which is removed unless it is [`put_in_place`].
+pub(crate) fn draft_of(path: &Path) -> io::Result<NamedTempFile> {
+    NamedTempFile::new_in(folder_of(path)?)
+}
+
+pub(crate) fn put_in_place(draft: NamedTempFile, path: &Path) -> io::Result<()> {
+    draft.as_file().sync_all()?;
+    draft.persist(path)?;
+    File::open(folder_of(path)?)?.sync_all()
+}
+
+fn folder_of(path: &Path) -> io::Result<&Path> {
+    Ok(path.parent().ok_or(io::ErrorKind::InvalidFilename)?)
 }
 
 /// Also removes read-only folders, such as Go's module cache leaves. It follows no link.

@@ -14,13 +14,18 @@ use crate::{File, pieces};
 const PATH: &str = "(SELECT fullkey FROM json_each(attachments) WHERE value ->> 'id' = :id)";
 
 impl File {
-    /// As the platform describes it. The type goes into a header, so an odd one is not taken.
+    /// As the platform describes it.
     pub fn expected(now: Timestamp, mime: Option<String>, size_bytes: usize) -> Self {
+        Self::described(AttachmentId::generate(now), mime, size_bytes)
+    }
+
+    /// The type goes into a header, so an odd one is not taken.
+    pub fn described(id: AttachmentId, mime: Option<String>, size_bytes: usize) -> Self {
         let is_plain = |mime: &String| {
             mime.contains('/') && mime.len() <= LONGEST_LABEL && mime.chars().all(|c| c.is_ascii_graphic() || c == ' ')
         };
         let mime = mime.filter(is_plain).unwrap_or_else(|| UNKNOWN_TYPE.to_owned());
-        Self { id: AttachmentId::generate(now), mime, size_bytes }
+        Self { id, mime, size_bytes }
     }
 }
 
@@ -40,7 +45,7 @@ pub async fn keep(
     let is_listed = format!("messages.id = :message AND {PATH} IS NOT NULL");
     Ok(vec![
         params.bind(&format!(
-            "INSERT OR IGNORE INTO attachments
+            "INSERT OR IGNORE INTO attachments (id, mime, size_bytes, name, created_at)
              SELECT :id, attachments ->> ({PATH} || '.mime'), :size, :name, :now FROM messages WHERE {is_listed}"
         )),
         params.bind(&format!(

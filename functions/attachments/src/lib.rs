@@ -4,7 +4,7 @@
 
 mod copy;
 mod fetch;
-mod pieces;
+pub mod pieces;
 mod sweep;
 mod upload;
 
@@ -14,7 +14,7 @@ use hookwake_core::access::Reach;
 use hookwake_core::extract::Origin;
 use hookwake_core::ids::{AttachmentId, MessageId};
 use hookwake_core::ports::StoreError;
-use hookwake_core::sql::Statement;
+use hookwake_core::sql::{Statement, flag_column};
 use hookwake_core::{ApiError, Context, Settings, Timestamp, limits, params};
 use serde::{Deserialize, Serialize};
 use utoipa::{OpenApi, ToSchema};
@@ -64,6 +64,9 @@ struct Record {
     file: File,
     name: Option<String>,
     created_at: Timestamp,
+    /// Such a one never expires.
+    #[serde(deserialize_with = "flag_column")]
+    is_from_amc: bool,
 }
 
 /// The attachment that a URL of ours names, with or without its host. Nothing is ever fetched from it.
@@ -100,7 +103,11 @@ async fn find(cx: &Context, reach: &Reach, ids: &[AttachmentId]) -> Result<Vec<R
     );
     let [records, settings] = cx.store().read_together([records, Settings::query()]).await?;
     let expired = cx.now() - Settings::of(settings)?.attachment_retention();
-    Ok(records.all::<Record>()?.into_iter().filter(|record| record.created_at > expired).collect())
+    Ok(records
+        .all::<Record>()?
+        .into_iter()
+        .filter(|record| record.is_from_amc || record.created_at > expired)
+        .collect())
 }
 
 /// The contract has no code of its own for this.

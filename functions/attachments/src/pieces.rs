@@ -4,13 +4,13 @@ use hookwake_core::ids::AttachmentId;
 use hookwake_core::{Context, limits};
 
 /// Stored attachments depend on it, so it cannot change.
-pub(crate) const BYTES: usize = 4 * limits::MIB;
+pub const BYTES: usize = 4 * limits::MIB;
 
-pub(crate) fn key(id: &AttachmentId, index: usize) -> String {
+pub fn key(id: &AttachmentId, index: usize) -> String {
     format!("{id}_{index}")
 }
 
-pub(crate) fn keys(id: &AttachmentId, size: usize) -> Vec<String> {
+pub fn keys(id: &AttachmentId, size: usize) -> Vec<String> {
     (0..size.div_ceil(BYTES)).map(|index| key(id, index)).collect()
 }
 

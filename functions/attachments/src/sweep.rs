@@ -11,7 +11,9 @@ const MOST_AT_ONCE: usize = 20;
 /// The attachments' part of the tick. Returns a time only while it is behind: every host ticks
 /// unasked often enough for a schedule of days.
 pub async fn tick(cx: &Context) -> Result<Option<Timestamp>, StoreError> {
-    let oldest = params!(most = MOST_AT_ONCE).bind("SELECT * FROM attachments ORDER BY id LIMIT :most");
+    let oldest = params!(most = MOST_AT_ONCE).bind(
+        "SELECT * FROM attachments INDEXED BY attachments_expiring WHERE NOT is_from_amc ORDER BY id LIMIT :most",
+    );
     let [oldest, settings] = cx.store().read_together([oldest, Settings::query()]).await?;
     let expired = cx.now() - Settings::of(settings)?.attachment_retention();
     let mut ids = Vec::new();

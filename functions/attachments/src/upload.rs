@@ -76,7 +76,10 @@ pub async fn receive(
     let [] = cx
         .store()
         .write(vec![
-            params.bind("INSERT OR IGNORE INTO attachments VALUES (:id, :mime, :size, :name, :now)"),
+            params.bind(
+                "INSERT OR IGNORE INTO attachments (id, mime, size_bytes, name, created_at)
+                 VALUES (:id, :mime, :size, :name, :now)",
+            ),
             params.bind("INSERT OR IGNORE INTO attachment_channels SELECT :id, :channel WHERE :channel IS NOT NULL"),
         ])
         .await?;

@@ -11,9 +11,8 @@ use http::request::Parts;
 use crate::destination::{Destination, DestinationError, Network};
 use crate::in_flight::InFlight;
 use crate::ports::{Background, Bell, Blobs, Clock, Http, Ports};
+use crate::vault::SHORTEST_VAULT_KEY;
 use crate::{ApiError, Secret, Store, Timestamp, Vault};
-
-const SHORTEST_VAULT_KEY: usize = 16;
 
 /// The two secrets without which a gateway serves nothing.
 #[derive(Clone)]
@@ -48,10 +47,8 @@ impl Keys {
     pub fn new(admin_token: Option<&str>, vault_key: Option<&str>) -> Result<Self, KeysError> {
         let admin_token = admin_token.and_then(Secret::parse).ok_or(KeysError::Missing("HOOKWAKE_TOKEN"))?;
         let vault_key = vault_key.and_then(Secret::parse).ok_or(KeysError::Missing("HOOKWAKE_VAULT_KEY"))?;
-        if vault_key.expose().len() < SHORTEST_VAULT_KEY {
-            return Err(KeysError::ShortVaultKey);
-        }
-        Ok(Self { admin_token, vault: Vault::new(&vault_key), amc: AmcVariables::default() })
+        let vault = Vault::new(&vault_key).ok_or(KeysError::ShortVaultKey)?;
+        Ok(Self { admin_token, vault, amc: AmcVariables::default() })
     }
 
     pub fn with_amc(self, variable: impl Fn(&str) -> Option<String>) -> Result<Self, KeysError> {
@@ -79,6 +76,8 @@ pub struct HostTraits {
     pub deliveries_a_tick: u32,
     /// The most connections that one endpoint may tie up.
     pub attempts_an_endpoint: u32,
+    /// The default of the setting of that name.
+    pub largest_store_megabytes: Option<u32>,
 }
 
 /// A request's extension: its peer as the host knows it, which no header of the caller's can change.

@@ -3,29 +3,30 @@
 //! Each step is one batch that starts by recording its number, so that of two instances that
 //! race, one fails whole. The number is in a table because D1 refuses `PRAGMA user_version`.
 
-use crate::params;
 use crate::sql::Statement;
+use crate::{Timestamp, params};
 
-/// In these files a semicolon at the end of a line ends a statement, and nothing else does.
+/// In these files a semicolon at the end of a line ends a statement, and nothing else does. `:now` is bound.
 const STEPS: &[&str] = &[
     include_str!("../migrations/0001_spine.sql"),
     include_str!("../migrations/0002_chats.sql"),
     include_str!("../migrations/0003_control.sql"),
+    include_str!("../migrations/0004_upkeep.sql"),
     include_str!("../migrations/0005_stories.sql"),
 ];
 
-pub(crate) const LATEST: usize = STEPS.len();
+pub const LATEST: usize = STEPS.len();
 pub(crate) const HAS_VERSION: &str = "SELECT name FROM sqlite_master WHERE name = 'schema_versions'";
 pub(crate) const VERSION: &str = "SELECT max(version) FROM schema_versions";
 
 /// The batch that follows `version`, if this program knows one.
-pub(crate) fn step_from(version: usize) -> Option<Vec<Statement>> {
+pub(crate) fn step_from(version: usize, now: Timestamp) -> Option<Vec<Statement>> {
     let script = crate::text::from_file(STEPS.get(version)?);
     let mut batch = vec![
         "CREATE TABLE IF NOT EXISTS schema_versions (version INTEGER PRIMARY KEY)".into(),
         params!(version = version + 1).bind("INSERT INTO schema_versions VALUES (:version)"),
     ];
     // Spin runs only the first statement of a text, and reports success.
-    batch.extend(script.split_terminator(";\n").map(Statement::from));
+    batch.extend(script.split_terminator(";\n").map(|sql| params!(now = now).bind(sql)));
     Some(batch)
 }

@@ -57,6 +57,14 @@ pub trait Sql: Send + Sync {
 
     /// As [`Self::write`], for statements that change nothing.
     async fn read(&self, batch: Arc<[Statement]>) -> Result<Vec<Rows>, StoreError>;
+
+    /// The bytes in use. Deleting rows lowers it, though a file keeps its length.
+    async fn size(&self) -> Result<u64, StoreError> {
+        let pages_in_use = "SELECT (page_count - freelist_count) * page_size AS bytes
+                            FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
+        let rows = self.read([pages_in_use.into()].into()).await?.pop().unwrap_or_default();
+        rows.value()?.ok_or_else(|| StoreError::failed("the database did not tell its size"))
+    }
 }
 
 /// Large values under keys of letters, digits and `_`. A key is only ever given one value.

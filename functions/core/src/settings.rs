@@ -16,6 +16,8 @@ use crate::{AmcVariables, ApiError, Context, Place, Sealed, Secret, VaultError, 
 const PUSH_URL: &str = "pushUrl";
 const PUSH_SECRET: &str = "pushSecret";
 const SOLANA_RPC_URL: &str = "solanaRpcUrl";
+/// A URL can hold a key.
+const SEALED: [&str; 3] = [PUSH_URL, PUSH_SECRET, SOLANA_RPC_URL];
 /// Shown in place of a sealed value. Sent back, it keeps that value.
 const HIDDEN: &str = "(hidden)";
 
@@ -28,6 +30,11 @@ pub struct Settings {
     /// How many sends that bucket holds.
     #[schema(minimum = 1)]
     pub send_burst: u32,
+    /// How long a finished message is kept, with its runs and deliveries.
+    #[schema(minimum = 1)]
+    retention_days: u32,
+    /// Past this size of the database, the oldest finished messages go early. 0 is no limit.
+    largest_store_megabytes: Option<u32>,
     /// How long an attachment's bytes are kept.
     #[schema(minimum = 1)]
     attachment_retention_days: u32,
@@ -61,6 +68,8 @@ impl Default for Settings {
         Self {
             sends_per_second: 1.0,
             send_burst: 5,
+            retention_days: 90,
+            largest_store_megabytes: None,
             attachment_retention_days: 90,
             push_url: None,
             push_secret: None,
@@ -88,14 +97,22 @@ impl Settings {
     }
 
     pub async fn get(cx: &Context) -> Result<Self, StoreError> {
-        Self::of(cx.store().read(Self::query()).await?)
+        Ok(Self::of(cx.store().read(Self::query()).await?)?.with_host_defaults(cx))
+    }
+
+    fn with_host_defaults(self, cx: &Context) -> Self {
+        Self { largest_store_megabytes: self.largest_store_megabytes.or(cx.host().largest_store_megabytes), ..self }
+    }
+
+    /// The name that a setting is sealed under, if it is a secret.
+    pub fn secret_name(setting: &str) -> Option<String> {
+        SEALED.contains(&setting).then(|| vault_name(setting))
     }
 
     /// Sets the fields that are given. `null` brings back a default.
     pub async fn change(cx: &Context, mut changes: Map<String, Value>) -> Result<Self, ApiError> {
         changes.retain(|_, value| value != HIDDEN);
-        // A URL can hold a key.
-        for name in [PUSH_URL, PUSH_SECRET, SOLANA_RPC_URL] {
+        for name in SEALED {
             if let Some(value) = changes.get_mut(name).filter(|value| !value.is_null()) {
                 *value = json!(seal(cx, name, value)?);
             }
@@ -113,7 +130,7 @@ impl Settings {
         let clear = params.bind("DELETE FROM settings WHERE name IN (SELECT key FROM json_each(:changes))");
         let set = params.bind("INSERT INTO settings SELECT key, value FROM json_each(:texts)");
         let [now] = cx.store().write(vec![clear, set, Self::query()]).await?;
-        Ok(Self::of(now)?)
+        Ok(Self::of(now)?.with_host_defaults(cx))
     }
 
     fn check(&self) -> Result<(), ApiError> {
@@ -134,6 +151,7 @@ impl Settings {
             ("sendsPerSecond", (0.0001..=1000.0).contains(&self.sends_per_second), "it can be 0.0001 to 1000"),
             ("webhookOrigins", self.webhook_origins.iter().all(is_origin), "write each like http://127.0.0.1:9000"),
             ("sendBurst", self.send_burst > 0, "it must be 1 or more"),
+            ("retentionDays", self.retention_days > 0, "it must be 1 or more"),
             ("attachmentRetentionDays", self.attachment_retention_days > 0, "it must be 1 or more"),
         ];
         let broken = rules.into_iter().find(|(_, holds, _)| !holds);
@@ -158,8 +176,22 @@ impl Settings {
     }
 
     pub fn attachment_retention(&self) -> Duration {
-        Duration::from_secs(u64::from(self.attachment_retention_days) * 24 * 60 * 60)
+        Duration::from_hours(u64::from(self.attachment_retention_days) * 24)
     }
+
+    pub fn retention(&self) -> Duration {
+        Duration::from_hours(u64::from(self.retention_days) * 24)
+    }
+
+    /// In bytes. A megabyte is a million, as D1 counts.
+    pub fn largest_store(&self, cx: &Context) -> Option<u64> {
+        let megabytes = self.largest_store_megabytes.or(cx.host().largest_store_megabytes)?;
+        (megabytes > 0).then(|| u64::from(megabytes) * 1_000_000)
+    }
+}
+
+fn vault_name(setting: &str) -> String {
+    format!("settings/{setting}")
 }
 
 fn seal(cx: &Context, name: &str, value: &Value) -> Result<Sealed, ApiError> {
@@ -170,11 +202,11 @@ fn seal(cx: &Context, name: &str, value: &Value) -> Result<Sealed, ApiError> {
     if name != PUSH_SECRET {
         Destination::new(secret.expose(), Network::Anywhere).map_err(|error| ApiError::invalid_field(name, error))?;
     }
-    Ok(cx.vault().seal(&format!("settings/{name}"), &secret)?)
+    Ok(cx.vault().seal(&vault_name(name), &secret)?)
 }
 
 fn open(cx: &Context, name: &str, sealed: &Option<Sealed>) -> Result<Option<Secret>, VaultError> {
-    sealed.as_ref().map(|sealed| cx.vault().open(&format!("settings/{name}"), sealed)).transpose()
+    sealed.as_ref().map(|sealed| cx.vault().open(&vault_name(name), sealed)).transpose()
 }
 
 fn hidden<S: serde::Serializer>(sealed: &Option<Sealed>, serializer: S) -> Result<S::Ok, S::Error> {

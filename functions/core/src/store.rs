@@ -43,13 +43,18 @@ impl Store<'_> {
         last(self.run(Access::Write, batch.into()).await?)
     }
 
+    /// In bytes.
+    pub async fn size(&self) -> Result<u64, StoreError> {
+        self.ports.sql.size().await
+    }
+
     /// Brings the store to this version's format. A newer store is refused, untouched.
     pub async fn migrate(&self) -> Result<(), StoreError> {
         if self.memory.migrated.load(Ordering::Acquire) {
             return Ok(());
         }
         let mut version = self.version().await?;
-        while let Some(batch) = migrations::step_from(version) {
+        while let Some(batch) = migrations::step_from(version, self.ports.clock.now()) {
             let applied = self.run(Access::Write, batch.into()).await;
             let before = std::mem::replace(&mut version, self.version().await?);
             // Losing the race to another instance is no failure.

@@ -11,10 +11,11 @@ use sha2::{Digest, Sha256};
 
 use crate::{Secret, random_bytes};
 
+pub const SHORTEST_VAULT_KEY: usize = 16;
 const FORMAT: &str = "v1.";
 const NONCE_BYTES: usize = 24;
 
-/// The keys that come from `HOOKWAKE_VAULT_KEY`.
+/// The keys that come from `HOOKWAKE_VAULT_KEY`, or from an export's key.
 #[derive(Clone)]
 pub struct Vault {
     root: Hmac<Sha256>,
@@ -33,9 +34,11 @@ pub enum VaultError {
 }
 
 impl Vault {
-    pub(crate) fn new(key: &Secret) -> Self {
+    /// `None` if the key is too short.
+    pub fn new(key: &Secret) -> Option<Self> {
         // A digest of SHA-512 is exactly one HMAC-SHA256 block, so this constructor cannot fail.
-        Self { root: <Hmac<Sha256> as hmac::KeyInit>::new(&sha2::Sha512::digest(key.expose())) }
+        let root = <Hmac<Sha256> as hmac::KeyInit>::new(&sha2::Sha512::digest(key.expose()));
+        (key.expose().len() >= SHORTEST_VAULT_KEY).then_some(Self { root })
     }
 
     pub fn seal(&self, name: &str, secret: &Secret) -> Result<Sealed, VaultError> {
@@ -75,11 +78,11 @@ mod tests {
 
     #[test]
     fn a_sealed_secret_opens_only_under_its_name_and_key() {
-        let vault = Vault::new(&Secret::generate(""));
+        let vault = Vault::new(&Secret::generate("")).unwrap();
         let sealed = vault.seal("a", &Secret::parse("plum-42").unwrap()).unwrap();
 
         assert_eq!(vault.open("a", &sealed).unwrap().expose(), "plum-42");
         assert!(vault.open("b", &sealed).is_err());
-        assert!(Vault::new(&Secret::generate("")).open("a", &sealed).is_err());
+        assert!(Vault::new(&Secret::generate("")).unwrap().open("a", &sealed).is_err());
     }
 }

@@ -99,6 +99,7 @@ pub(crate) fn count(state: State, params: &Params, guard: &str) -> Statement {
         .bind(&format!("UPDATE subscriptions SET {change} subscriber = :endpoint AND disabled_at IS NULL AND {guard}"))
 }
 
-fn vault_name(subscriber: &str) -> String {
+/// The name that its secret is sealed under.
+pub fn vault_name(subscriber: &str) -> String {
     format!("subscription/{subscriber}")
 }

@@ -33,6 +33,7 @@ static ROUTER: LazyLock<Router> = LazyLock::new(|| {
         .merge(hookwake_mcp::router())
         .merge(hookwake_admin::router())
         .merge(hookwake_console::router())
+        .merge(hookwake_upkeep::router())
         .method_not_allowed_fallback(async || ApiError::method_not_allowed())
         .fallback(async || {
             let error = ApiError::not_found("NOT_FOUND", "nothing is served at this address");

@@ -49,9 +49,17 @@ async fn start(cx: &Context) -> Result<(Option<Timestamp>, Vec<Attempt>), StoreE
     Ok((next, attempts))
 }
 
+/// One part's failure does not hold up the others.
 async fn sweep(cx: &Context) -> Option<Timestamp> {
-    let swept = hookwake_mailbox::tick(cx).await.and(hookwake_attachments::tick(cx).await);
-    swept.inspect_err(|error| tracing::error!(%error, "the sweep failed")).ok().flatten()
+    let parts = [
+        hookwake_mailbox::tick(cx).await.map(|()| None),
+        hookwake_attachments::tick(cx).await,
+        hookwake_upkeep::tick(cx).await,
+    ];
+    parts
+        .into_iter()
+        .filter_map(|part| part.inspect_err(|error| tracing::error!(%error, "the sweep failed")).ok()?)
+        .min()
 }
 
 /// Each contract's body is written by the function that has its facts.

@@ -18,7 +18,7 @@ use sha2::{Digest, Sha256};
 use crate::plan::{Gate, Plan};
 
 /// Senders retry for days.
-pub(crate) const DEDUPE_WINDOW: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+pub const DEDUPE_WINDOW: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 const LONGEST_PLAIN_DEDUPE_KEY: usize = 128;
 const SAME_DELIVERY: &str = "connector = :connector AND dedupe_key = :key";
 /// Platforms' ids have no index, so only a channel's recent messages are searched.
@@ -237,7 +237,8 @@ pub(crate) async fn forget_delivery(cx: &Context, message: &MessageId) -> Result
     cx.store().write(vec![params!(id = message).bind(forget)]).await.map(|[]| ())
 }
 
-fn dedupe_key(delivery: String) -> String {
+/// A delivery id as it is stored.
+pub fn dedupe_key(delivery: String) -> String {
     let is_plain = delivery.len() <= LONGEST_PLAIN_DEDUPE_KEY && !delivery.contains('\0');
     if is_plain { delivery } else { hex::encode(Sha256::digest(delivery)) }
 }

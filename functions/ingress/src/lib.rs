@@ -26,6 +26,7 @@ use hookwake_core::extract::PathId;
 use hookwake_core::ids::{ChannelId, ConnectorId, MessageId};
 use hookwake_core::{ApiError, Context, params, with_top_level_message};
 
+pub use accept::{DEDUPE_WINDOW, dedupe_key};
 pub use chat::{BridgeApi, ChatHealth, carry, chat_health};
 use connector::{Adapter, Door};
 pub use missy::{Popped, pop};

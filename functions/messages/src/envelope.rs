@@ -31,6 +31,7 @@ pub(crate) struct Envelope {
     pub(crate) timestamp: Timestamp,
     direction: Direction,
     /// The call's event data. Of a long one, only `body_size`, and `text_is_cut` if `text` is not whole.
+    /// A message that was imported from AMC keeps its own.
     #[schema(value_type = Object)]
     raw: Box<RawValue>,
 }
@@ -66,6 +67,8 @@ struct Row {
     text: Option<String>,
     #[serde(deserialize_with = "flag_column")]
     text_is_cut: bool,
+    #[serde(deserialize_with = "flag_column")]
+    is_from_amc: bool,
     #[serde(flatten)]
     call: StoredCall,
 }
@@ -86,6 +89,7 @@ impl Extent {
         format!(
             "SELECT seq, id AS message, connector, source, channel, channel_type, direction, sender, sender_name, person,
                     reply_to, attachments, received_at, method, headers, query, body_storage, body_size,
+                    amc_batch IS NOT NULL AS is_from_amc,
                     CASE WHEN body_size <= {room} THEN body END AS body, {is_long} AS text_is_cut,
                     CASE WHEN {is_long}
                          THEN substr(coalesce(text, CASE WHEN body_storage != 'base64' THEN body END), 1, {room})
@@ -110,12 +114,14 @@ impl Extent {
     async fn envelope(self, cx: &Context, origin: &Origin, row: Row) -> Result<Envelope, StoreError> {
         let Self(room) = self;
         let (id, connector, body_size) = (row.call.message.clone(), row.call.connector.clone(), row.call.body_size);
-        let is_shown = row.direction == Direction::Inbound && body_size <= room;
+        let is_shown = (row.direction == Direction::Inbound || row.is_from_amc) && body_size <= room;
         let call = if is_shown { row.call.open(cx).await? } else { None };
+        let amcs_raw = call.as_ref().filter(|_| row.is_from_amc).map(|(_, body)| body.clone());
         let event = call.and_then(|(head, body)| Event::parse(head, &body).ok());
         let text = row.text.or_else(|| Some(event.as_ref()?.source().render(room).into_owned()));
         let text_is_cut = row.text_is_cut || text.is_none();
         let raw = match event {
+            _ if let Some(raw) = amcs_raw.filter(|_| !text_is_cut) => serde_json::from_slice(&raw),
             Some(event) => raw_of(event, row.source),
             None if row.direction == Direction::Outbound && !text_is_cut => to_raw_value(&json!({})),
             None => {

@@ -8,6 +8,7 @@ mod push;
 mod quarantine;
 mod reader;
 mod send;
+pub mod stretches;
 mod unread;
 
 use axum::Router;

@@ -22,7 +22,7 @@ use crate::page::{Page, Paging};
 use crate::reader::{AgentId, Reader};
 
 /// The largest integer that D1 carries exactly.
-const FOR_EVER: i64 = (1 << 53) - 1;
+pub(crate) const FOR_EVER: i64 = (1 << 53) - 1;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -126,8 +126,18 @@ fn in_source(scope: &str) -> String {
 }
 
 /// The same for a channel's scope.
-fn in_channel(scope: &str) -> String {
+pub(crate) fn in_channel(scope: &str) -> String {
     format!("messages INDEXED BY messages_by_channel WHERE {IN_INBOX} AND channel = substr({scope}, 2)")
+}
+
+/// SQL that is true of a stretch that is not empty.
+pub(crate) fn holds_a_message() -> String {
+    format!(
+        "CASE WHEN scope LIKE '#%' THEN EXISTS (SELECT 1 FROM {} AND seq BETWEEN first_seq AND last_seq)
+         ELSE EXISTS (SELECT 1 FROM {} AND seq BETWEEN first_seq AND last_seq) END",
+        in_channel("scope"),
+        in_source("scope")
+    )
 }
 
 /// Takes the messages `:ids` out of the stretches of `:reader`. To repeat it changes nothing.
@@ -142,12 +152,7 @@ fn cut_out(params: &Params) -> [Statement; 3] {
     );
     let next_end =
         "(SELECT min(last_seq) FROM unread WHERE reader = :reader AND scope = marked.scope AND last_seq >= marked.seq)";
-    let holds_a_message = format!(
-        "CASE WHEN scope LIKE '#%' THEN EXISTS (SELECT 1 FROM {} AND seq BETWEEN first_seq AND last_seq)
-         ELSE EXISTS (SELECT 1 FROM {} AND seq BETWEEN first_seq AND last_seq) END",
-        in_channel("scope"),
-        in_source("scope")
-    );
+    let holds_a_message = holds_a_message();
     [
         format!("{marked} INSERT OR IGNORE INTO unread SELECT DISTINCT :reader, scope, {FOR_EVER}, 0 FROM marked"),
         // What lies before each mark becomes a stretch of its own, and the old one starts after its last mark.

@@ -1,6 +1,7 @@
 //! The settings of an AMC installation: its variables, and its `.env` file behind them.
 
 mod dotenv;
+pub(crate) mod store;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;

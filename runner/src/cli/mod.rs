@@ -20,6 +20,7 @@ mod serve;
 mod service;
 mod starter;
 mod token;
+mod transfer;
 mod watch;
 
 use std::path::PathBuf;
@@ -37,10 +38,11 @@ use crate::worker::{self, Results};
 
 const VARIABLES: &str = "\
 Variables:
-  HOOKWAKE_HOME       The folder of hookwake.toml and the data
-  HOOKWAKE_URL        The gateway's address; by default the login's, else that of the `serve` in that folder
-  HOOKWAKE_TOKEN      The token for it; for `serve`, the admin token
-  HOOKWAKE_VAULT_KEY  For `serve`: the key that seals stored secrets";
+  HOOKWAKE_HOME        The folder of hookwake.toml and the data
+  HOOKWAKE_URL         The gateway's address; by default the login's, else that of the `serve` in that folder
+  HOOKWAKE_TOKEN       The token for it; for `serve`, the admin token
+  HOOKWAKE_VAULT_KEY   For `serve`: the key that seals stored secrets
+  HOOKWAKE_BACKUP_KEY  For `export` and `import`: the key that seals the secrets in the file";
 
 /// Turns webhooks into agent runs.
 #[derive(Parser)]
@@ -90,6 +92,10 @@ enum Command {
         /// A JSON file of those to change, or - for stdin
         changes: Option<PathBuf>,
     },
+    /// Write all that the gateway holds to a file, as a backup or to move it
+    Export(transfer::Export),
+    /// Load such a file into a new gateway, or bring in the messages of an AMC install
+    Import(transfer::Import),
     /// Serve the inbox's tools over stdio, for an MCP client
     Mcp(mcp::Mcp),
     /// Fill a run's folder, as an agent's `prepare` command
@@ -151,6 +157,8 @@ impl Command {
             Self::Delivery(command) => command.run(&gateway::find(&home)?).await,
             Self::Control(command) => command.run(&gateway::find(&home)?).await,
             Self::Settings { changes } => gateway_settings::run(&gateway::find(&home)?, changes).await,
+            Self::Export(export) => export.run(&gateway::find(&home)?).await,
+            Self::Import(import) => import.run(&gateway::find(&home)?).await,
             Self::Mcp(mcp) => mcp.run(&home).await,
             Self::Token(command) => command.run(&gateway::find(&home)?).await,
         };

@@ -97,7 +97,9 @@ impl Serve {
 
 async fn apply_settings(amc: &Variables, client: &Client) -> Result<()> {
     for name in ["AMC_DB_PATH", "AMC_ATTACHMENT_DIR"].into_iter().filter(|name| amc.get(name).is_some()) {
-        tracing::warn!("{name} is left alone: Hookwake keeps its own store, in its home");
+        tracing::warn!(
+            "{name} is left alone: Hookwake keeps its own store, in its home. `hookwake import --amc` reads it"
+        );
     }
     let settings = amc.settings()?;
     if !settings.is_empty() {

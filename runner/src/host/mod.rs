@@ -31,6 +31,7 @@ const TRAITS: HostTraits = HostTraits {
     is_one_process: true,
     deliveries_a_tick: 32,
     attempts_an_endpoint: 16,
+    largest_store_megabytes: None,
 };
 /// How often the tick runs when nothing has asked for it.
 const IDLE_TICK: Duration = Duration::from_secs(60);

@@ -5,5 +5,7 @@ mod deliveries;
 mod format;
 mod inbox;
 mod records;
+mod retention;
 mod schedules;
+mod tables;
 mod wallets;

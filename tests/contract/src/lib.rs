@@ -54,6 +54,7 @@ pub const CHECKS: &[Check] = checks![
     sql::the_longest_answer_fits_a_row,
     sql::a_list_is_one_parameter,
     sql::batches_sent_at_once_do_not_mix,
+    sql::the_size_grows_with_a_row_and_shrinks_without_it,
     blobs::every_byte_comes_back,
     blobs::keys_are_apart_and_a_put_can_be_repeated,
     blobs::what_is_deleted_or_was_never_put_is_none,

@@ -112,6 +112,18 @@ pub(crate) async fn batches_sent_at_once_do_not_mix(bench: &Bench) -> Result<()>
     same(counts, Vec::from_iter(1..=10))
 }
 
+pub(crate) async fn the_size_grows_with_a_row_and_shrinks_without_it(bench: &Bench) -> Result<()> {
+    empty_table(bench).await?;
+    let before = bench.cx.store().size().await?;
+    stored(bench, &json!({ "words": "x".repeat(1_000_000) })).await?;
+    let full = bench.cx.store().size().await?;
+    empty_table(bench).await?;
+    let after = bench.cx.store().size().await?;
+    let is_one_row = |smaller: u64| (900_000..1_100_000).contains(&full.saturating_sub(smaller));
+    ensure!(before > 0 && is_one_row(before) && is_one_row(after), "the sizes were {before}, {full} and {after}");
+    Ok(())
+}
+
 async fn empty_table(bench: &Bench) -> Result<()> {
     let batch = [
         "CREATE TABLE IF NOT EXISTS contract (id INTEGER PRIMARY KEY, whole INTEGER, fraction REAL, words TEXT)",

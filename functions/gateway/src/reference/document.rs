@@ -43,6 +43,7 @@ pub(crate) fn document() -> Document {
         ("Inbox", hookwake_mcp::Api::openapi()),
         ("Senders", hookwake_ingress::Api::openapi()),
         ("Admin", hookwake_admin::Api::openapi()),
+        ("Admin", hookwake_upkeep::Api::openapi()),
         ("Runners", hookwake_runs::Api::openapi()),
         ("Runners", hookwake_ingress::BridgeApi::openapi()),
         ("Runners", crate::overview::Api::openapi()),

@@ -29,6 +29,13 @@ impl D1 {
         let results = self.0.batch(batch.iter().map(prepare).collect::<Result<_, _>>()?).await?;
         results.iter().map(|result| result.results().map(Rows)).collect()
     }
+
+    /// D1 refuses the pragmas that count pages, and tells its size with every result.
+    async fn size_after_a_query(&self) -> Result<Option<usize>, Error> {
+        let results = self.0.batch(vec![self.0.prepare("SELECT 1").bind(&[])?]).await?;
+        let Some(result) = results.first() else { return Ok(None) };
+        Ok(result.meta()?.and_then(|meta| meta.size_after))
+    }
 }
 
 #[async_trait]
@@ -39,6 +46,11 @@ impl Sql for D1 {
 
     async fn read(&self, batch: Arc<[Statement]>) -> Result<Vec<Rows>, StoreError> {
         self.write(batch).await
+    }
+
+    async fn size(&self) -> Result<u64, StoreError> {
+        let size = self.size_after_a_query().into_send().await.map_err(classify)?;
+        size.map(|bytes| bytes as u64).ok_or_else(|| StoreError::failed("D1 did not tell its size"))
     }
 }
 

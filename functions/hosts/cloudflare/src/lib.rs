@@ -34,6 +34,8 @@ const TRAITS: HostTraits = HostTraits {
     deliveries_a_tick: 2,
     // Of the six that may wait for an answer at once.
     attempts_an_endpoint: 4,
+    // Free D1 takes no more writes at 500.
+    largest_store_megabytes: Some(400),
 };
 
 static MEMORY: LazyLock<Arc<Memory>> = LazyLock::new(Arc::default);

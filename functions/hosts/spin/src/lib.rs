@@ -63,6 +63,7 @@ fn context(bell: Arc<Bell>, background: Arc<Background>) -> Result<Context, ApiE
         is_one_process: false,
         deliveries_a_tick: 16,
         attempts_an_endpoint: 16,
+        largest_store_megabytes: None,
     };
     let ports = Ports {
         sql: Arc::new(sqlite::Sqlite::default()),

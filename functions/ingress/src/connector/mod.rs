@@ -21,6 +21,7 @@ pub use policy::check_place;
 pub use save::{Draft, pause, put, remove};
 pub(crate) use secrets::SecretPair;
 use secrets::Secrets;
+pub use secrets::secret_name;
 pub use view::{View, get, list};
 
 use crate::amc::Amc;

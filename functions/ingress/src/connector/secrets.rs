@@ -28,6 +28,11 @@ impl Scope<'_> {
     }
 }
 
+/// The name that one of a connector's secrets is sealed under.
+pub fn secret_name(id: &ConnectorId, owner: &Owner, field: &str) -> String {
+    Scope { id, owner }.name(field)
+}
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct SealedSecrets(BTreeMap<String, Sealed>);
 

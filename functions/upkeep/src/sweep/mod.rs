@@ -1,0 +1,90 @@
+//! Deleting finished messages with all that hangs on them, oldest first: when they are old, and
+//! sooner when the store is too large.
+//!
+//! A tick takes one window of messages, with about 20 statements. With nothing to do it writes nothing.
+
+mod blobs;
+mod cursor;
+mod rules;
+mod window;
+
+use std::time::Duration;
+
+use hookwake_core::ports::StoreError;
+use hookwake_core::sql::flag_column;
+use hookwake_core::{Context, Settings, Timestamp, params};
+use serde::Deserialize;
+
+use crate::IS_IMPORTING;
+use cursor::Cursors;
+use rules::{Cause, IS_NOT_NEWEST, Rules};
+
+/// What is younger stays, however large the store is.
+const SHORTEST_PERIOD: Duration = Duration::from_hours(1);
+/// Messages expire in steps of this many milliseconds, so that a busy gateway does not sweep at every tick.
+const STEP: i64 = 15 * 60 * 1000;
+const MOST_KEYS_AT_ONCE: u32 = 200;
+
+#[derive(Deserialize)]
+struct Standing {
+    age_floor: Option<Timestamp>,
+    /// Then a message may be here before its open runs are.
+    #[serde(deserialize_with = "flag_column")]
+    is_importing: bool,
+    #[serde(deserialize_with = "flag_column")]
+    has_lapsed_keys: bool,
+}
+
+/// Retention's part of the tick. Returns a time only while it may be behind: every host ticks unasked
+/// often enough for the rest.
+pub async fn tick(cx: &Context) -> Result<Option<Timestamp>, StoreError> {
+    let swept_rows = sweep_rows(cx).await?;
+    let has_more_blobs = blobs::delete_discarded(cx).await?;
+    Ok((swept_rows || has_more_blobs).then(|| cx.now()))
+}
+
+/// Does the first thing that there is to do, and returns whether there was one.
+async fn sweep_rows(cx: &Context) -> Result<bool, StoreError> {
+    let now = cx.now();
+    let params = params!(now = now);
+    let lapsed = format!(
+        "SELECT seq FROM messages INDEXED BY messages_hollowed
+         WHERE disposition = 'hollowed' AND dedupe_until <= :now AND {IS_NOT_NEWEST} LIMIT {MOST_KEYS_AT_ONCE}"
+    );
+    let standing = params.bind(&format!(
+        "SELECT (SELECT since FROM age_floor) AS age_floor, {IS_IMPORTING} AS is_importing,
+                EXISTS ({lapsed}) AS has_lapsed_keys"
+    ));
+    let [standing, cursors, settings] =
+        cx.store().read_together([standing, Cursors::query(), Settings::query()]).await?;
+    let Some(standing) = standing.first::<Standing>()?.filter(|standing| !standing.is_importing) else {
+        return Ok(false);
+    };
+    let (cursors, settings) = (Cursors::of(cursors)?, Settings::of(settings)?);
+    if standing.has_lapsed_keys {
+        let [] = cx.store().write(vec![params.bind(&format!("DELETE FROM messages WHERE seq IN ({lapsed})"))]).await?;
+    }
+    let sweep = async |cause, cutoff, excess| {
+        let has_begun = standing.age_floor.is_none_or(|floor| floor <= cutoff);
+        let rules = Rules { cause, cutoff, now };
+        Ok::<_, StoreError>(has_begun && window::sweep(cx, &rules, &cursors.for_a_sweep(&rules), excess).await?)
+    };
+
+    let expired = (now - settings.retention()).millis();
+    if sweep(Cause::Age, Timestamp::from_millis(expired - expired.rem_euclid(STEP)), None).await? {
+        return Ok(true);
+    }
+    // What has just been deleted may be enough, and the next tick will see that.
+    let Some(limit) = settings.largest_store(cx).filter(|_| !standing.has_lapsed_keys) else {
+        return Ok(standing.has_lapsed_keys);
+    };
+    let size = cx.store().size().await?;
+    if size <= limit {
+        return Ok(false);
+    }
+    let swept = sweep(Cause::Size, now - SHORTEST_PERIOD, Some(size - limit)).await?;
+    if !swept {
+        tracing::warn!(size, limit, "the store is over largestStoreMegabytes, and nothing more can be swept yet");
+    }
+    Ok(swept)
+}
