@@ -44,6 +44,7 @@ CREATE TABLE approvals (
     tool       TEXT NOT NULL,
     asked_at   INTEGER NOT NULL,
     deadline   INTEGER NOT NULL,
+    lease_ms   INTEGER NOT NULL,  -- how long after it the run's lease was stretched to
     decision   TEXT,              -- approved, denied
     decided_at INTEGER,
     decided_by TEXT,

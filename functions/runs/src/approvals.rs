@@ -22,6 +22,12 @@ pub(crate) const IS_WAITING: &str = "EXISTS (
     WHERE approvals.run = runs.key AND approvals.attempt = runs.attempt AND decision IS NULL AND deadline > :now
 )";
 
+/// SQL for the end of a run's lease, or for one lease from `:now` if that is sooner and a request has stretched it.
+pub(crate) const UNSTRETCHED_LEASE: &str = "coalesce((
+    SELECT min(deadline, :now) + lease_ms FROM approvals
+    WHERE approvals.run = runs.key AND approvals.attempt = runs.attempt AND deadline + lease_ms = lease_until
+), lease_until)";
+
 const IS_ASKERS: &str = "runs.state = 'running' AND runs.attempt = approvals.attempt AND cancelled_at IS NULL";
 
 fn select(which: &str) -> String {
@@ -78,7 +84,7 @@ impl Approval {
         // No platform may take a part of it for markup, and hide that.
         let input = visible(self.input.get()).replace('`', "\\u0060");
         format!(
-            "The agent {agent} asks to use {tool}. Answer `approve {id}` or `deny {id}` within {minutes} min. \
+            "The agent {agent} asks to use {tool}. Reply `approve {id}` or `deny {id}` within {minutes} min. \
              Its exact input:\n```\n{input}\n```"
         )
     }
@@ -129,17 +135,22 @@ pub(crate) async fn ask(cx: &Context, run: &RunId, ask: &Ask) -> Result<Verdict,
         tool = visible(head(&ask.tool, 200)),
         input = ask.input.get(),
         deadline = deadline,
-        lease_until = deadline + ask.lease_seconds.duration(),
+        lease_ms = ask.lease_seconds.duration().as_millis(),
         decision = (!has_approver).then_some(Decision::Denied),
         now = now,
     );
     let mut batch = vec![
         params.bind(&format!(
-            "INSERT OR IGNORE INTO approvals (id, run, attempt, tool, asked_at, deadline, decision, input)
-             SELECT :id, key, attempt, :tool, :now, :deadline, :decision, :input FROM runs WHERE key = {RUN_KEY} AND {}",
+            "INSERT OR IGNORE INTO approvals (id, run, attempt, tool, asked_at, deadline, lease_ms, decision, input)
+             SELECT :id, key, attempt, :tool, :now, :deadline, :lease_ms, :decision, :input
+             FROM runs WHERE key = {RUN_KEY} AND {}",
             lease::IS_HELD
         )),
-        params.bind(&format!("UPDATE runs SET lease_until = :lease_until WHERE key = {RUN_KEY} AND {} RETURNING id", lease::IS_HELD)),
+        params.bind(&format!(
+            "UPDATE runs SET lease_until = (SELECT deadline + lease_ms FROM approvals WHERE approvals.id = :id)
+             WHERE key = {RUN_KEY} AND {} RETURNING id",
+            lease::IS_HELD
+        )),
     ];
     let post = settings.approvals_to.map(|to| Errand::approval(to, &ask.id, &message, now, deadline));
     let is_posted = post.is_some();

@@ -1,34 +1,21 @@
 //! Cancelling a run. One that is running keeps its place until its runner confirms, or its lease ends.
 
-use std::time::Duration;
-
 use hookwake_core::access::RUN_KEY;
 use hookwake_core::ids::RunId;
 use hookwake_core::ports::Topic;
 use hookwake_core::{ApiError, Context, params};
 
-use crate::view::{self, Run, RunState};
+use crate::view::{self, Run};
 use crate::{approvals, ending, finish};
-
-/// What is left of a lease that was stretched for an approval. Its agent is waiting, and does nothing.
-const LAST_OF_A_WAIT: Duration = Duration::from_secs(60);
 
 pub async fn cancel(cx: &Context, id: &RunId) -> Result<Run, ApiError> {
     let ((message, slot), now) = (id.parts(), cx.now());
-    let params = params!(
-        message = message,
-        slot = slot,
-        now = now,
-        soon = now + LAST_OF_A_WAIT,
-        end_state = "cancelled",
-        has_answer = ()
-    );
+    let params = params!(message = message, slot = slot, now = now, end_state = "cancelled", has_answer = ());
     let queued = format!("key = {RUN_KEY} AND cancelled_at AND state IN ('waiting', 'ready')");
     let mut batch = vec![params.bind(&format!(
-        "UPDATE runs SET cancelled_at = :now,
-                         lease_until = CASE WHEN {} THEN min(lease_until, :soon) ELSE lease_until END
+        "UPDATE runs SET cancelled_at = :now, lease_until = {}
          WHERE key = {RUN_KEY} AND finished_at IS NULL AND cancelled_at IS NULL AND leader IS NULL",
-        approvals::IS_WAITING
+        approvals::UNSTRETCHED_LEASE
     ))];
     batch.extend(ending::statements(&params, &queued));
     batch.push(
@@ -36,20 +23,19 @@ pub async fn cancel(cx: &Context, id: &RunId) -> Result<Run, ApiError> {
             "UPDATE runs SET state = 'cancelled', finished_at = :now, not_before = NULL WHERE {queued}"
         )),
     );
+    batch.push(params.bind(&format!("SELECT lease_until FROM runs WHERE key = {RUN_KEY} AND state = 'running'")));
     batch.push(hookwake_delivery::NEXT_DUE.into());
-    let [merged, _, next_delivery] = cx.store().write(batch).await?;
+    let [merged, _, lease, next_delivery] = cx.store().write(batch).await?;
+    if let Some(lease_until) = lease.value()? {
+        cx.bell().tick_at(lease_until);
+    }
     hookwake_delivery::wake_if_due(cx, next_delivery)?;
     finish::ring_answers(cx, id, merged)?;
     cx.bell().ring(&Topic::Work);
 
     let run = view::explained(cx, &message).await?.into_iter().find(|run| run.id == *id);
     match run.ok_or_else(|| ApiError::not_found("RUN_NOT_FOUND", format!("there is no run {id}")))? {
-        run if run.cancelled_at.is_some() => {
-            if run.state == RunState::Running {
-                cx.bell().tick_at(now + LAST_OF_A_WAIT);
-            }
-            Ok(run)
-        }
+        run if run.cancelled_at.is_some() => Ok(run),
         run if run.state.is_final() => Err(ApiError::conflict("RUN_ENDED", format!("{id} has ended already"))),
         Run { merged_into, .. } => {
             let leader = merged_into.as_ref().unwrap_or(id);
