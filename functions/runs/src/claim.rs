@@ -40,7 +40,8 @@ const HEADS: &str = "
     SELECT head.key FROM json_each(:agents) AS wanted CROSS JOIN runs AS head
     WHERE wanted.value > 0 AND head.key IN (
         SELECT key FROM runs INDEXED BY runs_ready
-        WHERE state = 'ready' AND agent = wanted.key AND not_before IS NULL ORDER BY ready_at, key LIMIT :limit
+        WHERE state = 'ready' AND agent = wanted.key AND ready_at >= 0 AND not_before IS NULL
+        ORDER BY ready_at, key LIMIT :limit
     )";
 const CLAIMED: &str = "state = 'running' AND claim_id = :claim";
 /// The runs among `:running` that are cancelled.
@@ -56,12 +57,13 @@ static TAKE: LazyLock<Vec<String>> = LazyLock::new(|| {
     let mut all = vec![
         agents::NOTE_CAPS.to_owned(),
         format!(
-            "UPDATE runs SET not_before = until, hold = reason FROM ({held}) WHERE key = held_key RETURNING not_before"
+            "UPDATE runs SET not_before = until, hold = reason, ready_at = NULL FROM ({held}) WHERE key = held_key
+             RETURNING not_before"
         ),
         format!(
             "UPDATE runs
              SET state = 'running', attempt = attempt + 1, claim_id = :claim, runner = :runner,
-                 lease_until = :lease_until, started_at = :now, ready_at = coalesce(ready_at, :now)
+                 lease_until = :lease_until, started_at = :now
              WHERE key IN (
                  SELECT key FROM (
                      SELECT head.key, head.ready_at, min(wanted.value, {allowance}) AS room,
@@ -88,7 +90,7 @@ static TAKE: LazyLock<Vec<String>> = LazyLock::new(|| {
             StoredCall::COLUMNS
         ),
         agents::status_of(&format!("{READY_AGENTS} SELECT name FROM ready_agents WHERE name IS NOT NULL"), ""),
-        CANCELLED.to_owned(),
+        format!("{CANCELLED} UNION SELECT id FROM runs WHERE {CLAIMED} AND cancelled_at"),
         hookwake_delivery::NEXT_DUE.to_owned(),
     ]);
     all
@@ -149,7 +151,8 @@ pub(crate) async fn has_news(cx: &Context, wait: &Wait) -> Result<bool, StoreErr
         "{READY_AGENTS} SELECT 1 AS news WHERE ({}) <= :now OR EXISTS ({CANCELLED}) OR EXISTS (
              SELECT 1 FROM ready_agents
              WHERE name NOT IN (SELECT value FROM json_each(:ignored)) AND {} > 0 AND EXISTS (
-                 SELECT 1 FROM runs INDEXED BY runs_ready WHERE state = 'ready' AND agent = name AND not_before IS NULL
+                 SELECT 1 FROM runs INDEXED BY runs_ready
+                 WHERE state = 'ready' AND agent = name AND ready_at >= 0 AND not_before IS NULL
              )
          )",
         lease::NEXT_DUE,

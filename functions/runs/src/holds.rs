@@ -1,7 +1,7 @@
 //! What a connector can hold a ready run back for: a pause, its channel's hourly cap, or a burst that has not ended.
 //!
-//! A claim asks this of the runs that it is about to take. One that is held gets a `not_before`, out of the
-//! others' way, and is asked again then.
+//! A claim asks this of the runs that it is about to take. One that is held gets a `not_before`, and is
+//! asked again then. Meanwhile it has no `ready_at`, so that no claim has to read past it.
 
 use std::time::Duration;
 
@@ -13,6 +13,9 @@ use hookwake_core::{Context, params};
 const HOUR_MS: u32 = 3_600_000;
 /// A pause has no end, and a timer needs one.
 const PAUSE_MS: u32 = 7 * 24 * HOUR_MS;
+
+/// SQL that ends a run's delay. One that was held takes its place by its message's time.
+pub(crate) const LIFT: &str = "not_before = NULL, hold = NULL, ready_at = coalesce(ready_at, key / 64)";
 
 /// How fast a connector's runs may start.
 pub struct Pace {
@@ -31,16 +34,21 @@ impl Pace {
              SELECT :id, :pause, :longest, :hourly WHERE {guard}
              ON CONFLICT DO UPDATE SET debounce_ms = :pause, longest_debounce_ms = :longest, runs_per_hour = :hourly"
         ));
-        [set, lift_holds(&params)]
+        // Pace holds a run for a day at most, so this need not read what pauses hold.
+        [set, lift(&params, &format!("not_before < :now + {} AND hold != 'paused'", 25 * HOUR_MS))]
     }
 }
 
 /// Lets the next claim ask again of each run that the connector `:id` holds.
 pub fn lift_holds(params: &Params) -> Statement {
-    params.bind(
-        "UPDATE runs INDEXED BY runs_delayed SET not_before = NULL, hold = NULL
-         WHERE not_before IS NOT NULL AND hold IS NOT NULL AND (SELECT connector FROM messages WHERE seq = key / 64) = :id",
-    )
+    lift(params, "not_before IS NOT NULL AND hold IS NOT NULL")
+}
+
+fn lift(params: &Params, which: &str) -> Statement {
+    params.bind(&format!(
+        "UPDATE runs INDEXED BY runs_delayed SET {LIFT}
+         WHERE {which} AND (SELECT connector FROM messages WHERE seq = key / 64) = :id"
+    ))
 }
 
 pub async fn pause_connector(cx: &Context, id: &ConnectorId, is_paused: bool) -> Result<(), StoreError> {

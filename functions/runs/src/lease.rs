@@ -6,10 +6,10 @@ use hookwake_core::ports::{StoreError, Topic};
 use hookwake_core::sql::Statement;
 use hookwake_core::{ApiError, Context, Timestamp, params};
 
-use crate::agents;
 use crate::approvals::IS_WAITING;
 use crate::ending::{self, END_STATE};
 use crate::protocol::Renewal;
+use crate::{agents, holds};
 
 /// A run fails when it has been interrupted this often. A laptop that dozes on and off can
 /// account for a few.
@@ -65,7 +65,7 @@ pub(crate) fn release_due(now: Timestamp) -> Vec<Statement> {
             "UPDATE runs SET state = 'ready', interruptions = interruptions + 1, ready_at = :now, error = :error
              WHERE {EXPIRED}"
         ),
-        "UPDATE runs SET not_before = NULL, hold = NULL WHERE not_before <= :now".to_owned(),
+        format!("UPDATE runs SET {} WHERE not_before <= :now", holds::LIFT),
     ];
     ending::statements(&params, &exhausted).into_iter().chain(own.map(|sql| params.bind(&sql))).collect()
 }

@@ -86,5 +86,7 @@ pub fn enqueue(message: &MessageId, runs: &[NewRun], now: Timestamp) -> impl Ite
 /// Ends the delay of a message's runs, if `guard` holds. `params` must have `:message`.
 pub fn end_delay(params: &Params, guard: &str) -> Statement {
     let first = "(SELECT seq * 64 FROM messages WHERE id = :message)";
-    params.bind(&format!("UPDATE runs SET not_before = NULL WHERE key BETWEEN {first} AND {first} + 63 AND {guard}"))
+    params.bind(&format!(
+        "UPDATE runs SET not_before = NULL WHERE key BETWEEN {first} AND {first} + 63 AND hold IS NULL AND {guard}"
+    ))
 }

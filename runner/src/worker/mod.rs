@@ -179,7 +179,12 @@ impl Worker {
             let (runner, name, id) = (self.runner.clone(), run.agent.clone(), run.id.clone());
             let stop = Stop { runner: runner.shutdown.clone(), ..Stop::default() };
             self.roster.started(&name);
-            self.running.insert(id.clone(), stop.lease_lost.clone());
+            // A repeated claim can bring a run that was cancelled since the first.
+            if claimed.cancelled.contains(&id) {
+                stop.lease_lost.cancel();
+            } else {
+                self.running.insert(id.clone(), stop.lease_lost.clone());
+            }
             self.tasks
                 .spawn(async move { News::Attempted(name, id, attempt::attempt(&runner, run, asked_at, stop).await) });
         }
