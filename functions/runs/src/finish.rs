@@ -89,14 +89,14 @@ pub(crate) async fn record(
     );
 
     let mut batch = Vec::from_iter(limit_until.map(|_| agents::note_limit(&params, &current)));
-    let is_deferred = matches!(report.outcome, Outcome::Deferred { .. });
+    // A start that came to nothing counts against no cap.
+    let was_free = matches!(report.outcome, Outcome::Deferred { .. }) && cost.is_none_or(|cost| cost == 0.0);
     if answer.is_none() || cost > Some(0.0) {
-        // A start that came to nothing counts against no cap.
-        let starts = if is_deferred { "-(started_at >= :today)" } else { "0" };
+        let starts = if was_free { "-(started_at >= :today AND NOT has_acted)" } else { "0" };
         let failures = format!("coalesce(:answer IS NULL AND cancelled_at IS NULL AND {ends}, 0)");
         batch.push(params.bind(&agents::tally(&current, [starts, &failures, "coalesce(:cost_usd, 0)"])));
     }
-    batch.extend(is_deferred.then(|| params.bind(&holds::uncount_start(&current))));
+    batch.extend(was_free.then(|| params.bind(&holds::uncount_start(&format!("{current} AND NOT has_acted")))));
     batch.extend(ending::statements(&params, &ending));
     let own = [
         format!(
@@ -105,7 +105,8 @@ pub(crate) async fn record(
              WHERE {ending}"
         ),
         format!(
-            "UPDATE runs SET {reported}, state = 'ready', error = :error, ready_at = :now, not_before = :not_before WHERE {current}"
+            "UPDATE runs SET {reported}, state = 'ready', error = :error, ready_at = :now, not_before = :not_before, hold = NULL
+             WHERE {current}"
         ),
         format!(
             "SELECT state, EXISTS (

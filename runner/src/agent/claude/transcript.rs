@@ -151,22 +151,16 @@ impl<'a> Transcript<'a> {
     /// For a fault that is the API's and not this run's, and that will pass.
     fn outage(&self) -> Option<Outcome> {
         let status = self.summary.as_ref().filter(|summary| summary.is_error)?.api_error_status;
-        let error = match (self.api_error.as_deref(), status) {
-            (Some("billing_error"), _) => "Claude's account has no credit left",
-            (kind, _)
-                if kind == Some("rate_limit") || status == Some(429) || self.limit.is_some() && kind.is_some() =>
-            {
-                "Claude is at its usage limit"
-            }
-            (Some("server_error"), _) | (_, Some(500..)) => "Claude's API is down or out of reach",
+        // An account that pays for extra usage works on past its limit, so that explains no other fault.
+        let (error, limit) = match (self.api_error.as_deref(), status) {
+            (Some("billing_error"), _) => ("Claude's account has no credit left", None),
+            (Some("rate_limit"), _) | (_, Some(429)) => ("Claude is at its usage limit", self.limit.as_ref()),
+            (Some("server_error"), _) | (_, Some(500..)) => ("Claude's API is down or out of reach", None),
             _ => return None,
         };
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-        let pause = self.limit.as_ref().and_then(|limit| limit.resets_at?.checked_sub(now)?.try_into().ok());
-        Some(Outcome::Deferred {
-            error: format!("{error}, and is tried again until that is over"),
-            pause_seconds: pause,
-        })
+        let pause = limit.and_then(|limit| limit.resets_at?.checked_sub(now)?.try_into().ok());
+        Some(Outcome::Deferred { error: error.to_owned(), pause_seconds: pause })
     }
 
     pub(super) fn judge(mut self, ended: Ended) -> Result<(Outcome, Usage), Unavailable> {
