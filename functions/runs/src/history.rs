@@ -27,14 +27,16 @@ struct Row {
 pub(crate) async fn before(cx: &Context, run: &RunId, query: &HistoryQuery) -> Result<History, StoreError> {
     let (message, slot) = run.parts();
     let params = params!(message = message, slot = slot, since = cx.now() - Duration::from_secs(query.seconds.into()));
+    // A burst's answer follows the last of its messages.
     let recent = format!(
         "SELECT direction = 'outbound' AS is_ours, coalesce(sender_name, sender) AS sender, earlier.id AS run,
                 substr(coalesce(text, CASE WHEN body_storage != 'base64' THEN body END), 1, {LONGEST_TEXT_CHARS}) AS text,
                 substr(earlier.answer, 1, {LONGEST_TEXT_CHARS}) AS answer
          FROM runs AS this CROSS JOIN messages INDEXED BY messages_by_channel
          LEFT JOIN runs AS earlier ON earlier.key = (
-             SELECT min(key) FROM runs
-             WHERE key BETWEEN seq * 64 AND seq * 64 + 63 AND +agent = this.agent AND state = 'complete' AND leader IS NULL
+             SELECT min(head.key) FROM runs AS own CROSS JOIN runs AS head ON head.key = coalesce(own.leader, own.key)
+             WHERE own.key BETWEEN seq * 64 AND seq * 64 + 63 AND +own.agent = this.agent AND head.state = 'complete'
+               AND own.key = coalesce(head.merged_up_to, head.key)
          )
          WHERE this.key = {RUN_KEY} AND messages.channel = this.channel AND disposition = 'accepted'
            AND seq < this.key / 64 AND seq > :since
