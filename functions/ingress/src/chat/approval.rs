@@ -10,7 +10,10 @@ use super::ChatDoor;
 impl ChatDoor {
     /// If a message answers a request, takes the answer and returns why the message starts nothing.
     pub(super) async fn take_answer(&self, cx: &Context, heard: &Heard) -> Result<Option<String>, ApiError> {
-        let Some((decision, asked)) = heard.text.as_deref().and_then(answer_in) else { return Ok(None) };
+        let Some((decision, asked)) = heard.text.as_deref().and_then(|text| answer_in(text, self.mention.as_deref()))
+        else {
+            return Ok(None);
+        };
         let approver = format!("{}:{}", self.source.name(), heard.sender);
         if heard.standing == Standing::Bot || !Settings::get(cx).await?.approvers.contains(&approver) {
             return Ok(Some(format!("it answers a request, and {approver} is not one of the approvers")));
@@ -24,9 +27,12 @@ impl ChatDoor {
 }
 
 /// `approve ID` or `deny ID` and nothing else, besides a mention and what phones add.
-fn answer_in(text: &str) -> Option<(Decision, Asked)> {
-    let words = text.split_whitespace().filter(|word| !word.starts_with('@') && !word.starts_with("<@"));
-    let words: Vec<&str> = words.take(3).map(|word| word.trim_matches(['`', '/', '.', '!', '*'])).collect();
+fn answer_in(text: &str, mention: Option<&str>) -> Option<(Decision, Asked)> {
+    let is_mention = |word: &str| {
+        let is_part = |part| bare(part).eq_ignore_ascii_case(word);
+        word.starts_with('@') || word.starts_with("<@") || mention.unwrap_or_default().split_whitespace().any(is_part)
+    };
+    let words: Vec<&str> = text.split_whitespace().map(bare).filter(|word| !is_mention(word)).take(3).collect();
     let [verb, id] = words[..] else { return None };
     let decision = match verb.to_lowercase().as_str() {
         "approve" => Decision::Approved,
@@ -34,4 +40,8 @@ fn answer_in(text: &str) -> Option<(Decision, Asked)> {
         _ => return None,
     };
     Some((decision, id.parse().ok()?))
+}
+
+fn bare(word: &str) -> &str {
+    word.trim_matches(['`', '/', '.', '!', '*', ',', ':'])
 }
