@@ -209,7 +209,7 @@ test("a run that has sent a message is not started again, though its late answer
     assert.notEqual(next.id, claimed.id);
     assert.match(
       (await gateway.run(hook.first)).error,
-      /had sent a message, so it is not repeated; its runner stopped/,
+      /had sent a message .*, so it is not repeated; its runner stopped/,
     );
 
     await gateway.finish(claimed);

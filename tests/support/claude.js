@@ -38,7 +38,7 @@ function events(turn, model) {
   });
 }
 
-/** `turns` are played in order: `{ text }`, `{ tool, input }` or `{ status }`. Then `otherwise` is. */
+/** `turns` are played in order: `{ text }`, `{ tool, input }` or `{ status, headers }`. Then `otherwise` is. */
 export async function startApi(t, turns = []) {
   const api = { turns, otherwise: { text: "The scripted answer." }, requests: [] };
   const server = http.createServer(async (request, response) => {
@@ -47,7 +47,11 @@ export async function startApi(t, turns = []) {
     api.requests.push({ ...body, headers: request.headers });
     const turn = api.turns.shift() ?? api.otherwise;
     if (turn.status) {
-      response.writeHead(turn.status, { "content-type": "application/json", "x-should-retry": "false" });
+      response.writeHead(turn.status, {
+        "content-type": "application/json",
+        "x-should-retry": "false",
+        ...turn.headers,
+      });
       return response.end(JSON.stringify({ type: "error", error: { type: "api_error", message: "scripted refusal" } }));
     }
     response.writeHead(200, { "content-type": "text/event-stream" });

@@ -1,0 +1,218 @@
+//! Caps, bursts and approvals, as the hours pass.
+
+use std::time::Duration;
+
+use hookwake_core::Secret;
+use hookwake_core::ports::Clock;
+use serde_json::{Value, json};
+
+use crate::bench::{Bench, SECRET};
+
+const INSTANT: Duration = Duration::from_millis(1);
+const SECOND: Duration = Duration::from_secs(1);
+const MINUTE: Duration = Duration::from_secs(60);
+const HOUR: Duration = Duration::from_secs(60 * 60);
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+const REQUEST: &str = "apr_0123456789";
+
+#[cfg(test)]
+impl Bench {
+    async fn paced(mut config: Value) -> Self {
+        let bench = Self::with_bot("bearer").await;
+        (config["secret"], config["bot"]) = (SECRET.into(), "bot://default".into());
+        assert_eq!(bench.call("PUT", "/admin/connectors/hook", json!({ "config": config })).await.0, 200);
+        bench
+    }
+
+    async fn claim_under(&self, caps: &Value) -> Option<Value> {
+        let claim = json!({
+            "claimId": Secret::generate(""), "runner": "test", "agents": { "default": 1 }, "limit": 1,
+            "caps": { "default": caps },
+        });
+        self.call("POST", "/runner/v1/claim", claim).await.1["runs"].as_array().unwrap().first().cloned()
+    }
+
+    /// Calls a route of the attempt that a claim gave.
+    async fn tell(&self, run: &Value, route: &str, mut body: Value) -> (u16, Value) {
+        body["attempt"] = run["attempt"].clone();
+        self.call("POST", &format!("/runner/v1/runs/{}/{route}", run["id"].as_str().unwrap()), body).await
+    }
+
+    async fn complete(&self, run: Option<Value>) {
+        let report = json!({ "status": "complete", "text": "done", "usage": { "costUsd": 1.0 } });
+        assert_eq!(self.tell(&run.unwrap(), "finish", report).await.0, 200);
+    }
+
+    /// With a run that has asked, with an hour's deadline. Also returns its message's id.
+    async fn asking() -> (Self, Value, String) {
+        let bench = Self::with_bot("bearer").await;
+        let message = bench.say("x".to_owned()).await;
+        let run = bench.claim().await.unwrap();
+        let ask = json!({ "id": REQUEST, "tool": "Bash", "input": {}, "seconds": 3600 });
+        assert_eq!(bench.tell(&run, "approvals", ask).await, (200, json!({ "decision": null, "reason": null })));
+        (bench, run, message)
+    }
+
+    async fn answer_request(&self, verb: &str) -> u16 {
+        self.call("POST", &format!("/admin/approvals/{REQUEST}/{verb}"), Value::Null).await.0
+    }
+
+    async fn verdict(&self) -> (u16, Value) {
+        let (status, mut verdict) =
+            self.call("POST", &format!("/runner/v1/approvals/{REQUEST}/wait"), json!({ "seconds": 0 })).await;
+        (status, verdict["decision"].take())
+    }
+
+    async fn cancel(&self, run: &Value) {
+        let path = format!("/admin/runs/{}/cancel", run["id"].as_str().unwrap());
+        assert_eq!(self.call("POST", &path, Value::Null).await.0, 200);
+    }
+
+    /// The state of a message's run after a tick, once `time` has passed.
+    async fn state_after(&self, time: Duration, message: &str) -> Value {
+        self.clock.advance(time);
+        hookwake_gateway::tick(self.host.context()).await.unwrap();
+        self.run_of(message).await["state"].take()
+    }
+}
+
+#[tokio::test]
+async fn a_capped_agent_runs_again_at_midnight() {
+    for caps in [json!({ "dailyRuns": 1 }), json!({ "dailyUsd": 1.0 })] {
+        let bench = Bench::with_bot("bearer").await;
+        for _ in 0..3 {
+            bench.say("x".to_owned()).await;
+        }
+        bench.complete(bench.claim_under(&caps).await).await;
+
+        let now = bench.clock.now();
+        bench.clock.advance(now.until(now.start_of_day() + DAY) - INSTANT);
+        assert_eq!(bench.claim_under(&caps).await, None);
+        bench.clock.advance(INSTANT);
+        bench.complete(bench.claim_under(&caps).await).await;
+        assert_eq!(bench.claim_under(&caps).await, None);
+    }
+}
+
+#[tokio::test]
+async fn a_channels_hour_starts_with_its_first_run() {
+    let bench = Bench::paced(json!({ "runsPerHour": 2 })).await;
+    for _ in 0..5 {
+        bench.say("x".to_owned()).await;
+    }
+    bench.clock.advance(10 * MINUTE);
+
+    for _ in 0..2 {
+        bench.complete(bench.claim().await).await;
+        bench.clock.advance(20 * MINUTE);
+        bench.complete(bench.claim().await).await;
+        bench.clock.advance(40 * MINUTE - INSTANT);
+        assert_eq!(bench.claim().await, None);
+        bench.clock.advance(INSTANT);
+    }
+}
+
+#[tokio::test]
+async fn a_usage_limit_ends_when_it_said_or_after_a_week() {
+    let bench = Bench::with_bot("bearer").await;
+    bench.say("x".to_owned()).await;
+    let mut run = bench.claim().await.unwrap();
+
+    for (seconds, wait) in [(3600, HOUR), (u32::MAX, 7 * DAY)] {
+        bench.tell(&run, "finish", json!({ "status": "deferred", "error": "limit", "pauseSeconds": seconds })).await;
+        bench.clock.advance(wait - INSTANT);
+        assert_eq!(bench.claim().await, None);
+        bench.clock.advance(INSTANT);
+        run = bench.claim().await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_burst_ends_with_its_silence() {
+    let bench = Bench::paced(json!({ "debounceSeconds": 10 })).await;
+    for _ in 0..3 {
+        bench.say("x".to_owned()).await;
+        bench.clock.advance(10 * SECOND - INSTANT);
+        assert_eq!(bench.claim().await, None);
+    }
+    bench.clock.advance(INSTANT);
+    bench.complete(bench.claim().await).await;
+    bench.clock.advance(HOUR);
+    assert_eq!(bench.claim().await, None);
+}
+
+#[tokio::test]
+async fn a_burst_with_no_silence_ends_with_its_longest_wait() {
+    for (longest, seconds) in [(json!(25), 25), (Value::Null, 100)] {
+        let bench = Bench::paced(json!({ "debounceSeconds": 10, "debounceMaxSeconds": longest })).await;
+        let mut last = String::new();
+        for _ in 0..seconds / 5 {
+            last = bench.say("x".to_owned()).await;
+            bench.clock.advance(5 * SECOND - INSTANT);
+            assert_eq!(bench.claim().await, None);
+            bench.clock.advance(INSTANT);
+        }
+        assert_eq!(bench.claim().await.unwrap()["id"], bench.run_of(&last).await["mergedInto"]);
+    }
+}
+
+#[tokio::test]
+async fn a_pause_never_ends_by_itself() {
+    let bench = Bench::with_bot("bearer").await;
+    bench.call("POST", "/admin/connectors/hook/pause", Value::Null).await;
+    bench.say("x".to_owned()).await;
+    for _ in 0..3 {
+        assert_eq!(bench.claim().await, None);
+        bench.clock.advance(365 * DAY);
+    }
+    bench.call("POST", "/admin/connectors/hook/resume", Value::Null).await;
+    assert!(bench.claim().await.is_some());
+}
+
+#[tokio::test]
+async fn a_request_can_be_approved_until_its_deadline_with_no_renewal() {
+    let (bench, run, message) = Bench::asking().await;
+    // As one that was sent before the request and came after it.
+    assert_eq!(bench.tell(&run, "renew", json!({})).await.0, 200);
+
+    assert_eq!(bench.state_after(HOUR - INSTANT, &message).await, "running");
+    assert_eq!(bench.answer_request("approve").await, 200);
+    assert_eq!(bench.verdict().await, (200, "approved".into()));
+
+    // It has used the tool, so it is not repeated.
+    assert_eq!(bench.state_after(MINUTE + INSTANT, &message).await, "error");
+}
+
+#[tokio::test]
+async fn silence_denies_a_request_and_its_run_has_one_lease_more() {
+    let (bench, _, message) = Bench::asking().await;
+
+    assert_eq!(bench.state_after(HOUR, &message).await, "running");
+    assert_eq!(bench.answer_request("approve").await, 409);
+    assert_eq!(bench.verdict().await, (200, "denied".into()));
+
+    assert_eq!(bench.state_after(MINUTE, &message).await, "ready");
+}
+
+#[tokio::test]
+async fn a_cancel_leaves_one_lease_of_the_wait_for_a_request_answered_or_not() {
+    for answer in [None, Some("approve"), Some("deny")] {
+        let (bench, run, message) = Bench::asking().await;
+        if let Some(verb) = answer {
+            assert_eq!(bench.answer_request(verb).await, 200);
+        }
+        bench.cancel(&run).await;
+        assert_eq!(bench.state_after(MINUTE - INSTANT, &message).await, "running");
+        assert_eq!(bench.state_after(INSTANT, &message).await, "cancelled", "{answer:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_cancel_shortens_no_lease_that_was_renewed_after_the_answer() {
+    let (bench, run, message) = Bench::asking().await;
+    bench.answer_request("deny").await;
+    bench.tell(&run, "renew", json!({ "leaseSeconds": 600 })).await;
+    bench.cancel(&run).await;
+    assert_eq!(bench.state_after(10 * MINUTE - INSTANT, &message).await, "running");
+    assert_eq!(bench.state_after(INSTANT, &message).await, "cancelled");
+}
