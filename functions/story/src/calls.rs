@@ -114,7 +114,8 @@ pub(crate) fn select(chosen: &str) -> String {
     format!(
         "SELECT messages.id, seq AS at, connector, messages.channel AS channel_id, coalesce(sender_name, sender) AS sender,
                 substr(coalesce(text, CASE WHEN body_storage != 'base64' THEN body END), 1, 200) AS text, replayed_as,
-                run.agent, own.cost_usd, run.finished_at, substr(coalesce(reason, run.error), 1, 300) AS reason, CASE
+                run.agent, own.cost_usd, run.finished_at, CASE disposition WHEN 'hollowed' THEN 'its content was swept for room'
+                    ELSE substr(coalesce(reason, run.error), 1, 300) END AS reason, CASE
                     WHEN disposition IN ('skipped', 'quarantined', 'unsent') THEN disposition
                     WHEN direction = 'outbound' THEN 'sent'
                     WHEN run.state IS NULL THEN 'stored'

@@ -55,6 +55,7 @@ fn arrival(Story { call, content, .. }: &Story) -> Vec<Event> {
     });
     events.extend(match call.stage {
         Stage::Skipped | Stage::Quarantined => Some(event(at, &call.stage.name(), reason)),
+        Stage::Stored if call.reason.is_some() => Some(event(at, "stored", reason)),
         Stage::Stored => Some(event(at, "stored", "it is in the inbox, and its connector started no agent for it")),
         _ => None,
     });
@@ -72,7 +73,7 @@ fn of_run(run: &Run) -> Vec<Event> {
         events.push(event(started, "running", format!("the agent {agent} started on {runner}{again}")));
     }
     let took = run.duration_ms.map(|millis| format!(" in {:.1} s", f64::from(millis) / 1000.0)).unwrap_or_default();
-    let cost = run.cost_usd.map(|usd| format!(", for ${usd:.4}")).unwrap_or_default();
+    let cost = run.cost_usd.map(|usd| format!(", for ${usd:.*}", if usd < 0.01 { 4 } else { 2 })).unwrap_or_default();
     events.extend(match run.state {
         RunState::Complete => Some(event(run.finished_at, "answered", format!("by {agent}{took}{cost}"))),
         RunState::Error => Some(event(run.finished_at, "failed", run.error.clone().unwrap_or_default())),

@@ -67,7 +67,7 @@ pub(super) fn rows<'a>(calls: impl Iterator<Item = &'a Call>) -> Markup {
                     (badge(&call.stage.name()))
                     strong .connector { (call.connector) }
                     span .said {
-                        @if let Some(text) = &call.text { span .text { @if let Some(sender) = &call.sender { b { (plain(sender)) } " " } (plain(text)) } }
+                        @if let Some(text) = &call.text { span .text.data[text.starts_with(['{', '['])] { @if let Some(sender) = &call.sender { b { (plain(sender)) } " " } (plain(text)) } }
                         @if let Some(reason) = &call.reason { span .reason { (plain(reason)) } }
                     }
                     span .cost { @if let Some(usd) = call.cost_usd { (dollars(usd)) } }

@@ -35,7 +35,7 @@ pub(crate) async fn show(
 }
 
 fn turn(turn: &Turn) -> Markup {
-    let agent = html! { b { @if let Some(agent) = &turn.agent { (agent) } } };
+    let agent = html! { b { @if let Some(agent) = &turn.agent { "Agent " (agent) } } };
     html! {
         article .bubble.ours[turn.is_ours] {
             header { b { (plain(&turn.sender)) } a href={ "/console/calls/" (turn.id) } { (time(turn.at)) } @if turn.is_open { (badge("waiting")) } }

@@ -200,7 +200,7 @@ async fn fields(session: &Session, form: &Form, problem: Option<&str>) -> Result
                     @for each in &automations { (option(&format!("{AUTOMATION}{}", each.id), &format!("The automation {}", each.id), &form.starts)) }
                     (option("nothing", "Nothing: inbox and triggers only", &form.starts))
                 } }
-                label { "Agent" input name="agent" value=(form.agent) autocapitalize="off"; small { "As named in hookwake.toml. An automation names its own." } }
+                label { "Agent" input name="agent" value=(form.agent) autocapitalize="off"; small { "As named in hookwake.toml." } }
             }
             label { "Match" textarea name="match" rows="3" spellcheck="false" placeholder="body.action = opened" { (form.clauses) }
                 small { "One clause a line. Other calls are skipped. Repeat a path to allow more values." } }

@@ -20,7 +20,7 @@ pub(crate) async fn show(session: Session) -> Result<Response, ApiError> {
             @for approval in &status.approvals { (session.request(approval)) }
             (concerns(&status))
             (figures(&status))
-            .columns { (chart::runs(&status.days)) (chart::cost(&status.days)) }
+            @if status.days.iter().any(|day| day.runs > 0) { .columns { (chart::runs(&status.days)) (chart::cost(&status.days)) } }
             .columns { (agents(&session, &status)) (runners(&status)) }
             section .card.flush {
                 header { h2 { "Latest calls" } a href="/console/calls" { "All calls" } }
