@@ -59,7 +59,7 @@ test("the largest text, answer and head together fit D1's rows", async (t) => {
 
 test("a waiting sync call is woken by the bell, and polls at most 20 times", async () => {
   const bot = await gateway.bot({ reply: "sync", syncTimeoutSeconds: 600 });
-  const POLL = { sql: "cost_usd, input_tokens, output_tokens, error, answer FROM runs", times: 1000 };
+  const POLL = { sql: "AS merged_into", times: 1000 };
   const polls = async () => POLL.times - (await control()).faults[0].times;
   await control({ faults: [POLL] });
   const answer = bot.post({ thread: "t", text: "x" });

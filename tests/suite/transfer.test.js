@@ -65,6 +65,9 @@ const subscriber = await newInbox(source);
 const webhook = await useTool(source, subscriber.token, "register_webhook", { url: `${endpoint.url}/notify` });
 const file = await exported(source);
 
+// Which runners have been seen is not moved: they show themselves to the new gateway.
+const withoutRunners = (key, value) => (key === "waitingFor" ? undefined : value);
+
 /** All that a user can see, without the gateway's own address. */
 async function sights(gateway) {
   const reader = inboxOf(gateway, inbox.token, inbox.agent);
@@ -79,7 +82,7 @@ async function sights(gateway) {
   seen.connectors = (await gateway.get("/admin/connectors")).connectors.filter(({ id }) => id !== "hello");
   for (const { id } of seen.deliveries.deliveries) seen[id] = await gateway.get(`/admin/deliveries/${id}`);
   for (const { id } of seen["messages?limit=500"].messages.filter(({ disposition }) => disposition === "accepted")) {
-    const detail = sha(JSON.stringify(await gateway.get(`/admin/messages/${id}`)));
+    const detail = sha(JSON.stringify(await gateway.get(`/admin/messages/${id}`), withoutRunners));
     seen[id] = [detail, await bytesAt(`/admin/messages/${id}/body`), expect(200, await reader.get(`/messages/${id}`))];
   }
   for (const { id } of files) seen[id] = await bytesAt(`/attachments/${id}`);

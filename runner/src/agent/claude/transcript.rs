@@ -32,7 +32,8 @@ enum Event {
     User {
         message: Value,
     },
-    RateLimitEvent {
+    #[serde(rename = "rate_limit_event")]
+    RateLimit {
         rate_limit_info: RateLimit,
     },
     ControlRequest(Question),
@@ -129,7 +130,7 @@ impl<'a> Transcript<'a> {
             }
             Ok(Event::User { message }) => self.tool_calls.read(&message),
             Ok(Event::Assistant { error, .. }) => self.api_error = error,
-            Ok(Event::RateLimitEvent { rate_limit_info }) => {
+            Ok(Event::RateLimit { rate_limit_info }) => {
                 self.limit = Some(rate_limit_info).filter(|limit| limit.status == "rejected")
             }
             Ok(Event::ControlRequest(question)) => _ = self.ask.as_ref().map(|ask| ask.send(question)),
