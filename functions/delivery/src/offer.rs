@@ -4,20 +4,47 @@ use std::time::Duration;
 
 use hookwake_core::ids::{ConnectorId, DeliveryId};
 use hookwake_core::ports::StoreError;
-use hookwake_core::{BellKind, Context, Secret, params};
+use hookwake_core::sql::Statement;
+use hookwake_core::{BellKind, Context, Secret, Timestamp, params};
 
-use crate::{COLUMNS, Delivery, IS_OPEN, NEXT_DUE, wake_if_due};
+use crate::{COLUMNS, Delivery, IS_OPEN, NEXT_DUE, Next, Outcome, wake_if_due};
 
 /// For the largest files on a slow line.
 const LEASE: Duration = Duration::from_secs(120);
 /// Each takes several queries.
 const MOST_AT_ONCE: u32 = 4;
+/// Then a tick claims it again, to offer it anew or give it up.
+pub(crate) const LASTS: Duration = Duration::from_secs(24 * 60 * 60);
+const MOST_IN_A_ROW: u32 = 3;
+
+/// An attempt that nobody reported on has no outcome. Giving up is one, so a retry waits as long again.
+const OFFERED_SINCE: &str = "
+    SELECT min(started_at) FROM delivery_attempts WHERE delivery = :key AND number > (
+        SELECT coalesce(max(number), 0) FROM delivery_attempts WHERE delivery = :key AND coalesce(error, answer) IS NOT NULL
+    )";
 
 fn of_connector(state: &str) -> String {
     format!(
         "FROM deliveries INDEXED BY deliveries_open
          WHERE {IS_OPEN} AND state = '{state}' AND target ->> '$.to.connector' = :connector"
     )
+}
+
+/// The outcome of a tick's attempt at a delivery that only a bridge can post.
+pub async fn make(cx: &Context, delivery: &Delivery) -> Result<Outcome, StoreError> {
+    if delivery.attempt > 1 {
+        let since = cx.store().read(params!(key = delivery.key).bind(OFFERED_SINCE)).await?.value::<Timestamp>()?;
+        if since.is_some_and(|since| since + LASTS * MOST_IN_A_ROW <= cx.now()) {
+            return Ok(Outcome::failed(Next::GiveUp, "no runner's bridge posted it in three days"));
+        }
+    }
+    Ok(Outcome::of(Next::Offer))
+}
+
+/// Makes a connector's offers due, for the batch that removes it.
+pub fn recall(connector: &ConnectorId, now: Timestamp) -> Statement {
+    params!(connector = connector, now = now)
+        .bind(&format!("UPDATE deliveries SET due_at = :now WHERE key IN (SELECT key {})", of_connector("offered")))
 }
 
 pub async fn is_waiting(cx: &Context, connector: &ConnectorId) -> Result<bool, StoreError> {

@@ -8,7 +8,7 @@ use hookwake_core::sql::{Params, Statement};
 use hookwake_core::text::head;
 use hookwake_core::{Context, Timestamp, limits, params};
 
-use crate::{Delivery, IS_OPEN, Kind, NEXT_DUE, State, subscription};
+use crate::{Delivery, IS_OPEN, Kind, NEXT_DUE, State, offer, subscription};
 
 pub(crate) const KEPT_OF_AN_ANSWER: usize = limits::KIB;
 
@@ -71,7 +71,7 @@ impl Delivery {
         let due = match next {
             Next::Done { .. } => return (State::Delivered, None),
             Next::NextPart { pause } => return (State::Pending, Some(now + pause)),
-            Next::Offer => return (State::Offered, self.deadline()),
+            Next::Offer => return (State::Offered, self.deadline().into_iter().chain([now + offer::LASTS]).min()),
             Next::Wait { until } => Some(until),
             Next::Retry { not_before } => {
                 let wait = self.kind.contract().waits.get(self.failures);

@@ -128,6 +128,30 @@ async fn an_attempt_that_was_cut_short_is_made_again() {
 }
 
 #[tokio::test]
+async fn an_offer_ends_after_three_days_or_with_its_connector() {
+    let outbox = Outbox::new().await;
+    let bench = &outbox.bench;
+    bench.call("PUT", "/admin/connectors/bridged", json!({ "adapter": "discord", "config": {} })).await;
+    let deliver_to = json!({ "connector": "bridged", "channel": "1" });
+    let config = json!({ "secret": SECRET, "bot": "bot://default", "deliverTo": deliver_to });
+    bench.call("PUT", "/admin/connectors/hook", json!({ "config": config })).await;
+    bench.say("x".to_owned()).await;
+    let finish = format!("/runner/v1/runs/{}/finish", bench.claim().await.unwrap()["id"].as_str().unwrap());
+    bench.call("POST", &finish, json!({ "attempt": 1, "status": "complete", "text": "x" })).await;
+    for _ in 0..6 {
+        assert_eq!(outbox.tick().await["state"], "offered");
+        bench.clock.advance(Duration::from_secs(12 * HOUR));
+    }
+    let dead = outbox.tick().await;
+    assert_eq!((&dead["state"], &dead["attempt"]), (&json!("dead"), &json!(4)));
+
+    bench.call("POST", &format!("/admin/deliveries/{}/retry", dead["id"].as_str().unwrap()), Value::Null).await;
+    assert_eq!(outbox.tick().await["state"], "offered");
+    bench.call("DELETE", "/admin/connectors/bridged", Value::Null).await;
+    assert_eq!(outbox.tick().await["state"], "dead");
+}
+
+#[tokio::test]
 async fn a_push_is_tried_five_times_and_any_4xx_ends_it() {
     let outbox = Outbox::new().await;
     outbox.set(json!({ "pushUrl": outbox.url, "pushSecret": "s", "pushConnectors": ["hook"] })).await;

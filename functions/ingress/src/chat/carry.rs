@@ -8,7 +8,7 @@ use hookwake_chats::{Api, Done, Fault, FaultKind, Verdict};
 use hookwake_core::ports::{StoreError, Topic};
 use hookwake_core::sql::Statement;
 use hookwake_core::{Context, params};
-use hookwake_delivery::{Delivery, Errand, Next, Outcome, Says, State as DeliveryState};
+use hookwake_delivery::{Delivery, Errand, Next, Outcome, Says, State as DeliveryState, offer};
 use serde_json::json;
 
 use super::content::Content;
@@ -29,7 +29,7 @@ pub async fn carry(cx: &Context, delivery: &Delivery) {
         match (carrier.obstacle(), &door.link) {
             (Some(outcome), _) => conclude(cx, delivery, outcome, Vec::new()).await,
             (None, Some(link)) => carrier.attempt(link).await,
-            (None, None) => conclude(cx, delivery, Outcome::of(Next::Offer), Vec::new()).await,
+            (None, None) => conclude(cx, delivery, offer::make(cx, delivery).await?, Vec::new()).await,
         }
     };
     if let Err(error) = carried.await {

@@ -3,6 +3,7 @@
 use hookwake_core::ids::{ConnectorId, Owner};
 use hookwake_core::ports::Topic;
 use hookwake_core::{ApiError, Context, params};
+use hookwake_delivery::{NEXT_DUE, offer, wake_if_due};
 use hookwake_runs::Pace;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -151,10 +152,10 @@ pub async fn remove(cx: &Context, id: &ConnectorId) -> Result<(), ApiError> {
         "DELETE FROM connector_states WHERE id = :id",
         "DELETE FROM bridge_cursors WHERE connector = :id",
     ];
-    let [] = cx
-        .store()
-        .write(deletes.map(|sql| params.bind(sql)).into_iter().chain([hookwake_runs::lift_holds(&params)]).collect())
-        .await?;
+    let rest = [hookwake_runs::lift_holds(&params), offer::recall(id, cx.now()), NEXT_DUE.into()];
+    let [next_delivery] =
+        cx.store().write(deletes.map(|sql| params.bind(sql)).into_iter().chain(rest).collect()).await?;
+    wake_if_due(cx, next_delivery)?;
     cx.bell().ring(&Topic::Work);
     Ok(())
 }
