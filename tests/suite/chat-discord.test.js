@@ -101,8 +101,18 @@ describe("Discord", { concurrency: true }, () => {
     const chatter = discord.say(channel, "chatter");
     discord.say(channel, "to a person", discord.replyTo(chatter));
     discord.say(channel, "to the bot", discord.replyTo(discord.say(channel, "earlier", { author: discord.bot })));
+    for (const role of [discord.guild, discord.role]) discord.say(channel, `<@&${role}> by role`);
+    discord.say(channel, "", { message_snapshots: [{ message: { content: last } }] });
     discord.say(channel, last);
-    assert.deepEqual((await chat.promptsUpTo(last)).sort(), [last, "direct", "to the bot"]);
+    const byRole = `<@${discord.bot.id}> by role`;
+    assert.deepEqual((await chat.promptsUpTo(last)).sort(), [byRole, last, "direct", "to the bot"]);
+  });
+
+  test("what a message forwards or embeds is quoted after its text", async () => {
+    const { channel, later } = await answeredChannel();
+    shared.discord.say(channel, "", { message_snapshots: [{ message: { content: "one\ntwo" } }] });
+    shared.discord.say(channel, "see", { embeds: [{ title: "Alert", description: "disk full" }] });
+    assert.deepEqual(texts(await later(2)), ["re: > one\n> two", "re: see\n\n> Alert\n\n> disk full"]);
   });
 
   test("a long answer is split between characters, and the next one follows it, with no ping and no preview", async () => {
@@ -213,6 +223,7 @@ describe("Discord", { concurrency: true }, () => {
 
   test("when its session is lost, the bridge begins another and fetches what it missed", async (t) => {
     const { discord, chat, channel } = await openAlone(t);
+    discord.historyScript.push({ body: "<html>" }, discordError(400, 0, "400: Bad Request"));
     discord.invalidate();
     discord.say(channel, "missed");
     await until("a new session", () => discord.counts.identify === 2);
@@ -236,6 +247,16 @@ describe("Discord", { concurrency: true }, () => {
     await chat.promptsUpTo("live");
     assert.deepEqual(texts(await inbox.unread({ channel_id })), ["hello", "one", "two", "three", "live"]);
     assert.deepEqual(texts(await inbox.unread({ channel_id: `discord:dm:${direct}` })), ["direct", "missed directly"]);
+  });
+
+  test("a channel that is closed to the bot holds up no other", async (t) => {
+    const { discord, chat, channel, holder } = await openAlone(t);
+    await holder.stop();
+    discord.say(channel, "out of reach");
+    discord.historyScript.push(discordError(403, 50001, "Missing Access"));
+    await holdBridges(t, gateway, [chat]);
+    discord.say(discord.channel(), "live");
+    assert.deepEqual(await chat.promptsUpTo("live"), ["live"]);
   });
 
   test("a token that is reset shows in /healthz, and is not tried on the gateway again", async (t) => {

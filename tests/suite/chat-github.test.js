@@ -68,6 +68,7 @@ describe("GitHub", { concurrency: true }, () => {
       ["skipped", "issues", "opened", plain],
       ["skipped", "pull_request", "opened", { body: null }],
       ["skipped", "issue_comment", "created", plain],
+      ["skipped", "issue_comment", "created", { body: "> @helper deploy\n\nNo, do not." }],
       ["skipped", "pull_request_review", "submitted", { body: null }],
       ["skipped", "issue_comment", "edited", asks],
       ["skipped", "issue_comment", "deleted", asks],
@@ -124,6 +125,26 @@ describe("GitHub", { concurrency: true }, () => {
     ]);
   });
 
+  test("a pull request from the repository's own branch is trusted only for a push to it", async (t) => {
+    const opened = await open(t, { match: { "body.action": ["opened", "synchronize"] } });
+    const event = (action, isOwn) => {
+      const { id } = opened.github.payload("pull_request", action).repository;
+      return ["pull_request", action, { author_association: "NONE", head: { repo: { id: isOwn ? id : 1 } } }];
+    };
+    await assertFates(opened, [
+      ["accepted", ...event("synchronize", true)],
+      ["quarantined", ...event("synchronize", false)],
+      ["quarantined", ...event("opened", true)],
+    ]);
+  });
+
+  test("an automation gets an empty review only if it has a verdict", async (t) => {
+    await assertFates(await open(t, { template: "Go.", match: { "body.action": "submitted" } }), [
+      ["skipped", "pull_request_review", "submitted", { body: null, state: "commented" }],
+      ["accepted", "pull_request_review", "submitted", { body: null, state: "approved" }],
+    ]);
+  });
+
   test("a push needs no entry, nor does a workflow run unless an outsider can have begun it", async (t) => {
     const match = { "headers.x-github-event": ["push", "workflow_run", "star"] };
     const run = (event, more) => ["workflow_run", "completed", { event, ...more }];
@@ -164,7 +185,7 @@ describe("GitHub", { concurrency: true }, () => {
     await chat.answer("Ask @acme/core (or @acme/on-call), or @someone.");
     const posts = await github.posted(3);
     assert.equal(posts[0].text + posts[1].text, "ž".repeat(65_536));
-    assert.equal(posts[2].text, "Ask `@acme/core` (or `@acme/on-call`), or @someone.");
+    assert.equal(posts[2].text, "Ask @\u2060acme/core (or @\u2060acme/on-call), or @someone.");
     assert.ok(posts.every(({ body }) => body.endsWith("<!-- hookwake -->")));
   });
 

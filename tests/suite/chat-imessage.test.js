@@ -86,7 +86,7 @@ describe("iMessage", { concurrency: true }, () => {
     mac.say(number, "last");
     assert.deepEqual(texts(await mac.posted(1, number)), ["re: last"]);
     const { messages } = expect(200, await inbox.get("/messages/quarantine"));
-    assert.partialDeepStrictEqual(messages, [{ channel_id: stranger, text: "stranger" }]);
+    assert.deepEqual(texts(messages.filter(({ channel_id }) => channel_id === stranger)), ["stranger"]);
   });
 
   test("with sms, SMS and RCS are taken, and answered over their own service", async () => {
@@ -108,6 +108,34 @@ describe("iMessage", { concurrency: true }, () => {
     mac.say(number, "between", { at: at + 3000 });
     mac.say(number, text, { at: at + 600_000 });
     assert.deepEqual(texts(await mac.posted(3, number)), ["re: On it", "re: between", "re: re: On it"]);
+  });
+
+  test("an old row and an echo are stored as skipped, and another person may say our words", async () => {
+    const [own, other] = [await allowed(), await allowed()];
+    for (const number of [own, other]) mac.say(number, "yes", { destination_caller_id: `tel:${own}` });
+    await Promise.all([own, other].map((number) => mac.posted(1, number)));
+    mac.say(other, "from iCloud", { at: Date.now() - 2 * 86_400_000 });
+    mac.say(own, "re: yes", { destination_caller_id: "also-ours@example.com" });
+    mac.say(other, "re: yes", { destination_caller_id: own });
+    assert.deepEqual(texts(await mac.posted(2, other)), ["re: yes", "re: re: yes"]);
+    assert.deepEqual(texts(await inbox.unread({ channel_id: own })), ["yes"]);
+    const reasons = (await chat.received()).map(({ reason }) => reason).join();
+    assert.match(reasons, /a day older.*echo/);
+  });
+
+  test("an entry may be spelled as people do, and stays as it was written", async () => {
+    const typed = {
+      "+15550100301": "5550100301",
+      "+15550100302": "+1 (555) 010-0302",
+      "+445550100303": "\u202a44 555.010\u20110303\u202c",
+      "Typed@example.com": "typed@Example.com",
+    };
+    for (const entry of Object.values(typed)) await allowed(entry);
+    for (const handle of ["+5550100301", ...Object.keys(typed)]) mac.say(handle, "hello");
+    for (const handle of Object.keys(typed)) await mac.posted(1, handle);
+    assert.deepEqual(await inbox.unread({ channel_id: "+5550100301" }), []);
+    const listed = (await gateway.get("/admin/allowlist")).entries.map(({ id }) => id);
+    assert.ok(Object.values(typed).every((entry) => listed.includes(entry)));
   });
 
   test("files are copied from Attachments, and from nowhere else", async () => {
@@ -146,6 +174,8 @@ describe("iMessage", { concurrency: true }, () => {
     await hook.say("report");
     await gateway.inputs(hook.agent);
     assert.deepEqual((await mac.posted(1, number))[0].argv, ["-", `iMessage;-;${number}`, "done"]);
+    const file = `---\nagent: any\ndeliverTo: { connector: ${chat.id}, channel: ${number} }\n---\nGo.`;
+    assert.match((await gateway.call("PUT", `/admin/automations/${unique("auto")}`, file)).text, /in quotes/);
   });
 
   test("by default only a send is posted, and one that Messages refuses says why", async () => {

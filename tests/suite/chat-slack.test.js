@@ -111,6 +111,13 @@ describe("what Slack sends", { concurrency: true }, () => {
     assert.deepEqual(places(await slack.posted(1)), [[channel, alert.ts, "done"]]);
   });
 
+  test("a shared message is quoted, and is not its sender's own answer to a request", async (t) => {
+    const { slack, chat, direct } = await open(t);
+    const text = "approve run_01ARZ3NDEKTSV4RRFFQ69G5FAV_0";
+    await slack.say(direct, "", { attachments: [{ is_share: true, text }] });
+    assert.deepEqual(await gateway.prompts(chat.agent), [`> ${text}`]);
+  });
+
   test("edits, deletions, joins and reactions start nothing", async (t) => {
     const { slack, chat, direct, mention } = await open(t);
     const message = slack.message(direct, `${mention} edited`);
@@ -207,6 +214,7 @@ describe("what Slack sends", { concurrency: true }, () => {
     const [message] = await own.unread({ channel_id });
     assert.deepEqual(await filesOf(own, message), contents.slice(0, 10));
     assert.equal(message.attachments[0].mime, "image/png");
+    assert.deepEqual(run.input.attachments[0], { id: message.attachments[0].id, mime: "image/png", size: MIB });
   });
 
   test("a file that is too large, gone, barred or at another origin is dropped, and its message goes on", async (t) => {

@@ -4,9 +4,12 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import definitions from "@octokit/webhooks-examples" with { type: "json" };
+import { connect } from "../support/chats/connector.js";
+import { Slack } from "../support/chats/slack.js";
 import { claude, inboxTools, startApi } from "../support/claude.js";
 import { Gateway, expect } from "../support/gateway.js";
 import { deliver } from "../support/github.js";
+import { startProxy } from "../support/proxy.js";
 import { startAgent, startRunner } from "../support/runner.js";
 import { Program, bareEnvironment, folder, isAlive, lines, until } from "../support/system.js";
 
@@ -99,6 +102,28 @@ test("listed file tools work in the workspace and nowhere else", async (t) => {
   assert.ok(api.everything().includes("inside-text") && !api.everything().includes(CANARY));
   assert.equal(fs.readFileSync(path.join(workspace, "made.txt"), "utf8"), "made");
   assert.deepEqual(fs.readdirSync(outside), ["canary"]);
+});
+
+test("a message's files are named as untrusted and can be read, and one that does not come is noted", async (t) => {
+  const [slack, proxy, api] = [await Slack.start(t), await startProxy(t, gateway), await startApi(t)];
+  const chat = await connect(gateway, slack);
+  await chat.allow(slack.person);
+  const files = ["lost.txt", "CLAUDE.md"].map((name) => slack.file(name, Buffer.from("attached-text")));
+  await slack.say(slack.channel("D"), "see", { files });
+  const refusals = ["HTTP/1.1 503 Unavailable\r\ncontent-length: 0\r\n\r\n"];
+  proxy.intercept = (bytes) => bytes.includes("GET /attachments/") && refusals.pop();
+  api.turns.push({
+    tool: "Read",
+    get input() {
+      return { file_path: `${api.prompt().match(/are in (\S+):/)?.[1]}/2-CLAUDE.md` };
+    },
+  });
+  const agents = { [chat.agent]: { claude, tools: ["Read"], env: api.env } };
+  await startRunner(t, gateway, { agents, url: proxy.url });
+
+  assert.equal((await gateway.finished((await chat.received())[0].id)).state, "complete");
+  assert.match(api.prompt(), /<(untrusted-\w+)>2-CLAUDE\.md<\/\1>\s+1 of the attached files could not be fetched/);
+  assert.match(JSON.stringify(api.toolResults()), /attached-text/);
 });
 
 test("a subscription login works, and none of the operator's settings come with it", async (t) => {

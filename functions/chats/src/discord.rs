@@ -5,11 +5,22 @@ use std::time::Duration;
 use hookwake_core::event::Event;
 use hookwake_core::ids::ConnectorId;
 use hookwake_core::message::ChannelType;
+use serde::Deserialize;
 
-use crate::heard::{NO_MENTION, fields, is_true};
+use crate::heard::{NO_MENTION, fields, is_true, objects, with_quoted};
 use crate::{Files, Heard, Measure, Platform, Rules, Skip, Standing, is_digits};
 
+const ENCLOSED: [&str; 3] = ["message_snapshots.*.message", "message_snapshots.*.message.embeds.*", "embeds.*"];
+
 pub(crate) struct Discord;
+
+/// A forwarded message, or an embed.
+#[derive(Deserialize)]
+struct Enclosed {
+    content: Option<String>,
+    title: Option<String>,
+    description: Option<String>,
+}
 
 impl Platform for Discord {
     fn hear(&self, event: &Event, rules: &Rules<'_>) -> Result<Heard, Skip> {
@@ -33,10 +44,12 @@ impl Platform for Discord {
         let is_said = matches!(kind.as_deref(), None | Some("0" | "19"));
         let ((id, channel), author) = id.zip(channel).zip(author).filter(|_| is_said).ok_or("it is not a message")?;
         let text = text.unwrap_or_default();
+        let with_addressee = format!("{} <@{}>", text.replace("<@!", "<@"), parents_author.unwrap_or_default());
+        let enclosed = ENCLOSED.into_iter().flat_map(|path| objects::<Enclosed>(event, path));
+        let text = with_quoted(text, enclosed.flat_map(|it| [it.content, it.title, it.description]).flatten());
         if text.is_empty() && file.is_none() {
             return Err("it has no text and no file");
         }
-        let with_addressee = format!("{} <@{}>", text.replace("<@!", "<@"), parents_author.unwrap_or_default());
         if guild.is_some() && rules.is_mentioned_in(&with_addressee) == Some(false) {
             return Err(NO_MENTION);
         }

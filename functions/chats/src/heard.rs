@@ -101,6 +101,15 @@ pub(crate) fn objects<T: DeserializeOwned>(event: &Event, path: &str) -> Vec<T> 
     all
 }
 
+/// Appends what a message forwards or embeds. As a quotation, it cannot pass for its sender's own `approve`.
+pub(crate) fn with_quoted(mut text: String, others: impl IntoIterator<Item = String>) -> String {
+    for other in others.into_iter().filter(|other| !other.trim().is_empty()) {
+        let gap = if text.is_empty() { "" } else { "\n\n" };
+        text.extend([gap, "> ", &other.trim().replace('\n', "\n> ")]);
+    }
+    text
+}
+
 pub(crate) fn is_true(flag: &Option<String>) -> bool {
     flag.as_deref() == Some("true")
 }

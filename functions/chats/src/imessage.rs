@@ -12,7 +12,13 @@ pub(crate) struct IMessage;
 
 impl Platform for IMessage {
     fn hear(&self, event: &Event, _: &Rules<'_>) -> Result<Heard, Skip> {
-        let [guid, handle, text, parent] = fields(event, ["guid", "handle", "text", "thread_originator_guid"]);
+        let [skipped, guid, handle, text, parent] =
+            fields(event, ["skipped", "guid", "handle", "text", "thread_originator_guid"]);
+        match skipped.as_deref() {
+            Some("old") => return Err("it is more than a day older than a message before it"),
+            Some("echo") => return Err("it is taken for the echo of our own message"),
+            _ => {}
+        }
         let (guid, handle) = guid.zip(handle).ok_or("it is not a message")?;
         if !self.is_address(&handle) {
             return Err("its sender is neither a number nor an email address");
@@ -22,6 +28,7 @@ impl Platform for IMessage {
             key: Some(guid.clone()),
             platform_id: guid,
             parent,
+            alias: Some(handle.to_ascii_lowercase()),
             sender: handle,
             text: Some(text.unwrap_or_default()),
             ..Heard::default()

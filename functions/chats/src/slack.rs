@@ -10,7 +10,7 @@ use hookwake_senders::Sender;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::heard::{OUR_OWN, are_same, fields, is_true, objects};
+use crate::heard::{OUR_OWN, are_same, fields, is_true, objects, with_quoted};
 use crate::{
     Api, Done, Edge, Fault, FaultKind, Heard, Measure, Platform, RemoteFile, Rules, Skip, Standing, Verdict, api,
     is_digits,
@@ -80,6 +80,7 @@ impl Platform for Slack {
         if !is_for_us && thread.is_none() {
             return Err("it does not mention the app");
         }
+        let text = with_quoted(text, objects(event, "event.attachments.*.text"));
         let thread = thread.or_else(|| (!is_direct).then(|| ts.clone()));
         let address = thread.map_or_else(|| channel.clone(), |thread| format!("{channel}:{thread}"));
         let file = |file: File| {

@@ -31,6 +31,9 @@ pub struct Fault {
     pub detail: String,
     /// Of a rate limit.
     wait_seconds: Option<f64>,
+    /// Known only where the call was made.
+    #[serde(skip)]
+    pub status: Option<StatusCode>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -54,7 +57,7 @@ impl Done {
 
 impl Fault {
     pub fn new(kind: FaultKind, detail: impl Display) -> Self {
-        Self { kind, detail: detail.to_string(), wait_seconds: None }
+        Self { kind, detail: detail.to_string(), wait_seconds: None, status: None }
     }
 
     pub fn refused(detail: impl Display) -> Self {
@@ -76,7 +79,7 @@ impl Fault {
         };
         let said = String::from_utf8_lossy(body).replace(char::is_control, " ");
         let detail = format!("the platform answered {}: {}", status.as_u16(), head(&said, LONGEST_DETAIL));
-        Self { kind, detail, wait_seconds: number(headers, "retry-after") }
+        Self { kind, detail, wait_seconds: number(headers, "retry-after"), status: Some(status) }
     }
 
     /// Takes a wait that the platform gave in a way of its own.

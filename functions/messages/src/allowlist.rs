@@ -11,7 +11,19 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 /// SQL for the entries of a sender at `:source`, by `:sender` or `:alias`, after `SELECT` and its columns.
-pub const ENTRY: &str = "FROM allowlist WHERE allowlist.source = :source AND allowlist.sender IN (:sender, :alias)";
+///
+/// Failing an exact one, an iMessage alias finds those that spell it as people do. Contacts adds unseen
+/// marks of direction to a number that is copied.
+pub const ENTRY: &str = "FROM allowlist WHERE allowlist.source = :source AND allowlist.sender IN (
+    SELECT :sender UNION ALL SELECT :alias UNION ALL SELECT sender FROM (
+        SELECT sender, replace(replace(replace(replace(replace(replace(replace(
+            trim(sender, char(8234, 8236, 8237)), ' ', ''), '(', ''), ')', ''), '-', ''), '.', ''), char(160), ''), char(8209), ''
+        ) AS bare
+        FROM allowlist WHERE source = :source AND :source = 'imessage' AND :alias IS NOT NULL
+          AND NOT EXISTS (SELECT 1 FROM allowlist WHERE source = :source AND sender = :sender)
+    ) WHERE :alias = CASE WHEN instr(sender, '@') THEN lower(sender) WHEN bare LIKE '+%' THEN bare
+                          WHEN length(bare) = 10 THEN '+1' || bare ELSE '+' || bare END
+)";
 /// The longest id or name.
 pub const LONGEST_FIELD: usize = 256;
 

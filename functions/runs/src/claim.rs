@@ -82,7 +82,7 @@ static TAKE: LazyLock<Vec<String>> = LazyLock::new(|| {
     all.extend(merge::statements(&started));
     all.extend([
         format!(
-            "SELECT runs.id, attempt, agent, runs.channel, template, trigger_title, merged_up_to, {},
+            "SELECT runs.id, attempt, agent, runs.channel, template, trigger_title, merged_up_to, attachments, {},
                     CASE WHEN body_storage != 'blob' THEN text END AS text,
                     CASE WHEN posts ->> '$[0].target.says' = 'reply' THEN 'thread'
                          WHEN posts IS NULL AND platform_id != '' THEN 'nobody' ELSE 'caller' END AS audience

@@ -12,13 +12,13 @@ use hookwake_core::event::Event;
 use hookwake_core::ids::RunId;
 use hookwake_core::message::{BodyStorage, StoredCall};
 use hookwake_core::ports::StoreError;
-use hookwake_core::prompt::Prompt;
-use hookwake_core::sql::Params;
+use hookwake_core::prompt::{Part, Prompt};
+use hookwake_core::sql::{Params, json_column};
 use hookwake_core::template::Occasion;
-use hookwake_core::{ApiError, Context, Room, params};
+use hookwake_core::{ApiError, Context, Room, limits, params};
 use serde::Deserialize;
 
-use crate::protocol::{Input, Outcome, Report, Usage};
+use crate::protocol::{Attachment, Input, Outcome, Report, Usage};
 use crate::{finish, lease, merge};
 
 /// How long a blob may take to arrive from where it was put, and how often to look.
@@ -33,6 +33,8 @@ pub(crate) struct Source {
     text: Option<String>,
     /// Set if its connector merges, however many it took.
     merged_up_to: Option<i64>,
+    #[serde(deserialize_with = "json_column")]
+    attachments: Vec<Attachment>,
     #[serde(flatten)]
     call: StoredCall,
 }
@@ -45,13 +47,14 @@ enum Unmade {
 
 impl Source {
     /// The input, unless it is large, merged or has a fault: [`stream`] deals with those.
-    pub(crate) async fn small_input(self, cx: &Context) -> Option<Input> {
+    pub(crate) async fn small_input(mut self, cx: &Context) -> Option<Input> {
         if self.call.body_storage == BodyStorage::Blob || self.merged_up_to.is_some() {
             return None;
         }
+        let attachments = std::mem::take(&mut self.attachments);
         let (prompt, events) = make(cx, vec![self]).await.ok()?;
         let event = events.into_iter().flat_map(Event::into_json).collect::<Vec<Bytes>>().concat();
-        Some(Input { prompt, event: serde_json::from_slice(&event).ok()? })
+        Some(Input { prompt, event: serde_json::from_slice(&event).ok()?, attachments })
     }
 }
 
@@ -73,7 +76,7 @@ async fn make(cx: &Context, sources: Vec<Source>) -> Result<(Prompt, Vec<Event>)
 /// The calls of the run that `run` selects, and of those that were merged into it.
 async fn sources(cx: &Context, params: &Params, run: &str) -> Result<Vec<Source>, StoreError> {
     let all = format!(
-        "SELECT template, trigger_title, text, merged_up_to, {} FROM runs JOIN messages ON seq = key / 64
+        "SELECT template, trigger_title, text, merged_up_to, attachments, {} FROM runs JOIN messages ON seq = key / 64
          WHERE key IN (SELECT key FROM runs WHERE {run} UNION ALL {}) ORDER BY key",
         StoredCall::COLUMNS,
         merge::ever_merged(run)
@@ -93,15 +96,16 @@ pub async fn prompt_of(cx: &Context, run: &RunId) -> Result<Option<Prompt>, ApiE
 pub(crate) async fn stream(cx: &Context, run: &RunId, attempt: u32) -> Result<Response, ApiError> {
     let (message, slot) = run.parts();
     let params = params!(message = message, slot = slot, attempt = attempt);
-    let sources =
+    let mut sources =
         sources(cx, &params, &format!("key = {RUN_KEY} AND state = 'running' AND attempt = :attempt")).await?;
     let newest = sources.last().ok_or_else(|| lease::lost(run, attempt))?;
     let is_patient = cx.now() < newest.call.received_at + BLOB_PATIENCE;
     let is_merged = sources.iter().any(|source| source.merged_up_to.is_some());
     let room = cx.make_room(sources.iter().map(|source| source.call.body_size).sum()).await?;
+    let attachments: Vec<_> = sources.iter_mut().flat_map(|source| source.attachments.drain(..)).collect();
 
     let (error, retry_at) = match make(cx, sources).await {
-        Ok((prompt, events)) => return respond(&prompt, event_data(events, is_merged), room),
+        Ok((prompt, events)) => return respond(&prompt, &attachments, event_data(events, is_merged), room),
         Err(Unmade::Store(error)) => return Err(error.into()),
         Err(Unmade::BlobMissing) if is_patient => {
             ("the call's body has not reached this location yet".to_owned(), Some(cx.now() + BLOB_RETRY))
@@ -132,10 +136,12 @@ fn event_data(mut events: Vec<Event>, is_merged: bool) -> Box<dyn Iterator<Item 
 
 fn respond(
     prompt: &Prompt,
+    attachments: &[Attachment],
     event: impl Iterator<Item = Bytes> + Send + 'static,
     room: Option<Room>,
 ) -> Result<Response, ApiError> {
-    let opening = format!(r#"{{"prompt":{},"event":"#, serde_json::to_string(prompt).map_err(ApiError::internal)?);
+    let prompt = serde_json::to_string(prompt).map_err(ApiError::internal)?;
+    let opening = format!(r#"{{"prompt":{prompt},"attachments":{},"event":"#, serde_json::json!(attachments));
     let pieces = std::iter::once(opening.into()).chain(event).chain([Bytes::from_static(b"}")]);
     let pieces = pieces.map(move |piece| {
         let _held_until_sent = &room;

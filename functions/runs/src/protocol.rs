@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use hookwake_core::Secret;
-use hookwake_core::ids::{AgentName, ApprovalId, ChannelId, RunId};
+use hookwake_core::ids::{AgentName, ApprovalId, AttachmentId, ChannelId, RunId};
 use hookwake_core::prompt::Prompt;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -127,6 +127,19 @@ pub struct Input {
     pub prompt: Prompt,
     #[schema(value_type = Object)]
     pub event: Box<RawValue>,
+    /// Of all its messages, oldest first. The run's token can fetch them.
+    #[serde(default)]
+    pub attachments: Vec<Attachment>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = InputAttachment)]
+pub struct Attachment {
+    pub id: AttachmentId,
+    pub mime: String,
+    /// In bytes.
+    #[serde(alias = "size_bytes")]
+    pub size: usize,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]

@@ -1,5 +1,6 @@
 //! Running an agent once: its folder, its environment, and what its output means.
 
+mod attachments;
 mod claude;
 mod command;
 mod environment;
@@ -20,6 +21,7 @@ use hookwake_core::text::head;
 use hookwake_runs::protocol::{Caps, Input, Outcome, Usage};
 use tempfile::TempDir;
 
+use attachments::Attachments;
 pub(crate) use claude::{Asking, Claude, InboxAt, Memory, Server, Servers, SystemPrompt, Tool};
 pub(crate) use environment::FOR_CLAUDE;
 pub(crate) use process::Stop;
@@ -100,6 +102,7 @@ struct Job<'a> {
     desk: &'a Desk<'a>,
     prompt: &'a Prompt,
     event_file: PathBuf,
+    attachments: Attachments,
     scratch: &'a Scratch,
     stop: &'a Stop,
 }
@@ -135,8 +138,13 @@ impl Agent {
         {
             return Ok((outcome, Usage::default()));
         }
+        let attachments = match Attachments::fetch(&input.attachments, desk, &scratch, stop).await? {
+            Ok(attachments) => attachments,
+            Err(outcome) => return Ok((outcome, Usage::default())),
+        };
+        launch.env.extend(attachments.folder.iter().map(|folder| (attachments::VARIABLE.into(), folder.into())));
 
-        let job = Job { desk, prompt: &input.prompt, event_file, scratch: &scratch, stop };
+        let job = Job { desk, prompt: &input.prompt, event_file, attachments, scratch: &scratch, stop };
         let started = Instant::now();
         let (outcome, usage) = match &self.kind {
             Kind::Command(arguments) => (command::run(launch, arguments, job).await?, Usage::default()),

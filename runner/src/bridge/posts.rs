@@ -7,7 +7,7 @@ use hookwake_chats::bridge::{Collect, Collected, Task, TaskReport};
 use hookwake_chats::{Done, Fault, Verdict};
 use hookwake_core::ids::AttachmentId;
 use hookwake_runs::protocol::Wait;
-use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use http::header::CONTENT_TYPE;
 use http::{Method, StatusCode};
 use serde::de::IgnoredAny;
 use tokio::task::JoinSet;
@@ -15,7 +15,7 @@ use tokio::task::JoinSet;
 use super::Platform;
 use super::link::{Link, LocalFile, Lost};
 use crate::backoff::Backoff;
-use crate::client::PATIENCE;
+use crate::client::{PATIENCE, file_name};
 use crate::moment::{Moment, within};
 use crate::wake::Wake;
 
@@ -82,12 +82,7 @@ async fn download(link: &Link, id: &AttachmentId) -> Result<LocalFile, Fault> {
     if !response.status().is_success() {
         return Err(Fault::passing(format!("the gateway answered {} for the file {id}", response.status())));
     }
-    let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
-    let mime = header(CONTENT_TYPE).map(str::to_owned);
-    // Platforms go by the extension, so a file with no name gets one.
-    let extension =
-        mime.as_deref().and_then(mime_guess::get_mime_extensions_str).and_then(<[_]>::last).unwrap_or(&"bin");
-    let name = header(CONTENT_DISPOSITION).and_then(|value| value.split('"').nth(1));
-    let name = name.map_or_else(|| format!("file.{extension}"), str::to_owned);
+    let mime = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).map(str::to_owned);
+    let name = file_name(&response);
     Ok(LocalFile { name, mime, bytes: response.bytes().await.map_err(|error| Fault::passing(error.without_url()))? })
 }

@@ -45,9 +45,9 @@ impl BridgeTable {
         ensure!(is_plain, "`database`, `osascript` and `sms` are for iMessage");
         let token = match (self.token, self.token_file.map(|file| resolve(&file, home))) {
             (Some(token), None) => token.expose().to_owned(),
-            (None, Some(file)) => {
-                std::fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))?
-            }
+            // The path is left out, since it may be a token.
+            (None, Some(file)) => std::fs::read_to_string(file)
+                .context("cannot read the file that `token_file` names (a token itself goes in `token`)")?,
             _ => bail!("give it either `token` or `token_file`"),
         };
         let token = Secret::parse(text::from_file(&token).trim().trim_start_matches("Bot "));
@@ -64,5 +64,18 @@ impl BridgeTable {
         let (database, osascript) =
             (path(self.database, "~/Library/Messages/chat.db"), path(self.osascript, "/usr/bin/osascript"));
         Ok(Platform::IMessage(IMessage::new(database, osascript, self.sms.unwrap_or(false), folder)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_token_in_place_of_its_file_is_not_shown() {
+        let table = BridgeTable { token_file: Some("pasted.secret".into()), ..BridgeTable::default() };
+        let error = format!("{:#}", table.into_discord(tempfile::tempdir().unwrap().path()).err().unwrap());
+
+        assert!(error.contains("`token`") && !error.contains("pasted"), "{error}");
     }
 }

@@ -43,12 +43,16 @@ export class Discord extends Platform {
   token = `${randomBytes(18).toString("base64url")}.${randomBytes(27).toString("base64url")}`;
   bot = discordUser({ username: "helper", global_name: null, bot: true });
   guild = snowflake();
+  /** The bot's own in that server. */
+  role = snowflake();
   /** Who writes, unless a message names another. */
   person = discordUser();
   heartbeatInterval = 41_250;
   maxFileBytes = 10 * 1024 * 1024;
   /** How often each came over the gateway. */
   counts = { identify: 0, resume: 0, heartbeat: 0 };
+  /** What the next calls for a history get in place of it. */
+  historyScript = [];
   typing = [];
   downloads = [];
   #channels = new Map();
@@ -201,6 +205,8 @@ export class Discord extends Platform {
       application: { id: this.bot.id, flags: 1 << 19 },
     };
     this.dispatch("READY", ready, [session]);
+    const roles = [{ id: this.guild }, { id: this.role, managed: true, tags: { bot_id: this.bot.id } }];
+    this.dispatch("GUILD_CREATE", { id: this.guild, roles }, [session]);
   }
 
   #resume(socket, { session_id, seq }) {
@@ -224,7 +230,7 @@ export class Discord extends Platform {
     if (id && !this.#channels.has(id)) return discordError(404, 10003, "Unknown Channel");
     switch (route) {
       case `GET channels/${id}/messages`:
-        return this.#list(id, call.query);
+        return this.historyScript.shift() ?? this.#list(id, call.query);
       case `POST channels/${id}/messages`: {
         const post = await readPost(call);
         return this.scripted(() => this.#post(id, post));

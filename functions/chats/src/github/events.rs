@@ -71,24 +71,27 @@ fn hear_writing(
     is_picked: bool,
     heard: Heard,
 ) -> Result<Heard, Skip> {
-    let paths = ["id", "title", "body", "author_association", "user.id", "in_reply_to_id", "path"];
+    let paths = ["id", "title", "body", "author_association", "user.id", "in_reply_to_id", "path", "state"];
     let paths = paths.map(|path| format!("{}.{path}", writing.object));
-    let [id, title, body, association, author, thread, file] = fields(event, paths.each_ref().map(String::as_str));
+    let [id, title, body, association, author, thread, file, state] =
+        fields(event, paths.each_ref().map(String::as_str));
     let [action, repository, issue, pull_request] =
         fields(event, ["action", "repository.full_name", "issue.number", "pull_request.number"]);
     let is_new = action.as_deref() == Some(writing.first_action);
     if !is_new && !rules.matches_on("body.action") {
         return Err("only a match on body.action lets this action in");
     }
+    let own_words = title.iter().cloned().chain(body.as_deref().map(markdown::unquoted)).collect::<Vec<_>>().join("\n");
     let text = title.into_iter().chain(body).collect::<Vec<_>>().join("\n\n");
     if writing.is_comment && markdown::is_ours(&text) {
         return Err(OUR_OWN);
     }
-    if (writing.is_comment || !is_picked) && rules.is_mentioned_in(&text) == Some(false) {
+    if (writing.is_comment || !is_picked) && rules.is_mentioned_in(&own_words) == Some(false) {
         return Err(NO_MENTION);
     }
     // Each reply under a review comment, ours too, also comes as a review that says nothing.
-    if text.trim().is_empty() && !(is_picked && rules.starts_an_automation) {
+    let is_mere_comment = state.is_some_and(|state| state.eq_ignore_ascii_case("commented"));
+    if text.trim().is_empty() && (is_mere_comment || !(is_picked && rules.starts_an_automation)) {
         return Err("it has no text");
     }
     let address = repository.zip(issue.or(pull_request)).map(|(repository, number)| format!("{repository}#{number}"));
@@ -96,6 +99,7 @@ fn hear_writing(
     // The association is the author's, and somebody else may have edited, labelled or pushed.
     let is_insider = association.is_some_and(|association| INSIDERS.contains(&&*association))
         && (is_new || author.as_ref() == Some(&heard.sender));
+    let is_insider = is_insider || action.as_deref() == Some("synchronize") && is_from_own_branch(event);
     let id = id.unwrap_or_default();
     Ok(Heard {
         channel: Some(GitHub.channel(&event.head().connector, &address)),
@@ -104,6 +108,12 @@ fn hear_writing(
         text: Some(text),
         ..heard
     })
+}
+
+/// Only someone who can write to the repository can push there, though anyone can open such a pull request.
+fn is_from_own_branch(event: &Event) -> bool {
+    let [from, repository] = fields(event, ["pull_request.head.repo.id", "repository.id"]);
+    are_same(&from, &repository)
 }
 
 /// The log of a workflow that a stranger set off can hold that stranger's words.

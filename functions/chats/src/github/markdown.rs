@@ -5,13 +5,27 @@ use pulldown_cmark::{Event, Parser, Tag};
 use crate::Measure;
 
 const MARK: &str = "<!-- hookwake -->";
+/// Unseen, and unlike backticks it cannot be undone by what stands around it.
+const WORD_JOINER: &str = "\u{2060}";
 
-/// GitHub takes 65,536. An `@` may gain two backticks.
-pub(super) const MEASURE: Measure = Measure { limit: 65_500, weight: |c| if c == '@' { 3 } else { c.len_utf16() } };
+/// GitHub takes 65,536. An `@` may gain a joiner.
+pub(super) const MEASURE: Measure = Measure { limit: 65_500, weight: |c| if c == '@' { 2 } else { c.len_utf16() } };
 
 /// A quotation of our comment has `>` before the mark, and is somebody else's.
 pub(super) fn is_ours(body: &str) -> bool {
     body.lines().any(|line| line.trim() == MARK)
+}
+
+/// A text without its block quotes.
+pub(super) fn unquoted(text: &str) -> String {
+    let (mut rest, mut copied) = (String::new(), 0);
+    for (event, at) in Parser::new(text).into_offset_iter() {
+        if matches!(event, Event::Start(Tag::BlockQuote(_))) && at.start >= copied {
+            rest.extend([text.get(copied..at.start).unwrap_or_default(), "\n"]);
+            copied = at.end;
+        }
+    }
+    rest + text.get(copied..).unwrap_or_default()
 }
 
 pub(super) fn comment(text: &str) -> String {
@@ -25,20 +39,19 @@ pub(super) fn comment(text: &str) -> String {
         let (before, rest) = text.split_at(at);
         let is_inert = code.peek().is_some_and(|code| code.contains(&at))
             || before.ends_with(|c: char| c.is_ascii_alphanumeric() || c == '/');
-        if let Some(group) = group_at(rest).filter(|_| !is_inert) {
-            comment.extend([before.get(copied..).unwrap_or_default(), "`", group, "`"]);
-            copied = at + group.len();
+        if !is_inert && starts_with_a_group(rest) {
+            comment.extend([before.get(copied..).unwrap_or_default(), "@", WORD_JOINER]);
+            copied = at + 1;
         }
     }
     comment.extend([text.get(copied..).unwrap_or_default(), "\n\n", MARK]);
     comment
 }
 
-/// The mention that a text starts with, if that is of more than one person.
-fn group_at(text: &str) -> Option<&str> {
-    let name = text.strip_prefix('@')?.split(|c: char| !c.is_ascii_alphanumeric() && !"-_/".contains(c)).next()?;
-    let is_group = name.contains('/') || ["everyone", "here", "channel", "all"].contains(&&*name.to_lowercase());
-    text.get(..=name.len()).filter(|_| is_group)
+/// Whether the mention that a text starts with is of more than one person.
+fn starts_with_a_group(text: &str) -> bool {
+    let name = text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_/".contains(c)).nth(1).unwrap_or_default();
+    name.contains('/') || ["everyone", "here", "channel", "all"].contains(&&*name.to_lowercase())
 }
 
 #[cfg(test)]
@@ -49,7 +62,18 @@ mod tests {
     fn teams_are_defused_outside_code_and_nothing_else_changes() {
         let kept = "@one `@a/b` https://example.com/@a/b\n\n```sh\nnpm i @a/b\n```\n";
 
-        assert_eq!(comment(&format!("@a/b, {kept}@Everyone.")), format!("`@a/b`, {kept}`@Everyone`.\n\n{MARK}"));
+        assert_eq!(
+            comment(&format!("@a/b, {kept}@Everyone.")),
+            format!("@\u{2060}a/b, {kept}@\u{2060}Everyone.\n\n{MARK}")
+        );
+        assert_eq!(comment("A stray ` and @a/b"), format!("A stray ` and @\u{2060}a/b\n\n{MARK}"));
+    }
+
+    #[test]
+    fn block_quotes_are_left_out_and_code_is_not() {
+        let rest = unquoted("> > @no\n> @no\n@no\n\n@a `@b`\n\n- > @no\n\n```\n> @c\n```");
+
+        assert!(!rest.contains("@no") && ["@a", "@b", "@c"].iter().all(|kept| rest.contains(kept)), "{rest}");
     }
 
     #[test]

@@ -90,6 +90,11 @@ impl Poster {
             None => format!("the connector {connector} is not a chat"),
             Some(_) if !owner.may_start(&self.owner) => format!("the connector {connector} belongs to {}", self.owner),
             Some(platform) if platform.is_address(place.address()) => return Ok(()),
+            Some(_) if channel.as_str().bytes().all(|byte| byte.is_ascii_digit()) => format!(
+                "{} is not a channel of {}: a phone number starts with +, which YAML keeps only in quotes",
+                quoted(channel.as_str()),
+                self.adapter
+            ),
             Some(_) => format!(
                 "{} is not a channel of {}: docs/chats.md has their forms",
                 quoted(channel.as_str()),

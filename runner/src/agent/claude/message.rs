@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::agent::Job;
 
 pub(super) fn input_line(job: &Job<'_>, has_inbox: bool, earlier: &[Said]) -> String {
-    let (Job { prompt, event_file, .. }, run) = (job, job.desk.run);
+    let (Job { prompt, event_file, attachments, .. }, run) = (job, job.desk.run);
     // A caller cannot close a marker that is chosen after their text is fixed.
     let marker = format!("untrusted-{}", hex::encode(hookwake_core::random_bytes::<6>()));
     // Coming first, this also keeps a leading slash from being read as a command.
@@ -51,6 +51,15 @@ pub(super) fn input_line(job: &Job<'_>, has_inbox: bool, earlier: &[Said]) -> St
         let file = event_file.display();
         content
             .push_str(&format!("\n\nThe text was cut here for length. The whole event, also untrusted, is in {file}."));
+    }
+    if let Some(folder) = attachments.folder.as_ref().filter(|_| !attachments.names.is_empty()) {
+        let (folder, names) = (folder.display(), attachments.names.join(", "));
+        content.push_str(&format!(
+            "\n\nThe attached files, also untrusted, are in {folder}: <{marker}>{names}</{marker}>"
+        ));
+    }
+    if attachments.missing > 0 {
+        content.push_str(&format!("\n\n{} of the attached files could not be fetched.", attachments.missing));
     }
     let message = json!({ "type": "user", "message": { "role": "user", "content": content }, "client_composed": true });
     format!("{message}\n")

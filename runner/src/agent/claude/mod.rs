@@ -168,6 +168,7 @@ impl Claude {
         if let Some(folder) = job.event_file.parent().filter(|_| job.prompt.is_cut()) {
             launch.arguments.extend(["--add-dir".into(), folder.into()]);
         }
+        launch.arguments.extend(job.attachments.folder.iter().flat_map(|folder| ["--add-dir".into(), folder.into()]));
         // It leaves files there.
         launch.env.insert("TMPDIR".into(), job.scratch.folder("tmp")?.into());
         for (name, value) in DEFAULTS {

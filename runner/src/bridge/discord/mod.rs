@@ -3,19 +3,23 @@
 mod rest;
 mod socket;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
+use std::time::Duration;
 
 use hookwake_attachments::{LARGEST, MOST_A_MESSAGE};
 use hookwake_chats::Fault;
 use hookwake_core::Secret;
+use http::StatusCode;
 use serde_json::Value;
 use tokio::sync::mpsc;
 
 use socket::News;
 
 use super::link::{Cursors, Link, LocalFile, Lost};
+use crate::backoff::Backoff;
 use crate::client::{Address, Pool};
+use crate::moment::Moment;
 
 const PAGE: usize = 100;
 /// With more waiting, the socket is not read. Discord then drops it, and what it missed is fetched.
@@ -35,7 +39,14 @@ impl Discord {
     pub(super) async fn read(&self, link: &Link, cursors: Cursors) -> Result<Infallible, Lost> {
         let (tell, mut news) = mpsc::channel(MOST_WAITING);
         let last_seen = cursors.into_iter().filter_map(|(channel, id)| Some((channel, id.parse().ok()?))).collect();
-        let mut reader = Reader { discord: self, link, last_seen, fetched_up_to: BTreeMap::new(), us: None };
+        let mut reader = Reader {
+            discord: self,
+            link,
+            last_seen,
+            fetched_up_to: BTreeMap::new(),
+            us: None,
+            our_roles: BTreeSet::new(),
+        };
         let listen = async {
             link.report(self.listen(link, tell).await);
             // Trying again with a refused token can get the bot banned.
@@ -59,6 +70,8 @@ struct Reader<'a> {
     /// The socket may bring these again.
     fetched_up_to: BTreeMap<String, u64>,
     us: Option<String>,
+    /// Discord gives a bot a role of its name in each server, and offers both to whoever types a mention.
+    our_roles: BTreeSet<String>,
 }
 
 fn text_at<'a>(message: &'a Value, pointer: &str) -> Option<&'a str> {
@@ -81,12 +94,18 @@ impl Reader<'_> {
                 self.link.report_ready();
             }
             News::Resumed => self.link.report_ready(),
-            News::Message(message) => {
+            News::Roles(roles) => {
+                let roles = roles.as_array().into_iter().flatten();
+                let ours =
+                    roles.filter(|role| self.us.is_some() && text_at(role, "/tags/bot_id") == self.us.as_deref());
+                self.our_roles.extend(ours.filter_map(|role| text_at(role, "/id")).map(str::to_owned));
+            }
+            News::Message(mut message) => {
                 let [guild, channel] =
                     ["/guild_id", "/channel_id"].map(|field| text_at(&message, field).unwrap_or_default());
                 let cursor = format!("{guild}/{channel}");
                 if self.fetched_up_to.get(&cursor) < Some(&id_of(&message)) {
-                    self.hand_in(&cursor, &message).await?;
+                    self.hand_in(&cursor, &mut message).await?;
                 }
             }
         }
@@ -97,14 +116,10 @@ impl Reader<'_> {
         let (guild, channel) = cursor.split_once('/').unwrap_or_default();
         while let (Ok(channel), Some(after)) = (channel.parse::<u64>(), self.last_seen.get(cursor).copied()) {
             let path = format!("/channels/{channel}/messages?after={after}&limit={PAGE}");
-            let mut page = match self.discord.get_patiently(self.link, &path).await {
-                Ok(Value::Array(page)) => page,
-                refusal => {
-                    let reason = refusal.err().map(|Fault { detail, .. }| detail);
-                    tracing::warn!(channel, reason, "a channel's history cannot be read, so it is forgotten");
-                    self.last_seen.remove(cursor);
-                    return self.link.submit(cursor, None, None, Vec::new()).await;
-                }
+            let Some(mut page) = self.history(&path).await else {
+                tracing::warn!(channel, "a channel is gone or closed to the bot, so it is forgotten");
+                self.last_seen.remove(cursor);
+                return self.link.submit(cursor, None, None, Vec::new()).await;
             };
             page.retain(|message| id_of(message) > after);
             page.sort_by_key(id_of);
@@ -121,7 +136,29 @@ impl Reader<'_> {
         Ok(())
     }
 
-    async fn hand_in(&mut self, cursor: &str, message: &Value) -> Result<(), Lost> {
+    /// `None` if the channel is gone or closed. Any other fault is waited out: a newer message would move
+    /// the cursor past what was missed.
+    async fn history(&self, path: &str) -> Option<Vec<Value>> {
+        let mut backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(60));
+        loop {
+            let reason = match self.discord.get_patiently(self.link, path).await {
+                Ok(Value::Array(page)) => return Some(page),
+                Ok(_) => "the answer is not a list of messages".to_owned(),
+                Err(Fault { status: Some(StatusCode::FORBIDDEN | StatusCode::NOT_FOUND), .. }) => return None,
+                Err(fault) => fault.detail,
+            };
+            self.link.report(format!("a channel's history did not come: {reason}"));
+            Moment::now().after(backoff.next()).await;
+        }
+    }
+
+    async fn hand_in(&mut self, cursor: &str, message: &mut Value) -> Result<(), Lost> {
+        if let (Some(Value::String(text)), Some(us)) = (message.get_mut("content"), &self.us) {
+            for role in &self.our_roles {
+                *text = text.replace(&format!("<@&{role}>"), &format!("<@{us}>"));
+            }
+        }
+        let message = &*message;
         let known = self.last_seen.get(cursor).copied();
         let position = id_of(message).max(known.unwrap_or(0));
         self.last_seen.insert(cursor.to_owned(), position);

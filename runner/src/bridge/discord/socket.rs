@@ -23,6 +23,8 @@ pub(super) enum News {
         us: Option<String>,
     },
     Resumed,
+    /// Of one server.
+    Roles(Value),
     Message(Value),
 }
 
@@ -99,6 +101,7 @@ fn read(event: &str) -> Option<News> {
     match text_at(&event, "/t")? {
         "READY" => Some(News::NewSession { us: text_at(&data, "/user/id").map(str::to_owned) }),
         "RESUMED" => Some(News::Resumed),
+        "GUILD_CREATE" => Some(News::Roles(data.get("roles")?.clone())),
         "MESSAGE_CREATE" => Some(News::Message(data)),
         _ => None,
     }

@@ -44,7 +44,7 @@ impl IMessage {
         let stored = cursors.remove(CURSOR).and_then(|position| serde_json::from_str::<Position>(&position).ok());
         let (mut after, mut is_ready) = (None, false);
         loop {
-            let read = self.database.read(after, stored.clone()).await;
+            let read = self.database.read(after.clone(), stored.clone()).await;
             let (start, rows) = match read {
                 Ok(read) => read,
                 Err(error) => {
@@ -64,14 +64,15 @@ impl IMessage {
             if !std::mem::replace(&mut is_ready, true) {
                 link.report_ready();
             }
-            after = Some(start.rowid);
+            after = Some(start);
+            let mut taken = 0;
             for row in &rows {
                 if !self.take(link, row).await? {
                     break;
                 }
-                after = Some(row.position.rowid);
+                (after, taken) = (Some(row.position.clone()), taken + 1);
             }
-            if rows.len() < database::PAGE || after != rows.last().map(|row| row.position.rowid) {
+            if taken < database::PAGE {
                 tokio::time::sleep(POLL).await;
             }
         }
@@ -101,14 +102,16 @@ impl IMessage {
             "text": row.text,
             "thread_originator_guid": row.parent,
         });
-        let wanted = row.has_attachments && link.is_wanted(&message).await?;
+        let wanted = row.has_attachments && !row.is_old && link.is_wanted(&message).await?;
         let is_here = |file: &Attachment| file.path.as_ref().is_some_and(|path| files::expand_home(path).exists());
         if wanted && (row.attachments.is_empty() || !row.attachments.iter().all(is_here)) && is_younger(FILE_PATIENCE) {
             return Ok(false);
         }
         let position = Some(json!(row.position).to_string());
-        if self.is_echo(handle, row) {
-            return link.submit(CURSOR, position, None, Vec::new()).await.map(|()| true);
+        if row.is_old || self.is_echo(handle, row).await {
+            // Wrapped, it is no message even to a gateway that does not know the reason.
+            let skipped = json!({ "skipped": if row.is_old { "old" } else { "echo" }, "row": message });
+            return link.submit(CURSOR, position, Some(&skipped), Vec::new()).await.map(|()| true);
         }
         let mut attachments = Vec::new();
         for file in row.attachments.iter().take(MOST_A_MESSAGE).filter(|_| wanted) {
@@ -120,9 +123,11 @@ impl IMessage {
         link.submit(CURSOR, position, Some(&message), attachments).await.map(|()| true)
     }
 
-    fn is_echo(&self, handle: &str, row: &Row) -> bool {
+    /// In doubt it is one: an echo that is answered has an echo too.
+    async fn is_echo(&self, handle: &str, row: &Row) -> bool {
         let name = row.attachments.first().and_then(|file| file.name.as_deref()).filter(|_| row.text.trim().is_empty());
         self.echoes.claim(handle, name.unwrap_or(&row.text), row.sent_at, row.position.rowid)
+            && !self.database.is_with_another(row.position.rowid, handle).await
     }
 
     async fn open(&self, file: &Attachment) -> anyhow::Result<LocalFile> {
