@@ -2,12 +2,11 @@
 import fs from "node:fs";
 import path from "node:path";
 import { Miniflare, convertV4MiniflareOptions } from "miniflare";
-import { unstable_getMiniflareWorkerOptions as readOptions } from "wrangler";
+import { readOptions, root } from "./options.js";
 
 const [address, state] = process.argv.slice(2);
 const { hostname, port } = new URL(`http://${address}`);
-const root = path.resolve(import.meta.dirname, "../..");
-const { workerOptions, main } = readOptions(path.join(root, "wrangler.toml"));
+const { workerOptions, main } = await readOptions();
 const passed = [
   "HOOKWAKE_TOKEN",
   "HOOKWAKE_VAULT_KEY",

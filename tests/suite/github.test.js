@@ -3,17 +3,21 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import definitions from "@octokit/webhooks-examples" with { type: "json" };
-import { Gateway, expect, request } from "../support/gateway.js";
+import { Gateway, expect, host, request } from "../support/gateway.js";
 import { deliver } from "../support/github.js";
 import { shell, startRunner } from "../support/runner.js";
 import { folder, inParallel, until } from "../support/system.js";
 
 const gateway = await Gateway.start();
 const github = (template, config) => gateway.automation(template, { auth: "github", ...config });
-const examples = definitions.flatMap(({ name, examples }) => examples.map((payload) => ({ name, payload })));
+// An edge host is several times slower here, so it gets the last payload of each kind of event.
+const [WHICH, FIRST, COUNT] = host === "native" ? ["every real payload", 0, 329] : ["each kind of payload", -1, 58];
+const examples = definitions.flatMap(({ name, examples }) =>
+  examples.slice(FIRST).map((payload) => ({ name, payload })),
+);
 
-test("every real payload reaches an agent with its fields, except a ping", async (t) => {
-  assert.equal(examples.length, 329);
+test(`${WHICH} reaches an agent with its fields, except a ping`, async (t) => {
+  assert.equal(examples.length, COUNT);
   const hook = await github(
     "{{event.headers.x-github-event}}|{{event.body.action}}|{{event.body.repository.full_name}}|{{event.body.sender.id}}",
   );
@@ -41,7 +45,7 @@ test("every real payload reaches an agent with its fields, except a ping", async
   assert.equal(new Set(deliveries).size, runs);
 });
 
-test("every real payload is refused with one byte altered", async () => {
+test(`${WHICH} is refused with one byte altered`, async () => {
   const hook = await github("x");
   await inParallel(4, examples, async ({ name, payload }, index) => {
     const signed = JSON.stringify(payload);

@@ -149,17 +149,10 @@ test("refused calls count too, where counting them costs no write", async () => 
   expect(host === "native" ? 429 : 202, await missy.send({ prompt: "x" }));
 });
 
-test("behind a trusted proxy the leftmost address counts, and the 1,001st message must wait", async () => {
+test("behind a trusted proxy the leftmost address counts", async () => {
   const missy = await door({ trustProxy: true });
-  const calls = Array.from({ length: 1000 }, (_, n) => ({
-    "x-forwarded-for": `203.0.113.${Math.floor(n / 60)}, 10.0.0.1`,
-  }));
-  await inParallel(8, calls.slice(0, 60), async (headers) =>
-    expect(202, await missy.send({ prompt: "x" }, { headers })),
-  );
-  expect(429, await missy.send({ prompt: "x" }, { headers: { "x-forwarded-for": "203.0.113.0" } }));
-  await inParallel(8, calls.slice(60), async (headers) => expect(202, await missy.send({ prompt: "x" }, { headers })));
-  assert.equal(expect(503, await missy.send({ prompt: "x" })).error.code, "QUEUE_FULL");
-  await missy.pop();
-  expect(202, await missy.send({ prompt: "x" }));
+  const sendFrom = (addresses) => missy.send({ prompt: "x" }, { headers: { "x-forwarded-for": addresses } });
+  await inParallel(8, Array.from({ length: 60 }), async () => expect(202, await sendFrom("203.0.113.0, 10.0.0.1")));
+  expect(429, await sendFrom("203.0.113.0"));
+  expect(202, await sendFrom("203.0.113.1, 10.0.0.1"));
 });

@@ -5,26 +5,12 @@ import path from "node:path";
 import { test } from "node:test";
 import { Gateway, expect } from "../support/gateway.js";
 import { startProxy } from "../support/proxy.js";
-import { shell, startAgent, startRunner } from "../support/runner.js";
+import { gated, keptResults, shell, startAgent, startRunner } from "../support/runner.js";
 import { folder, isAlive, lines, until } from "../support/system.js";
 import { wallClock } from "../support/wall-clock.js";
 
 const gateway = await Gateway.start();
 const range = (length) => Array.from({ length }, (_, index) => index);
-
-/** An agent that notes its process id, and answers once it is released. */
-function gated() {
-  const workspace = folder();
-  const pids = () => lines(path.join(workspace, "pids"));
-  return {
-    agent: shell("echo $$ >> pids; until [ -e go ]; do sleep 0.05; done; echo released", { workspace }),
-    pids,
-    started: () => until("the agent to start", () => pids()[0]),
-    release: () => fs.writeFileSync(path.join(workspace, "go"), ""),
-  };
-}
-
-const keptResults = (runner) => fs.globSync(path.join(runner.home, "results/*/*.json"));
 
 test("200 calls on 10 threads outlast a restart, and two runners run each once, in order, threads in parallel", async (t) => {
   const bot = await gateway.bot();
@@ -71,42 +57,6 @@ test("a killed runner takes its agent with it, the run is retried, and a stale r
   assert.deepEqual([run.answer, run.interruptions], ["released\n", 1]);
 });
 
-test("a run that outlasts its lease is renewed, and runs once", async (t) => {
-  const bot = await startAgent(t, gateway, shell("sleep 5"), { runner: { lease_seconds: 4 } });
-  const run = await bot.ask("x");
-  assert.deepEqual([run.state, run.attempt], ["complete", 1]);
-});
-
-test("a runner that cannot renew stops its agent before another may take the run", async (t) => {
-  const [gate, proxy] = [gated(), await startProxy(t, gateway)];
-  const bot = await startAgent(t, gateway, gate.agent, { url: proxy.url, runner: { lease_seconds: 6 } });
-  await bot.say("x");
-  const pid = await gate.started();
-  proxy.isDown = true;
-  proxy.freeze();
-
-  await until("the lease to end", async () => (await gateway.claim(bot.agent)).length === 1);
-  assert.equal(isAlive(pid), false);
-});
-
-test("a result outlasts an outage and its runner, and is handed in without running again", async (t) => {
-  const [gate, proxy] = [gated(), await startProxy(t, gateway)];
-  const bot = await startAgent(t, gateway, gate.agent, { url: proxy.url });
-  const message = await bot.say("x");
-  await gate.started();
-  proxy.isDown = true;
-  proxy.freeze();
-  gate.release();
-  await until("the result to be on disk", () => keptResults(bot.runner).length === 1);
-  await bot.runner.stop("SIGKILL");
-
-  proxy.isDown = false;
-  await startRunner(t, gateway, { home: bot.runner.home, url: proxy.url });
-  assert.equal((await gateway.finished(message)).answer, "released\n");
-  assert.equal(gate.pids().length, 1);
-  await until("the result to be removed", () => keptResults(bot.runner).length === 0);
-});
-
 test("a lost answer to a claim or to a result costs no attempt", async (t) => {
   const proxy = await startProxy(t, gateway);
   const bot = await startAgent(t, gateway, { command: ["cat"] }, { url: proxy.url });
@@ -146,19 +96,6 @@ test("a wait that hangs is given up without any sleep, too", async (t) => {
   assert.equal((await bot.ask("heard")).answer, "heard");
 });
 
-test("an agent that was running when the laptop slept is stopped on waking", async (t) => {
-  const [clock, gate] = [wallClock(), gated()];
-  const bot = await startAgent(t, gateway, gate.agent, { env: clock.env, runner: { lease_seconds: 3600 } });
-  const message = await bot.say("x");
-  const pid = await gate.started();
-
-  clock.jump("+8h");
-  await until("the agent to end", () => !isAlive(pid));
-  gate.release();
-  const run = await gateway.finished(message);
-  assert.deepEqual([run.state, run.attempt], ["complete", 2]);
-});
-
 test("a runner reports an outage once, and comes back by itself", async (t) => {
   const bot = await startAgent(t, gateway, { command: ["cat"] });
   await bot.ask("before");
@@ -167,81 +104,4 @@ test("a runner reports an outage once, and comes back by itself", async (t) => {
   await gateway.launch();
   assert.equal((await bot.ask("after")).answer, "after");
   assert.equal(bot.runner.count(/cannot reach the gateway/), 1);
-});
-
-test("a wrong token is reported once with the remedy, and the work stays queued", async (t) => {
-  const proxy = await startProxy(t, gateway);
-  const bot = await startAgent(t, gateway, { command: ["cat"] }, { url: proxy.url, env: { HOOKWAKE_TOKEN: "wrong" } });
-  const message = await bot.say("x");
-  await until("three tries", () => proxy.sent.split("/claim").length > 3);
-  assert.equal(bot.runner.count(/refused the token.*hookwake token create/), 1);
-  assert.equal((await gateway.run(message)).attempt, 0);
-});
-
-test("on SIGTERM a runner takes no more, and lets a run that ends soon finish", async (t) => {
-  const gate = gated();
-  const bot = await startAgent(t, gateway, gate.agent);
-  const [first, next] = [await bot.say("one"), await bot.say("two")];
-  await gate.started();
-  const exited = bot.runner.stop("SIGTERM");
-  await bot.runner.said(/stopping/);
-  gate.release();
-  assert.equal(await exited, 0);
-  assert.deepEqual([(await gateway.run(first)).state, (await gateway.run(next)).attempt], ["complete", 0]);
-});
-
-test("on SIGINT a runner ends a long run and puts it back at once", async (t) => {
-  const gate = gated();
-  const bot = await startAgent(t, gateway, gate.agent);
-  const message = await bot.say("x");
-  const pid = await gate.started();
-  assert.equal(await bot.runner.stop("SIGINT"), 0);
-  assert.equal(isAlive(pid), false);
-  const run = await gateway.run(message);
-  assert.deepEqual([run.state, run.error], ["ready", "its runner was stopped"]);
-});
-
-test("a shutdown that signals every process puts the run back, whatever the agent makes of it", async (t) => {
-  const workspace = folder();
-  const script = "trap 'exit 0' TERM; echo half; echo $PPID $$ > pids; while :; do sleep 0.05; done";
-  const bot = await startAgent(t, gateway, shell(script, { workspace }));
-  const message = await bot.say("x");
-  const pids = await until("the agent", () => lines(path.join(workspace, "pids"))[0]);
-  for (const pid of [bot.runner.child.pid, ...pids.split(" ")]) process.kill(pid, "SIGTERM");
-  assert.equal(await bot.runner.exited, 0);
-  const run = await gateway.run(message);
-  assert.deepEqual([run.state, run.answer], ["ready", null]);
-});
-
-test("an agent whose supervisor is killed is ended, and its run starts again", async (t) => {
-  const workspace = folder();
-  const script = "[ -e pid ] && exit; echo $$ > pid; kill -KILL $PPID; while :; do sleep 0.05; done";
-  const run = await (await startAgent(t, gateway, shell(script, { workspace }))).ask("x");
-  assert.deepEqual([run.state, run.attempt], ["complete", 2]);
-  assert.deepEqual(lines(path.join(workspace, "pid")).map(isAlive), [false]);
-});
-
-test("a hand-in that hangs past the lease is repeated, and its runner does not redo the run", async (t) => {
-  const [gate, proxy] = [gated(), await startProxy(t, gateway)];
-  const bot = await startAgent(t, gateway, gate.agent, { url: proxy.url, runner: { lease_seconds: 4 } });
-  gate.release();
-  proxy.intercept = (bytes) => bytes.includes("/finish") && ((proxy.intercept = undefined), "");
-  assert.equal((await bot.ask("x")).answer, "released\n");
-  assert.deepEqual([proxy.intercept, gate.pids().length], [undefined, 1]);
-});
-
-test("an answer that a firewall always refuses fails its run, and holds up no other", async (t) => {
-  const proxy = await startProxy(t, gateway);
-  proxy.intercept = (bytes) => bytes.includes("DROP TABLE") && "HTTP/1.1 403 Forbidden\r\ncontent-length: 0\r\n\r\n";
-  const bot = await startAgent(t, gateway, { command: ["cat"] }, { url: proxy.url });
-  assert.match((await bot.ask("DROP TABLE")).error, /could not be handed in.*403/);
-  assert.equal((await bot.ask("fine")).answer, "fine");
-});
-
-test("Ctrl-Z does not suspend a runner", async (t) => {
-  const bot = await startAgent(t, gateway, { command: ["cat"] });
-  await bot.runner.said(/runner connected/);
-  bot.runner.signalGroup("SIGTSTP");
-  await bot.runner.said(/not suspended/);
-  assert.equal((await bot.ask("awake")).answer, "awake");
 });

@@ -1,5 +1,7 @@
 // `hookwake work`, with a runner's token and nothing of this process's environment.
-import { Program, bareEnvironment, binary, folder } from "./system.js";
+import fs from "node:fs";
+import path from "node:path";
+import { Program, bareEnvironment, binary, folder, lines, until } from "./system.js";
 
 function inline(value) {
   if (value?.constructor !== Object) return JSON.stringify(value);
@@ -33,3 +35,17 @@ export async function startAgent(t, gateway, agent, { config, ...options } = {})
   const ask = async (text, thread) => gateway.finished(await bot.say(text, thread));
   return { ...bot, runner, ask };
 }
+
+/** An agent that notes its process id, and answers once it is released. */
+export function gated() {
+  const workspace = folder();
+  const pids = () => lines(path.join(workspace, "pids"));
+  return {
+    agent: shell("echo $$ >> pids; until [ -e go ]; do sleep 0.05; done; echo released", { workspace }),
+    pids,
+    started: () => until("the agent to start", () => pids()[0]),
+    release: () => fs.writeFileSync(path.join(workspace, "go"), ""),
+  };
+}
+
+export const keptResults = (runner) => fs.globSync(path.join(runner.home, "results/*/*.json"));

@@ -12,10 +12,10 @@ use hookwake_core::event::Event;
 use hookwake_core::ids::RunId;
 use hookwake_core::message::{BodyStorage, StoredCall};
 use hookwake_core::ports::StoreError;
-use hookwake_core::prompt::{Part, Prompt};
+use hookwake_core::prompt::Prompt;
 use hookwake_core::sql::{Params, json_column};
 use hookwake_core::template::Occasion;
-use hookwake_core::{ApiError, Context, Room, limits, params};
+use hookwake_core::{ApiError, Context, Room, params};
 use serde::Deserialize;
 
 use crate::protocol::{Attachment, Input, Outcome, Report, Usage};

@@ -33,7 +33,7 @@ const CLONE = {
   "node_modules/.installed": "",
   "node_modules/.bin/wrangler": recorded(
     "wrangler",
-    `exec "${process.execPath}" --no-warnings "${root}/node_modules/wrangler/wrangler-dist/cli.js" "$@"`,
+    `exec "${process.execPath}" --no-warnings --min-semi-space-size=32 "${root}/node_modules/wrangler/wrangler-dist/cli.js" "$@"`,
   ),
 };
 
