@@ -106,6 +106,9 @@ pub struct Calls {
     /// There may be more before this time, also when a page is short: it looks through only 1,000.
     #[serde(serialize_with = "Timestamp::optional_rfc3339")]
     pub next_before: Option<Timestamp>,
+    /// The time of the newest stored call, listed or not. As `since`, it asks for what has come after this page.
+    #[serde(serialize_with = "Timestamp::optional_rfc3339")]
+    pub newest: Option<Timestamp>,
 }
 
 /// SQL for the [`Call`] of each message whose `seq` the query `chosen` returns. Of several runs, the one
@@ -190,7 +193,8 @@ pub async fn calls(cx: &Context, query: &Query) -> Result<Calls, ApiError> {
         select(&matching)
     );
     let end = format!("SELECT min(seq) FROM ({window}) HAVING count(*) = :window");
-    let [page, end] = cx.store().read_together([params.bind(&page), params.bind(&end)]).await?;
+    let newest = "SELECT seq FROM messages ORDER BY seq DESC LIMIT 1";
+    let [page, end, newest] = cx.store().read_together([params.bind(&page), params.bind(&end), newest.into()]).await?;
     let mut calls: Vec<Call> = page.all()?;
     let next_before = if calls.len() == limit as usize { calls.last().map(|call| call.at) } else { end.value()? };
 
@@ -208,7 +212,7 @@ pub async fn calls(cx: &Context, query: &Query) -> Result<Calls, ApiError> {
         calls.extend(refused(cx).await?.into_iter().filter(is_wanted));
         calls.sort_by_key(|call| std::cmp::Reverse(call.at));
     }
-    Ok(Calls { calls, next_before })
+    Ok(Calls { calls, next_before, newest: newest.value()? })
 }
 
 pub(crate) async fn refused(cx: &Context) -> Result<Vec<Call>, StoreError> {

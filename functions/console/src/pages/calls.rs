@@ -11,7 +11,7 @@ use crate::parts::{badge, dollars, empty, link, live_sign, plain, time};
 use crate::session::Session;
 
 pub(crate) async fn list(session: Session, QueryParams(query): QueryParams<Query>) -> Result<Response, ApiError> {
-    let Calls { calls, next_before } = hookwake_story::calls(&session.cx, &query).await?;
+    let Calls { calls, next_before, .. } = hookwake_story::calls(&session.cx, &query).await?;
     let connectors = hookwake_ingress::connector::list(&session.cx).await?;
     let [connector, stage, search] =
         [&query.connector, &query.stage, &query.search].map(|field| field.as_deref().unwrap_or_default());

@@ -43,7 +43,7 @@ pub(in crate::cli) struct Tail {
 
 #[derive(Default)]
 struct Seen {
-    /// The time of the newest stored call.
+    /// The time of the newest stored call, also if the filters leave it out.
     newest: String,
     /// The stage of each that may still move on.
     open: BTreeMap<String, String>,
@@ -51,19 +51,30 @@ struct Seen {
     refusals: BTreeSet<String>,
 }
 
+struct Page {
+    /// Newest first.
+    calls: Vec<Value>,
+    next_before: String,
+    newest: String,
+}
+
 impl Tail {
     pub(super) async fn run(self, client: &Client) -> Result<()> {
         let mut seen = Seen::default();
-        let (earlier, _) = self
+        if !self.no_follow {
+            // A call can reach the wanted stage later, so all stages are followed.
+            seen.news(self.page(client, &[("limit", "200")]).await?);
+        }
+        let earlier = self
             .page(client, &[("stage", self.stage.as_deref().unwrap_or_default()), ("limit", &self.lines.to_string())])
             .await?;
-        earlier.iter().take(self.lines as usize).rev().for_each(|call| self.print(call));
+        // What came between the two looks is left to the next.
+        let is_earlier = |call: &&Value| self.no_follow || seen.has_met(call);
+        let earlier = Vec::from_iter(earlier.calls.iter().filter(is_earlier).take(self.lines as usize));
+        earlier.into_iter().rev().for_each(|call| self.print(call));
         if self.no_follow {
             return Ok(());
         }
-        // A call can reach the wanted stage later, so from here on all stages are followed.
-        let (latest, _) = self.page(client, &[("limit", "200")]).await?;
-        latest.iter().rev().for_each(|call| _ = seen.note(call));
         eprintln!("Following {}. Times are UTC.", client.address());
 
         let longest = if client.address().is_loopback() { LONGEST_LOCAL_PAUSE } else { LONGEST_REMOTE_PAUSE };
@@ -72,9 +83,9 @@ impl Tail {
             tokio::time::sleep(pause).await;
             pause = (pause * 3 / 2).min(longest);
             match self.changes(client, &seen).await {
-                Ok(calls) => {
+                Ok(page) => {
                     is_reachable = true;
-                    for call in calls.iter().filter(|call| seen.note(call)) {
+                    for call in &seen.news(page) {
                         pause = longest / 10;
                         if self.stage.as_ref().is_none_or(|stage| stage.eq_ignore_ascii_case(text_at(call, "/stage"))) {
                             self.print(call);
@@ -88,34 +99,30 @@ impl Tail {
         }
     }
 
-    /// The calls that were open, and then the new ones, oldest first.
-    async fn changes(&self, client: &Client, seen: &Seen) -> Result<Vec<Value>, CallError> {
-        let (mut calls, mut before) = (Vec::new(), String::new());
-        loop {
-            let (page, next) =
-                self.page(client, &[("since", &seen.newest), ("before", &before), ("limit", "200")]).await?;
-            calls.extend(page);
-            before = next;
-            if before.is_empty() {
-                break;
-            }
+    /// The new calls, and then those that were open.
+    async fn changes(&self, client: &Client, seen: &Seen) -> Result<Page, CallError> {
+        let mut all = self.page(client, &[("since", &seen.newest), ("limit", "200")]).await?;
+        while !all.next_before.is_empty() {
+            let older =
+                self.page(client, &[("since", &seen.newest), ("before", &all.next_before), ("limit", "200")]).await?;
+            all.calls.extend(older.calls);
+            all.next_before = older.next_before;
         }
         if !seen.open.is_empty() {
             let ids = Vec::from_iter(seen.open.keys().map(String::as_str)).join(",");
-            calls.extend(self.page(client, &[("ids", &ids), ("limit", "200")]).await?.0);
+            all.calls.extend(self.page(client, &[("ids", &ids), ("limit", "200")]).await?.calls);
         }
-        calls.reverse();
-        Ok(calls)
+        Ok(all)
     }
 
-    /// Newest first, and where the next page begins.
-    async fn page(&self, client: &Client, query: &[(&str, &str)]) -> Result<(Vec<Value>, String), CallError> {
+    async fn page(&self, client: &Client, query: &[(&str, &str)]) -> Result<Page, CallError> {
         let filters = [
             ("connector", self.connector.as_ref().map_or("", ConnectorId::as_str)),
             ("search", self.search.as_deref().unwrap_or_default()),
         ];
         let page: Value = client.get(&calls_path(&[&filters, query].concat())).await?;
-        Ok((items_at(&page, "/calls").to_vec(), text_at(&page, "/nextBefore").to_owned()))
+        let [next_before, newest] = ["/nextBefore", "/newest"].map(|field| text_at(&page, field).to_owned());
+        Ok(Page { calls: items_at(&page, "/calls").to_vec(), next_before, newest })
     }
 
     fn print(&self, call: &Value) {
@@ -133,6 +140,20 @@ impl Tail {
 }
 
 impl Seen {
+    /// Oldest first.
+    fn news(&mut self, page: Page) -> Vec<Value> {
+        let news = page.calls.into_iter().rev().filter(|call| self.note(call)).collect();
+        self.newest = page.newest;
+        news
+    }
+
+    fn has_met(&self, call: &Value) -> bool {
+        match text_at(call, "/id") {
+            "" => self.refusals.contains(&call.to_string()),
+            _ => text_at(call, "/at") <= self.newest.as_str(),
+        }
+    }
+
     /// Returns whether it is news.
     fn note(&mut self, call: &Value) -> bool {
         let [id, at, stage] = ["/id", "/at", "/stage"].map(|field| text_at(call, field).to_owned());
@@ -146,7 +167,6 @@ impl Seen {
         if self.open.len() > MOST_FOLLOWED {
             self.open.pop_first();
         }
-        self.newest = at.max(std::mem::take(&mut self.newest));
         is_news
     }
 }
