@@ -32,6 +32,7 @@ const shown = new Map(liveParts().map((part) => [part.id, part.outerHTML]));
 let pause = SHORTEST_PAUSE_MS;
 let lastActive = Date.now();
 let isLooking = false;
+const isWatched = () => liveParts().length > 0 && !document.hidden && Date.now() - lastActive < ABSENCE_MS;
 
 /** @returns {Promise<boolean>} whether anything changed */
 async function refresh() {
@@ -64,8 +65,9 @@ async function look() {
   if (isLooking) return;
   isLooking = true;
   show();
-  while (liveParts().length > 0 && !document.hidden && Date.now() - lastActive < ABSENCE_MS) {
+  while (isWatched()) {
     await new Promise((resolve) => setTimeout(resolve, pause));
+    if (!isWatched()) break;
     const hasChanged = await refresh().catch(() => false);
     pause = hasChanged ? Math.max(SHORTEST_PAUSE_MS, pause / 2) : Math.min(LONGEST_PAUSE_MS, pause * 1.3);
     show();

@@ -176,6 +176,10 @@ async fn fields(session: &Session, form: &Form, problem: Option<&str>) -> Result
         |value: &str, label: &str, chosen: &str| html! { option value=(value) selected[value == chosen] { (label) } };
     // Telegram has to be told the URL, which the command line does.
     let chats = CHATS.iter().filter(|(adapter, _)| !form.is_new || *adapter != "telegram");
+    // An imported record can have an adapter that this version lacks. Saving must not turn it into the first choice.
+    let is_unlisted = !form.sender.is_empty()
+        && form.scheme().is_none()
+        && !CHATS.iter().chain(&CONTRACTS).any(|(adapter, _)| *adapter == form.sender);
     Ok(html! {
         form .card.stack.narrow method="post" action="/console/connectors" autocomplete="off" {
             (parts::problem(problem)) (session.csrf_field())
@@ -190,6 +194,7 @@ async fn fields(session: &Session, form: &Form, problem: Option<&str>) -> Result
                     optgroup label="Webhooks" { @for (scheme, label) in SCHEMES { (option(&format!("{WEBHOOK}{scheme}"), label, &form.sender)) } }
                     optgroup label="Chats" { @for (adapter, label) in chats { (option(adapter, label, &form.sender)) } }
                     optgroup label="Others" { @for (adapter, label) in CONTRACTS { (option(adapter, label, &form.sender)) } }
+                    @if is_unlisted { (option(&form.sender, &form.sender, &form.sender)) }
                 } }
                 label { "Secret" input type="password" name="secret" autocomplete="new-password";
                     small { @if form.is_new { "Blank to have one made, unless the sender issues its own." } @else { "Blank to keep the stored one." } } }

@@ -52,9 +52,9 @@ impl Show {
             ),
         );
         self.section("Body", text_at(&story, "/body"));
-        for (index, run) in items_at(&story, "/runs").iter().enumerate() {
-            let prompt =
-                items_at(&story, &format!("/prompts/{index}/prompt/parts")).iter().map(|part| text_at(part, "/text"));
+        for run in items_at(&story, "/runs") {
+            let asked = items_at(&story, "/prompts").iter().filter(|asked| asked.get("run") == run.get("id"));
+            let prompt = asked.flat_map(|asked| items_at(asked, "/prompt/parts")).map(|part| text_at(part, "/text"));
             self.section(&format!("Prompt of {}", text_at(run, "/id")), &String::from_iter(prompt));
             let tools = items_at(run, "/toolCalls")
                 .iter()
