@@ -94,11 +94,18 @@ test("listed file tools work in the workspace and nowhere else", async (t) => {
     env: api.env,
   });
 
-  assert.equal((await bot.ask("go")).state, "complete");
+  const run = await bot.ask("go");
 
+  assert.equal(run.state, "complete");
   assert.deepEqual(api.toolsOffered(), ["Glob", "Grep", "Read", "Write", ...inboxTools()]);
   const refused = api.toolResults().map((result) => result.is_error === true);
   assert.deepEqual(refused, [false, false, ...Array(8).fill(true)], JSON.stringify(api.toolResults()));
+  const [{ toolCalls }] = (await gateway.get(`/admin/calls/msg_${run.id.split("_")[1]}`)).runs;
+  assert.deepEqual(
+    toolCalls.map((call) => call.isError),
+    refused,
+  );
+  assert.deepEqual([toolCalls[1].tool, JSON.parse(toolCalls[1].input).content], ["Write", "made"]);
   assert.ok(api.everything().includes("inside-text") && !api.everything().includes(CANARY));
   assert.equal(fs.readFileSync(path.join(workspace, "made.txt"), "utf8"), "made");
   assert.deepEqual(fs.readdirSync(outside), ["canary"]);
