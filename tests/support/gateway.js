@@ -42,9 +42,9 @@ export class Gateway {
   token = randomUUID();
   log = "";
 
-  /** One that lasts for the test file, or for the test `t`. */
-  static async start({ t, on = host, env, args = [] } = {}) {
-    const gateway = Object.assign(new Gateway(), { host: on, args, port: await freePort() });
+  /** One that lasts for the test file, or for the test `t`. `under` gives a command to start `serve` with. */
+  static async start({ t, on = host, env, args = [], under = () => [] } = {}) {
+    const gateway = Object.assign(new Gateway(), { host: on, args, under, port: await freePort() });
     gateway.url = `http://127.0.0.1:${gateway.port}`;
     await gateway.launch(env);
     (t ? t.after.bind(t) : after)(async () => {
@@ -59,7 +59,8 @@ export class Gateway {
     const env = { ...bareEnvironment(), HOOKWAKE_HOME: this.home, HOOKWAKE_TOKEN: this.token, ...variables };
     const listen = ["--listen", `127.0.0.1:${this.port}`];
     if (this.host === "native") {
-      this.program = new Program(binary, ["serve", "--no-work", ...listen, ...this.args], { env });
+      const [command, ...args] = [...this.under(env), binary, "serve", "--no-work", ...listen, ...this.args];
+      this.program = new Program(command, args, { env });
       await this.program.said(/listens on/);
       return;
     }
