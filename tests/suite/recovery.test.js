@@ -89,7 +89,8 @@ test("after eight hours of sleep, a wait that hangs is given up and three calls 
 
 test("a wait that hangs is given up without any sleep, too", async (t) => {
   const proxy = await startProxy(t, gateway);
-  const bot = await startAgent(t, gateway, { command: ["cat"] }, { url: proxy.url, runner: { poll_seconds: 1 } });
+  const options = { url: proxy.url, runner: { poll_seconds: 1 }, env: wallClock({ awake: true, speed: 4 }).env };
+  const bot = await startAgent(t, gateway, { command: ["cat"] }, options);
   await bot.runner.said(/runner connected/);
   await until("the runner to wait", () => /runner\/v1\/(wait|bell)/.test(proxy.sent));
   proxy.freeze();
