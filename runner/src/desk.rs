@@ -1,5 +1,6 @@
 //! A run's line to its gateway while its agent works: its lease, its history and its requests for approval.
 
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use hookwake_core::ids::ApprovalId;
@@ -22,6 +23,7 @@ pub(crate) struct Desk<'a> {
     lease: LeaseSeconds,
     poll: Duration,
     term: watch::Sender<Term>,
+    requests_over: AtomicU32,
 }
 
 /// How long the run is ours.
@@ -43,7 +45,7 @@ impl<'a> Desk<'a> {
         leased_at: Moment,
     ) -> Self {
         let term = watch::Sender::new(Term { from: leased_at, length: lease.duration(), is_stretched: false });
-        Self { client, run, lease, poll, term }
+        Self { client, run, lease, poll, term, requests_over: 0.into() }
     }
 
     fn path(&self, rest: &str) -> String {
@@ -69,8 +71,8 @@ impl<'a> Desk<'a> {
 
     /// When the renewal that counted was sent.
     async fn renew_after(&self, from: Moment, pause: Duration) -> Option<Moment> {
-        let (lease, renewal) =
-            (self.lease.duration(), Renewal { attempt: self.run.attempt, lease_seconds: self.lease });
+        let (lease, requests_over) = (self.lease.duration(), Some(self.requests_over.load(Ordering::Relaxed)));
+        let renewal = Renewal { attempt: self.run.attempt, requests_over, lease_seconds: self.lease };
         from.after(pause).await;
         let mut backoff = Backoff::new(lease / 60, lease / 12);
         loop {
@@ -116,6 +118,7 @@ impl<'a> Desk<'a> {
         };
         let verdict = within(patience.saturating_sub(asked_at.elapsed()), answer).await;
         let left = length.saturating_sub(asked_at.elapsed()).min(self.lease.duration());
+        self.requests_over.fetch_add(1, Ordering::Relaxed);
         let is_lost = matches!(verdict, Some(Err(Refusal::RunLost)));
         self.term.send_replace(Term {
             from: Moment::now(),

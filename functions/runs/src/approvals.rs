@@ -22,6 +22,17 @@ pub(crate) const IS_WAITING: &str = "EXISTS (
     WHERE approvals.run = runs.key AND approvals.attempt = runs.attempt AND decision IS NULL AND deadline > :now
 )";
 
+/// SQL that is true of a run whose lease is stretched for a request that had its answer by `:now`,
+/// unless `:requests_over` shows that its runner still counts on that.
+pub(crate) const STRETCH_IS_OVER: &str = "EXISTS (
+    SELECT 1 FROM approvals
+    WHERE approvals.run = runs.key AND approvals.attempt = runs.attempt AND deadline + lease_ms = lease_until
+      AND decision IS NOT NULL AND coalesce(decided_at, asked_at) <= :now
+      AND coalesce(:requests_over >= (
+          SELECT count(*) FROM approvals AS asked WHERE asked.run = runs.key AND asked.attempt = runs.attempt
+      ), 1)
+)";
+
 /// SQL for the end of a run's lease, or for one lease from `:now` if that is sooner and a request has stretched it.
 pub(crate) const UNSTRETCHED_LEASE: &str = "coalesce((
     SELECT min(deadline, :now) + lease_ms FROM approvals
@@ -147,7 +158,7 @@ pub(crate) async fn ask(cx: &Context, run: &RunId, ask: &Ask) -> Result<Verdict,
             lease::IS_HELD
         )),
         params.bind(&format!(
-            "UPDATE runs SET lease_until = (SELECT deadline + lease_ms FROM approvals WHERE approvals.id = :id)
+            "UPDATE runs SET lease_until = (SELECT max(lease_until, deadline + lease_ms) FROM approvals WHERE approvals.id = :id)
              WHERE key = {RUN_KEY} AND {} RETURNING id",
             lease::IS_HELD
         )),

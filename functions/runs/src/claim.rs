@@ -111,9 +111,10 @@ pub(crate) async fn claim(cx: &Context, claim: &Claim) -> Result<Claimed, ApiErr
         limit = claim.limit.min(MOST_RUNS_A_CLAIM),
         lease_until = lease_until,
     ));
-    // A runner repeats a claim whose answer it lost, and counts its lease from the repeat.
-    let mut batch =
-        vec![params.bind(&format!("UPDATE runs SET lease_until = :lease_until, ready_at = NULL WHERE {CLAIMED}"))];
+    // A runner repeats a claim whose answer it lost, and counts its lease from the repeat. The first may land last.
+    let mut batch = vec![params.bind(&format!(
+        "UPDATE runs SET lease_until = max(lease_until, :lease_until), ready_at = NULL WHERE {CLAIMED}"
+    ))];
     batch.extend(lease::release_due(now));
     batch.extend(TAKE.iter().map(|sql| params.bind(sql)));
     let [put_aside, _, _, _, _, _, _, leased, ready_agents, cancelled, next_delivery] = cx.store().write(batch).await?;

@@ -6,7 +6,7 @@ use hookwake_core::ports::{StoreError, Topic};
 use hookwake_core::sql::Statement;
 use hookwake_core::{ApiError, Context, Timestamp, params};
 
-use crate::approvals::IS_WAITING;
+use crate::approvals::{IS_WAITING, STRETCH_IS_OVER};
 use crate::ending::{self, END_STATE};
 use crate::protocol::Renewal;
 use crate::{agents, holds};
@@ -33,11 +33,17 @@ pub(crate) const IS_HELD: &str =
 pub(crate) async fn renew(cx: &Context, run: &RunId, renewal: &Renewal) -> Result<(), ApiError> {
     let ((message, slot), now) = (run.parts(), cx.now());
     let lease_until = now + renewal.lease_seconds.duration();
-    let params =
-        params!(message = message, slot = slot, attempt = renewal.attempt, now = now, lease_until = lease_until);
-    // One that was delayed on its way must not undo what a request for approval has stretched.
+    let params = params!(
+        message = message,
+        slot = slot,
+        attempt = renewal.attempt,
+        requests_over = renewal.requests_over,
+        now = now,
+        lease_until = lease_until
+    );
+    // One that was delayed on its way must not undo what a later one, or a request for approval, has promised.
     let renew = params.bind(&format!(
-        "UPDATE runs SET lease_until = max(:lease_until, lease_until * {IS_WAITING})
+        "UPDATE runs SET lease_until = max(:lease_until, lease_until * ({IS_WAITING} OR NOT {STRETCH_IS_OVER}))
          WHERE key = {RUN_KEY} AND {IS_HELD} RETURNING id"
     ));
     let [renewed] = cx.store().write(vec![renew]).await?;

@@ -173,6 +173,8 @@ pub struct Waited {
 #[serde(rename_all = "camelCase")]
 pub struct Renewal {
     pub attempt: u32,
+    /// How many of the attempt's requests for approval its runner was done with when it sent this.
+    pub requests_over: Option<u32>,
     #[serde(default)]
     pub lease_seconds: LeaseSeconds,
 }

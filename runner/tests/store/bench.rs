@@ -14,11 +14,20 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub(crate) const TOKEN: &str = "admin-token";
+pub(crate) const VAULT_KEY: &str = "a-vault-key-for-tests";
 pub(crate) const SECRET: &str = "It's a Secret to Everybody";
 
 pub(crate) struct FakeClock(AtomicI64);
 
 impl FakeClock {
+    pub(crate) fn at(millis: i64) -> Arc<Self> {
+        Arc::new(Self(millis.into()))
+    }
+
+    pub(crate) fn set_back(&self, by: Duration) {
+        self.0.store((self.now() - by).millis(), Ordering::SeqCst);
+    }
+
     pub(crate) fn advance(&self, by: Duration) {
         self.0.store((self.now() + by).millis(), Ordering::SeqCst);
     }
@@ -44,14 +53,14 @@ pub(crate) struct Bench {
 }
 
 pub(crate) async fn open(folder: &TempDir, clock: Arc<FakeClock>) -> anyhow::Result<Host> {
-    Host::open(folder.path(), Keys::new(Some(TOKEN), Some("a-vault-key-for-tests"))?, clock).await
+    Host::open(folder.path(), Keys::new(Some(TOKEN), Some(VAULT_KEY))?, clock).await
 }
 
 #[cfg(test)]
 impl Bench {
     /// With the connector `hook`, which talks to the default agent.
     pub(crate) async fn with_bot(auth: &str) -> Self {
-        let (folder, clock) = (TempDir::new().unwrap(), Arc::new(FakeClock(1_800_000_000_000.into())));
+        let (folder, clock) = (TempDir::new().unwrap(), FakeClock::at(1_800_000_000_000));
         let bench = Self { host: open(&folder, clock.clone()).await.unwrap(), folder, clock };
         let config = json!({ "auth": auth, "secret": SECRET, "bot": "bot://default" });
         assert_eq!(bench.call("PUT", "/admin/connectors/hook", json!({ "config": config })).await.0, 200);

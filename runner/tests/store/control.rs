@@ -68,6 +68,14 @@ impl Bench {
         assert_eq!(self.call("POST", &path, Value::Null).await.0, 200);
     }
 
+    /// As if `work` had read the clock, and its batch had then been on its way for `time`.
+    async fn delayed_by<T>(&self, time: Duration, work: impl Future<Output = T>) -> T {
+        self.clock.set_back(time);
+        let output = work.await;
+        self.clock.advance(time);
+        output
+    }
+
     /// The state of a message's run after a tick, once `time` has passed.
     async fn state_after(&self, time: Duration, message: &str) -> Value {
         self.clock.advance(time);
@@ -215,4 +223,47 @@ async fn a_cancel_shortens_no_lease_that_was_renewed_after_the_answer() {
     bench.cancel(&run).await;
     assert_eq!(bench.state_after(10 * MINUTE - INSTANT, &message).await, "running");
     assert_eq!(bench.state_after(INSTANT, &message).await, "cancelled");
+}
+
+#[tokio::test]
+async fn a_claim_or_a_renewal_that_lands_late_shortens_no_lease() {
+    let bench = Bench::with_bot("bearer").await;
+    let message = bench.say("x".to_owned()).await;
+    let claim = json!({ "claimId": Secret::generate(""), "runner": "test", "agents": { "default": 1 }, "limit": 1 });
+    let run = bench.call("POST", "/runner/v1/claim", claim.clone()).await.1["runs"][0].take();
+    bench.clock.advance(40 * SECOND);
+    bench.tell(&run, "renew", json!({})).await;
+
+    bench.delayed_by(20 * SECOND, bench.tell(&run, "renew", json!({}))).await;
+    bench.delayed_by(40 * SECOND, bench.call("POST", "/runner/v1/claim", claim)).await;
+
+    assert_eq!(bench.state_after(MINUTE - INSTANT, &message).await, "running");
+    assert_eq!(bench.state_after(INSTANT, &message).await, "ready");
+}
+
+#[tokio::test]
+async fn only_a_renewal_from_after_the_answer_ends_a_requests_long_lease() {
+    let (bench, run, message) = Bench::asking().await;
+    bench.clock.advance(30 * SECOND);
+    bench.answer_request("deny").await;
+
+    bench.delayed_by(30 * SECOND, bench.tell(&run, "renew", json!({}))).await;
+    assert_eq!(bench.state_after(MINUTE, &message).await, "running");
+    // This one was delayed before it reached the gateway.
+    bench.tell(&run, "renew", json!({ "requestsOver": 0 })).await;
+    assert_eq!(bench.state_after(MINUTE, &message).await, "running");
+
+    bench.tell(&run, "renew", json!({ "requestsOver": 1 })).await;
+    assert_eq!(bench.state_after(MINUTE, &message).await, "ready");
+}
+
+#[tokio::test]
+async fn a_request_that_comes_again_after_its_deadline_shortens_no_lease() {
+    let (bench, run, message) = Bench::asking().await;
+    bench.clock.advance(HOUR + 30 * SECOND);
+    bench.tell(&run, "renew", json!({})).await;
+
+    bench.tell(&run, "approvals", json!({ "id": REQUEST, "tool": "Bash", "input": {}, "seconds": 3600 })).await;
+
+    assert_eq!(bench.state_after(MINUTE - INSTANT, &message).await, "running");
 }
