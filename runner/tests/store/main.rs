@@ -3,10 +3,14 @@
 mod bench;
 mod control;
 mod deliveries;
+#[cfg(test)]
+mod fixtures;
 mod format;
 mod inbox;
 mod records;
 mod retention;
 mod schedules;
+#[cfg(test)]
+mod simulation;
 mod tables;
 mod wallets;

@@ -1,0 +1,127 @@
+//! The real functions and SQL among senders, runners and an operator, while everything fails now and then.
+//!
+//! A seed decides every delay and fault, so a failure comes back with its seed. Ids are random: nothing may be
+//! ordered by one, and none may go into the trace.
+
+mod attempt;
+mod database;
+mod ledger;
+mod network;
+mod operator;
+mod ports;
+mod promises;
+mod runner;
+mod scenario;
+mod scheduler;
+mod senders;
+mod world;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Mutex;
+
+use database::{Database, Rewrite};
+use world::{Invariant, Record};
+
+const USUAL_SEEDS: Range<u64> = 0..200;
+const TRACE_LINES: usize = 40;
+
+/// Seeds that never get to one of these prove less than they seem to.
+const MUST_HAPPEN: [&str; 14] = [
+    "the gateway crashes",
+    "a batch lands late",
+    "a call is a duplicate",
+    "a lease runs out",
+    "a late result counts",
+    "a stale result is refused",
+    "a claim is repeated",
+    "a run is merged",
+    "a run is cancelled",
+    "a run is given up",
+    "an agent is held",
+    "a tool is approved",
+    "a callback comes again",
+    "a run is swept",
+];
+
+/// `HOOKWAKE_SEEDS` is `N` or `FROM..TO`.
+fn seeds() -> Range<u64> {
+    let Ok(given) = std::env::var("HOOKWAKE_SEEDS") else { return USUAL_SEEDS };
+    let (from, to) = given.split_once("..").unwrap_or(("0", &given));
+    let seeds = from.parse().ok().zip(to.parse().ok()).map(|(from, to)| from..to);
+    seeds.filter(|seeds| !seeds.is_empty()).expect("HOOKWAKE_SEEDS is N or FROM..TO, where TO is left out")
+}
+
+fn report(seed: u64, record: &Record) -> Option<String> {
+    let (invariant, what) = record.failure.as_ref()?;
+    let trace = record.trace[record.trace.len().saturating_sub(TRACE_LINES)..].join("\n");
+    Some(format!("{trace}\nHOOKWAKE_SEEDS={seed}..{} breaks {invariant:?}: {what}", seed + 1))
+}
+
+#[test]
+fn the_invariants_hold_under_every_seed() {
+    let (left, failures, counts) = (Mutex::new(seeds()), Mutex::new(BTreeMap::new()), Mutex::new(BTreeMap::new()));
+    let next = || left.lock().unwrap().next();
+    let work = || {
+        let database = Database::new(&[]);
+        while let Some(seed) = next() {
+            let record = scenario::play(seed, &database);
+            failures.lock().unwrap().extend(report(seed, &record).map(|report| (seed, report)));
+            for event in record.events {
+                *counts.lock().unwrap().entry(event).or_insert(0) += 1;
+            }
+        }
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(work);
+        }
+    });
+
+    let (failures, counts) = (failures.into_inner().unwrap(), counts.into_inner().unwrap());
+    if let Some(first) = failures.values().next() {
+        let others: Vec<_> = failures.values().skip(1).take(20).filter_map(|report| report.lines().last()).collect();
+        panic!("{} seeds fail. The first:\n{first}\n\n{}", failures.len(), others.join("\n"));
+    }
+    println!("in how many seeds each thing happened: {counts:#?}");
+    if seeds() == USUAL_SEEDS {
+        assert_eq!(Vec::from_iter(MUST_HAPPEN.into_iter().filter(|event| !counts.contains_key(event))), [""; 0]);
+    }
+}
+
+#[test]
+fn a_seed_plays_the_same_every_time() {
+    let database = Database::new(&[]);
+    let traces = || [0, 1, 2].map(|seed| scenario::play(seed, &database).trace);
+
+    assert_eq!(traces(), traces());
+}
+
+/// The invariant that the first failing seed breaks.
+fn broken_by(rewrites: &'static [Rewrite]) -> Option<Invariant> {
+    let database = Database::new(rewrites);
+    let failure = USUAL_SEEDS.into_iter().find_map(|seed| scenario::play(seed, &database).failure);
+    assert_eq!(database.unused_rewrites(), [""; 0], "the SQL has changed, and these match nothing");
+    failure.map(|(invariant, _)| invariant)
+}
+
+#[test]
+fn a_removed_fence_is_caught() {
+    let fence = &[Rewrite { within: "reported_attempt < ?", from: " AND attempt = ?", to: " AND 0 < ?" }];
+
+    assert_eq!(broken_by(fence), Some(Invariant::Fenced));
+}
+
+#[test]
+fn a_removed_dedupe_guard_is_caught() {
+    let guard_and_index = &[
+        Rewrite {
+            within: "INSERT INTO messages",
+            from: "NOT EXISTS (SELECT 1 FROM messages WHERE connector = ?",
+            to: "NOT EXISTS (SELECT 1 FROM messages WHERE 0 AND connector = ?",
+        },
+        Rewrite { within: "messages_by_dedupe_key", from: "CREATE UNIQUE INDEX", to: "CREATE INDEX" },
+    ];
+
+    assert_eq!(broken_by(guard_and_index), Some(Invariant::StoredOnce));
+}

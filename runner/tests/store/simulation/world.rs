@@ -1,0 +1,127 @@
+//! What the tasks of one seed share: time, chance, the store, and the record of what happened.
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use fastrand::Rng;
+use hookwake_core::Memory;
+
+use super::database::Database;
+use super::ledger::Ledger;
+use super::promises::Promises;
+use super::scheduler::{SECOND, Scheduler};
+
+/// A few minutes before a midnight, when caps start afresh.
+const START: i64 = 1_800_057_420_000;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Invariant {
+    /// A 2xx is on disk, once, and stays until its work is done.
+    StoredOnce,
+    /// One run at a time for an agent and a channel, in order, and each gets its turn.
+    InOrder,
+    /// Only the attempt that holds a run can act or report.
+    Fenced,
+    /// At least once, under one id.
+    Delivered,
+}
+
+#[derive(Default)]
+pub(super) struct Record {
+    pub(super) trace: Vec<String>,
+    pub(super) events: BTreeSet<&'static str>,
+    pub(super) failure: Option<(Invariant, String)>,
+}
+
+#[derive(Default)]
+pub(super) struct Conditions {
+    /// Of a thousand batches or requests, how many go wrong.
+    pub(super) faults: u32,
+    /// How far the gateway's clock is ahead of the runners', once it has been set.
+    pub(super) skew: Option<i64>,
+    pub(super) memory: Arc<Memory>,
+    pub(super) is_over: bool,
+}
+
+pub(super) struct World {
+    pub(super) tasks: Scheduler,
+    pub(super) database: Arc<Database>,
+    pub(super) ledger: Mutex<Ledger>,
+    pub(super) promises: Mutex<Promises>,
+    pub(super) record: Mutex<Record>,
+    conditions: Mutex<Conditions>,
+    rng: Mutex<Rng>,
+}
+
+impl World {
+    pub(super) fn new(seed: u64, database: Arc<Database>) -> Arc<Self> {
+        Arc::new(Self {
+            tasks: Scheduler::default(),
+            database,
+            ledger: Mutex::default(),
+            promises: Mutex::default(),
+            record: Mutex::default(),
+            conditions: Mutex::default(),
+            rng: Rng::with_seed(seed).into(),
+        })
+    }
+
+    pub(super) fn conditions(&self) -> MutexGuard<'_, Conditions> {
+        self.conditions.lock().unwrap()
+    }
+
+    pub(super) fn gateway_time(&self) -> i64 {
+        START + self.tasks.now() + self.conditions().skew.unwrap_or(0)
+    }
+
+    pub(super) fn between(&self, range: Range<i64>) -> i64 {
+        self.rng.lock().unwrap().i64(range)
+    }
+
+    pub(super) fn one_in(&self, many: i64) -> bool {
+        self.between(0..many) == 0
+    }
+
+    pub(super) fn pick<T: Clone>(&self, from: &[T]) -> T {
+        from[self.between(0..from.len() as i64) as usize].clone()
+    }
+
+    pub(super) fn is_calm(&self) -> bool {
+        self.conditions().faults == 0
+    }
+
+    /// Mostly none.
+    pub(super) fn fault<T: Clone>(&self, from: &[T]) -> Option<T> {
+        let faults = self.conditions().faults;
+        (self.between(0..1000) < faults.into()).then(|| self.pick(from))
+    }
+
+    /// Long enough for others to get in between.
+    pub(super) async fn hop(&self) {
+        self.tasks.sleep(self.between(1..200)).await;
+    }
+
+    /// Often longer than whoever asked will wait.
+    pub(super) async fn stall(&self) {
+        self.tasks.sleep(self.between(SECOND..50 * SECOND)).await;
+    }
+
+    pub(super) fn note(&self, event: &'static str, detail: impl Display) {
+        let line = format!("{:>10.3} {event}: {detail}", self.tasks.now() as f64 / 1000.0);
+        let mut record = self.record.lock().unwrap();
+        if record.failure.is_none() {
+            record.events.insert(event);
+            record.trace.push(line);
+        }
+    }
+
+    /// The first failure ends the seed.
+    pub(super) fn require(&self, holds: bool, invariant: Invariant, what: impl Display) {
+        if !holds {
+            self.record.lock().unwrap().failure.get_or_insert_with(|| (invariant, what.to_string()));
+            self.conditions().is_over = true;
+        }
+    }
+}
