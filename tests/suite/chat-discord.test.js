@@ -3,7 +3,15 @@ import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import path from "node:path";
 import { after, describe, test } from "node:test";
-import { assertHidden, connect, echoAgent, filesOf, holdBridges, startBridges } from "../support/chats/connector.js";
+import {
+  BRIDGES_AT_ONCE,
+  assertHidden,
+  connect,
+  echoAgent,
+  filesOf,
+  holdBridges,
+  startBridges,
+} from "../support/chats/connector.js";
 import { Discord, discordError, discordUser, snowflake } from "../support/chats/discord.js";
 import { LOST } from "../support/chats/platform.js";
 import { Gateway, expect } from "../support/gateway.js";
@@ -54,7 +62,7 @@ async function answeredChannel() {
   return { channel, channel_id: `discord:channel:${channel}`, later };
 }
 
-describe("Discord", { concurrency: true }, () => {
+describe("Discord", { concurrency: BRIDGES_AT_ONCE }, () => {
   test("a message is answered in its channel, and the token stays with the bridge", async () => {
     const { discord, chat } = shared;
     const [direct, channel] = [discord.channel({ isDirect: true }), discord.channel()];

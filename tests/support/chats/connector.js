@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
-import { expect, unique } from "../gateway.js";
+import { expect, host, unique } from "../gateway.js";
 import { shell, startRunner } from "../runner.js";
 import { folder, until } from "../system.js";
 
@@ -107,3 +107,6 @@ export function conversation(inbox, { id, channelId }, count) {
     return messages.length >= count && messages;
   });
 }
+
+/** On Spin every request competes for SQLite's lock, and among a score of polling runners one can starve into a 503. */
+export const BRIDGES_AT_ONCE = host === "spin" ? 5 : true;
