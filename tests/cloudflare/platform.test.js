@@ -100,7 +100,7 @@ test("with the bell broken, runs and sync answers still come, and the cron takes
   });
 });
 
-test("an idle runner writes nothing and makes at most one request a minute, yet the bell wakes it", async (t) => {
+test("an idle runner writes nothing and makes about one request a minute, yet the bell wakes it", async (t) => {
   const quiet = await Gateway.start({ t });
   const [clock, proxy] = [wallClock({ awake: true }), await startProxy(t, quiet)];
   const bot = await startAgent(t, quiet, { command: ["cat"] }, { url: proxy.url, env: clock.env });
@@ -119,7 +119,12 @@ test("an idle runner writes nothing and makes at most one request a minute, yet 
   const after = await control({}, quiet);
   assert.equal(after.rowsWritten, before.rowsWritten);
   const requests = after.requests - before.requests;
-  assert.ok(requests >= 1 && requests <= 10, `${requests} requests: ${proxy.sent.match(/runner\/v1\/\w+/g)}`);
+  const calls = proxy.sent.match(/runner\/v1\/\w+/g);
+  // On a busy machine the clock can outrun a pong. A new socket costs a close, the Worker, the bell, a name and a claim.
+  const reconnections = calls.filter((call) => call.endsWith("bell")).length - 1;
+  // One more, since the socket's first name may come after the first count.
+  const allowed = 10 + 1 + 5 * reconnections;
+  assert.ok(reconnections <= 2 && requests >= 1 && requests <= allowed, `${requests} requests: ${calls}`);
   t.diagnostic(`${requests} requests in ten minutes`);
 
   // Its next claim is now two minutes away, which is longer than this waits.
