@@ -122,8 +122,8 @@ test("an idle runner writes nothing and makes about one request a minute, yet th
   const calls = proxy.sent.match(/runner\/v1\/\w+/g);
   // On a busy machine the clock can outrun a pong. A new socket costs a close, the Worker, the bell, a name and a claim.
   const reconnections = calls.filter((call) => call.endsWith("bell")).length - 1;
-  // One more, since the socket's first name may come after the first count.
-  const allowed = 10 + 1 + 5 * reconnections;
+  // A claim and a name every two minutes, and those at the edges. 13 are under 2% of the free requests.
+  const allowed = 13 + 5 * reconnections;
   assert.ok(reconnections <= 2 && requests >= 1 && requests <= allowed, `${requests} requests: ${calls}`);
   t.diagnostic(`${requests} requests in ten minutes`);
 
