@@ -21,6 +21,7 @@ use tokio_util::sync::CancellationToken;
 use bell::Bell;
 pub use clock::SystemClock;
 pub(crate) use port::{Port, Rules};
+pub use sqlite::query as sqlite_query;
 
 use crate::files;
 

@@ -104,15 +104,17 @@ fn commit(connection: &mut Connection, group: &[Job]) -> rusqlite::Result<Vec<Ou
 }
 
 fn run(connection: &Connection, batch: &[Statement]) -> rusqlite::Result<Vec<Rows>> {
-    let query = |statement: &Statement| {
-        let mut prepared = connection.prepare_cached(&statement.sql)?;
-        let rows = prepared.query_map(rusqlite::params_from_iter(statement.params.iter().map(to_sql)), |row| {
-            let columns = row.as_ref().column_names().enumerate();
-            columns.map(|(index, name)| Ok((name.to_owned(), to_json(row.get_ref(index)?)))).collect()
-        })?;
-        rows.collect::<Result<_, _>>().map(Rows)
-    };
-    batch.iter().map(query).collect()
+    batch.iter().map(|statement| query(connection, &statement.sql, &statement.params)).collect()
+}
+
+/// Runs one statement. The simulation's store uses it too.
+pub fn query(connection: &Connection, sql: &str, params: &[Param]) -> rusqlite::Result<Rows> {
+    let mut prepared = connection.prepare_cached(sql)?;
+    let rows = prepared.query_map(rusqlite::params_from_iter(params.iter().map(to_sql)), |row| {
+        let columns = row.as_ref().column_names().enumerate();
+        columns.map(|(index, name)| Ok((name.to_owned(), to_json(row.get_ref(index)?)))).collect()
+    })?;
+    rows.collect::<Result<_, _>>().map(Rows)
 }
 
 fn to_sql(param: &Param) -> ValueRef<'_> {

@@ -4,11 +4,10 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use hookwake_core::sql::{Param, Rows, Statement};
+use hookwake::host::sqlite_query;
+use hookwake_core::sql::{Rows, Statement};
 use rusqlite::Connection;
 use rusqlite::config::DbConfig;
-use rusqlite::types::ValueRef;
-use serde_json::Value;
 
 use super::scenario;
 
@@ -73,29 +72,6 @@ impl Database {
                 self.unused.lock().unwrap().remove(from);
             }
         }
-        let mut prepared = connection.prepare_cached(&sql)?;
-        let rows = prepared.query_map(rusqlite::params_from_iter(statement.params.iter().map(to_sql)), |row| {
-            let columns = row.as_ref().column_names().enumerate();
-            columns.map(|(index, name)| Ok((name.to_owned(), to_json(row.get_ref(index)?)))).collect()
-        })?;
-        rows.collect::<Result<_, _>>().map(Rows)
-    }
-}
-
-fn to_sql(param: &Param) -> ValueRef<'_> {
-    match param {
-        Param::Null => ValueRef::Null,
-        Param::Integer(integer) => ValueRef::Integer(*integer),
-        Param::Real(real) => ValueRef::Real(*real),
-        Param::Text(text) => ValueRef::Text(text.as_bytes()),
-    }
-}
-
-fn to_json(value: ValueRef<'_>) -> Value {
-    match value {
-        ValueRef::Null => Value::Null,
-        ValueRef::Integer(integer) => integer.into(),
-        ValueRef::Real(real) => real.into(),
-        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => String::from_utf8_lossy(bytes).into(),
+        sqlite_query(connection, &sql, &statement.params)
     }
 }
