@@ -10,7 +10,8 @@ import path from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 
 export const root = path.resolve(import.meta.dirname, "../..");
-export const binary = path.resolve(root, process.env.CARGO_TARGET_DIR ?? "target", "debug/hookwake");
+const built = path.resolve(root, process.env.CARGO_TARGET_DIR ?? "target", "debug/hookwake");
+export const binary = process.env.HOOKWAKE_BIN ?? built;
 
 const scratch = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "hookwake-test-")));
 const running = new Set();
@@ -39,7 +40,9 @@ fs.symlinkSync(process.execPath, path.join(PATH, "node"));
 
 export const bareEnvironment = () => ({ PATH, HOME: folder(), TMPDIR: folder() });
 
-export const lines = (file) => (fs.existsSync(file) ? fs.readFileSync(file, "utf8").split("\n").filter(Boolean) : []);
+/** Leaves out a last line that has no end yet, since another program may be writing it. */
+export const lines = (file) =>
+  fs.existsSync(file) ? fs.readFileSync(file, "utf8").split("\n").slice(0, -1).filter(Boolean) : [];
 
 /** Returns the first truthy value of `probe`. */
 export async function until(what, probe, seconds = 60) {
