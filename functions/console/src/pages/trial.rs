@@ -6,6 +6,7 @@ use hookwake_core::extract::PathId;
 use hookwake_core::ids::MessageId;
 use hookwake_core::text::from_file;
 use hookwake_ingress::{automation, connector, rehearsal};
+use hookwake_story::Story;
 use maud::html;
 use serde::Deserialize;
 use serde_json::Value;
@@ -26,26 +27,24 @@ pub(crate) struct Trial {
 /// It starts from what the call's connector has now.
 pub(crate) async fn form(session: Session, PathId(id): PathId<MessageId>) -> Result<Response, ApiError> {
     let cx = &session.cx;
-    let config = connector::get(cx, &hookwake_story::story(cx, &id).await?.call.connector)
-        .await
-        .map(|view| view.config)
-        .unwrap_or_default();
+    let story = hookwake_story::story(cx, &id).await?;
+    let config = connector::get(cx, &story.call.connector).await.map(|view| view.config).unwrap_or_default();
     let named = config.get("automation").and_then(Value::as_str);
     let automation = automation::list(cx).await?.into_iter().find(|automation| Some(automation.id.as_str()) == named);
     let template = automation.map_or_else(|| "{{event.body}}".to_owned(), |automation| automation.template);
-    show(&session, &id, &Trial { clauses: config.get("match").and_then(match_lines).unwrap_or_default(), template })
-        .await
+    let clauses = config.get("match").and_then(match_lines).unwrap_or_default();
+    Ok(show(&session, &id, &story, &Trial { clauses, template }).await)
 }
 
 pub(crate) async fn run(
     PathId(id): PathId<MessageId>,
     Posted(session, trial): Posted<Trial>,
 ) -> Result<Response, ApiError> {
-    show(&session, &id, &trial).await
+    let story = hookwake_story::story(&session.cx, &id).await?;
+    Ok(show(&session, &id, &story, &trial).await)
 }
 
-async fn show(session: &Session, id: &MessageId, Trial { clauses, template }: &Trial) -> Result<Response, ApiError> {
-    let story = hookwake_story::story(&session.cx, id).await?;
+async fn show(session: &Session, id: &MessageId, story: &Story, Trial { clauses, template }: &Trial) -> Response {
     let tried =
         async { rehearsal::try_on(&session.cx, id, match_from_lines(clauses)?, &from_file(template)).await }.await;
     let content = html! {
@@ -74,5 +73,5 @@ async fn show(session: &Session, id: &MessageId, Trial { clauses, template }: &T
             section .card { h2 { "Its body" } (block(&indented(story.content.body.as_deref().unwrap_or_default()))) }
         }
     };
-    Ok(session.page(Section::Calls, "Try a match", &content))
+    session.page(Section::Calls, "Try a match", &content)
 }
