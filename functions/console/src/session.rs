@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use axum::body::{Body, Bytes};
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::StatusCode;
 use axum::http::header::{COOKIE, ORIGIN, SET_COOKIE};
@@ -84,7 +85,7 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Posted<T> {
         let (mut parts, stream) = request.into_parts();
         let session = Session::from_request_parts(&mut parts, state).await?;
         let read = async {
-            let form = read_form(&parts, stream).await?;
+            let form = read_form(&session.cx, &parts, stream).await?;
             if !session.csrf.matches(decode::<Csrf>(&form)?.csrf.as_bytes()) {
                 return Err(ApiError::forbidden("this form is from another sign-in: open its page again"));
             }
@@ -96,7 +97,7 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Posted<T> {
 }
 
 /// The check of where it came from also covers signing in, which has no session to tie a form to.
-async fn read_form(parts: &Parts, stream: axum::body::Body) -> Result<axum::body::Bytes, ApiError> {
+async fn read_form(cx: &Context, parts: &Parts, stream: Body) -> Result<Bytes, ApiError> {
     let header = |name| parts.headers.get(name).and_then(|value| value.to_str().ok());
     let host = parts.uri.authority().map(|host| host.as_str()).or(header("host"));
     let is_ours = match (header("sec-fetch-site"), header(ORIGIN.as_str())) {
@@ -107,7 +108,7 @@ async fn read_form(parts: &Parts, stream: axum::body::Body) -> Result<axum::body
     if !is_ours {
         return Err(ApiError::forbidden("another site posted this form"));
     }
-    body::read(&parts.headers, stream, FORM_BYTES).await
+    body::in_time(cx, body::read(&parts.headers, stream, FORM_BYTES)).await
 }
 
 fn decode<T: DeserializeOwned>(form: &[u8]) -> Result<T, ApiError> {
@@ -128,7 +129,7 @@ pub(crate) async fn form(QueryParams(SignIn { next, .. }): QueryParams<SignIn>) 
 
 pub(crate) async fn sign_in(cx: Context, origin: Origin, request: Request) -> Result<Response, ApiError> {
     let (parts, stream) = request.into_parts();
-    let SignIn { token, next } = decode(&read_form(&parts, stream).await?)?;
+    let SignIn { token, next } = decode(&read_form(&cx, &parts, stream).await?)?;
     let problem = match Caller::holding(&cx, token.trim()).await? {
         Some(Caller::Admin) => {
             let name = tokens::name_of(&cx, token.trim()).await?;
