@@ -1,6 +1,7 @@
 //! An attachment's bytes, as a row of blobs, so that no request holds a whole one in memory.
 
 use hookwake_core::ids::AttachmentId;
+use hookwake_core::ports::StoreError;
 use hookwake_core::{Context, limits};
 
 /// Stored attachments depend on it, so it cannot change.
@@ -14,11 +15,7 @@ pub fn keys(id: &AttachmentId, size: usize) -> Vec<String> {
     (0..size.div_ceil(BYTES)).map(|index| key(id, index)).collect()
 }
 
-pub(crate) async fn delete(
-    cx: &Context,
-    id: &AttachmentId,
-    size: usize,
-) -> Result<(), hookwake_core::ports::StoreError> {
+pub(crate) async fn delete(cx: &Context, id: &AttachmentId, size: usize) -> Result<(), StoreError> {
     for key in keys(id, size) {
         cx.blobs().delete(&key).await?;
     }

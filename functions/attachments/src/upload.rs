@@ -49,22 +49,28 @@ pub async fn receive(
     stream: Body,
 ) -> Result<File, ApiError> {
     let mime = media_type(headers)?;
-    if name
-        .as_ref()
-        .is_some_and(|name| name.len() > LONGEST_LABEL || name.contains(|c: char| c == '/' || c.is_control()))
-    {
+    let is_odd = |name: &str| name.len() > LONGEST_LABEL || name.contains(|c: char| c == '/' || c.is_control());
+    if name.as_deref().is_some_and(is_odd) {
         return Err(ApiError::invalid_field("name", "it may have 255 bytes, and no slash or control character"));
     }
     if body::declared_length(headers).is_some_and(|declared| declared > LARGEST as u64) {
         return Err(body::too_large(LARGEST));
     }
     let mut file = File { id: AttachmentId::generate(cx.now()), mime, size_bytes: 0 };
-    let put = body::in_time(cx, put_pieces(cx, &mut file, stream)).await;
-    if let Err(error) = put.and(reach.confirm(cx).await) {
-        // A piece that stays behind wastes space and nothing else.
+    let stored = async {
+        body::in_time(cx, put_pieces(cx, &mut file, stream)).await?;
+        reach.confirm(cx).await?;
+        record(cx, reach, &file, name).await
+    };
+    if let Err(error) = stored.await {
+        // The sweep finds pieces only through their row, and after an error nobody learns the id.
         let _ = pieces::delete(cx, &file.id, file.size_bytes).await;
         return Err(error);
     }
+    Ok(file)
+}
+
+async fn record(cx: &Context, reach: &Reach, file: &File, name: Option<String>) -> Result<(), ApiError> {
     let params = params!(
         id = file.id,
         mime = file.mime,
@@ -83,7 +89,7 @@ pub async fn receive(
             params.bind("INSERT OR IGNORE INTO attachment_channels SELECT :id, :channel WHERE :channel IS NOT NULL"),
         ])
         .await?;
-    Ok(file)
+    Ok(())
 }
 
 /// `file.size_bytes` counts what has been put, also after an error.
