@@ -85,8 +85,10 @@ impl IMessage {
         let all = self.attachments().join("hookwake");
         files::make_private_dir(&all)?;
         for earlier in std::fs::read_dir(&all)?.flatten() {
-            if earlier.metadata()?.modified()?.elapsed().is_ok_and(|age| age > FILES_STAY) {
-                std::fs::remove_dir_all(earlier.path())?;
+            let modified = earlier.metadata().and_then(|found| found.modified());
+            if modified.is_ok_and(|at| at.elapsed().is_ok_and(|age| age > FILES_STAY)) {
+                // What will not go, such as Finder's own file, is no reason to fail a post.
+                let _ = std::fs::remove_dir_all(earlier.path());
             }
         }
         let name = std::path::Path::new(&file.name).file_name().unwrap_or("file".as_ref());
