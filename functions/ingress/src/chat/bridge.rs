@@ -28,7 +28,7 @@ use serde_json::{Value, json};
 use super::ChatDoor;
 use super::carry::{self, Carrier};
 use super::state::State;
-use crate::accept::Arrival;
+use crate::accept::{Arrival, Stored};
 use crate::connector::{self, Door};
 use crate::plan::Gate;
 
@@ -96,16 +96,15 @@ async fn hold(
         until = cx.now() + Duration::from_secs(hold.seconds.min(LONGEST_HOLD).into()),
         now = cx.now(),
     );
+    let cursors = "SELECT json_group_object(name, position) FROM bridge_cursors WHERE connector = :id";
     let batch = [
         "INSERT INTO connector_states (id, holder, runner, held_until, problem) VALUES (:id, :holder, :runner, :until, :problem)
          ON CONFLICT DO UPDATE SET holder = :holder, runner = :runner, held_until = :until, problem = :problem
          WHERE holder = :holder OR coalesce(held_until, 0) <= :now",
         "SELECT runner FROM connector_states WHERE id = :id AND holder != :holder",
+        if hold.wants_cursors { cursors } else { "SELECT '{}' AS cursors" },
     ];
-    let cursors = "SELECT json_group_object(name, position) FROM bridge_cursors WHERE connector = :id";
-    let cursors = if hold.wants_cursors { cursors } else { "SELECT '{}' AS cursors" };
-    let [other, cursors] =
-        cx.store().write(batch.into_iter().chain([cursors]).map(|sql| params.bind(sql)).collect()).await?;
+    let [other, cursors] = cx.store().write(batch.map(|sql| params.bind(sql)).into()).await?;
     Ok(Json(Held {
         other_runner: other.value()?,
         cursors: serde_json::from_str(&cursors.value::<String>()?.unwrap_or_default()).map_err(ApiError::internal)?,
@@ -165,10 +164,8 @@ async fn submit(
     });
     let is_stored = match message {
         None => {
-            let [holds] = cx
-                .store()
-                .write(vec![move_cursor, params.bind(&format!("SELECT 1 AS holds WHERE {IS_HOLDER}"))])
-                .await?;
+            let holds = params.bind(&format!("SELECT 1 AS holds WHERE {IS_HOLDER}"));
+            let [holds] = cx.store().write(vec![move_cursor, holds]).await?;
             !holds.is_empty()
         }
         Some(message) => {
@@ -182,7 +179,7 @@ async fn submit(
                 params: params!(holder = holder, rate_key = ()),
                 then: Some(move_cursor),
             });
-            !matches!(arrival.accept(&cx, plan).await?, crate::accept::Stored::Barred)
+            !matches!(arrival.accept(&cx, plan).await?, Stored::Barred)
         }
     };
     is_stored.then(|| Json(json!({}))).ok_or_else(not_held)
@@ -198,9 +195,8 @@ async fn wait(
     JsonBody(wait): JsonBody<Wait>,
 ) -> Result<Json<Waited>, ApiError> {
     let limit = Duration::from_secs(wait.seconds.into());
-    Ok(Json(Waited {
-        ready: cx.poll_until(&Topic::Work, limit, || offer::is_waiting(&cx, &id), |ready| *ready).await?,
-    }))
+    let ready = cx.poll_until(&Topic::Work, limit, || offer::is_waiting(&cx, &id), |ready| *ready).await?;
+    Ok(Json(Waited { ready }))
 }
 
 /// Collect what is to be posted

@@ -5,6 +5,7 @@ use std::time::Duration;
 use hookwake_attachments::LARGEST;
 use hookwake_chats::bridge::Post;
 use hookwake_chats::{Api, Done, Fault, FaultKind, Verdict};
+use hookwake_core::ids::AttachmentId;
 use hookwake_core::ports::{StoreError, Topic};
 use hookwake_core::sql::Statement;
 use hookwake_core::{Context, params};
@@ -88,29 +89,7 @@ impl Carrier<'_> {
         };
         let (api, address) = (Api { cx: self.cx, url: &link.api_url, credential }, self.errand.to.address());
         if let Says::File { id, source, name } = &self.errand.says {
-            let fetch = async {
-                let room = self.cx.make_room(LARGEST).await.map_err(Fault::passing)?;
-                Ok((link.edge.fetch(&api, source, LARGEST).await?, room))
-            };
-            return match fetch.await {
-                Ok((bytes, _room)) => {
-                    let kept = hookwake_attachments::keep(self.cx, &self.delivery.message, id, name.as_deref(), bytes);
-                    conclude(self.cx, self.delivery, Outcome::of(Next::Done { pause: Duration::ZERO }), kept.await?)
-                        .await
-                }
-                Err(Fault { kind: FaultKind::Passing | FaultKind::Limited, detail, .. }) => {
-                    conclude(
-                        self.cx,
-                        self.delivery,
-                        Outcome::failed(Next::Retry { not_before: None }, detail),
-                        Vec::new(),
-                    )
-                    .await
-                }
-                Err(fault) => {
-                    conclude(self.cx, self.delivery, Outcome::failed(Next::GiveUp, fault.detail), Vec::new()).await
-                }
-            };
+            return self.copy_file(link, &api, id, source, name.as_deref()).await;
         }
         let part = self.part().await?;
         let verdict = match (&part, &self.errand.says) {
@@ -119,6 +98,32 @@ impl Carrier<'_> {
             (None, _) => Err(gone()),
         };
         self.settle(part, verdict).await
+    }
+
+    async fn copy_file(
+        &self,
+        link: &Link,
+        api: &Api<'_>,
+        id: &AttachmentId,
+        source: &str,
+        name: Option<&str>,
+    ) -> Result<(), StoreError> {
+        let Self { cx, delivery, .. } = *self;
+        let fetch = async {
+            let room = cx.make_room(LARGEST).await.map_err(Fault::passing)?;
+            Ok((link.edge.fetch(api, source, LARGEST).await?, room))
+        };
+        let (outcome, also) = match fetch.await {
+            Ok((bytes, _room)) => {
+                let kept = hookwake_attachments::keep(cx, &delivery.message, id, name, bytes).await?;
+                (Outcome::of(Next::Done { pause: Duration::ZERO }), kept)
+            }
+            Err(Fault { kind: FaultKind::Passing | FaultKind::Limited, detail, .. }) => {
+                (Outcome::failed(Next::Retry { not_before: None }, detail), Vec::new())
+            }
+            Err(fault) => (Outcome::failed(Next::GiveUp, fault.detail), Vec::new()),
+        };
+        conclude(cx, delivery, outcome, also).await
     }
 
     pub(super) async fn settle(&self, part: Option<Part>, verdict: Verdict) -> Result<(), StoreError> {

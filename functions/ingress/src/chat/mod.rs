@@ -36,7 +36,7 @@ use crate::accept::{Arrival, DEDUPE_WINDOW, Stored};
 use crate::automation::Automation;
 use crate::connector::{Policy, SecretPair};
 use crate::filter::Filter;
-use crate::intake::{Intake, check_method};
+use crate::intake::{Intake, check_method, shake_hands};
 use crate::plan::{Chat, OnPlatform, Plan};
 
 /// A run starts after this even if its message's files have neither come nor been given up.
@@ -84,7 +84,7 @@ impl ChatDoor {
         let heard = match sender.handshake(&event) {
             None => self.take(cx, &event).await?,
             Some(Handshake::Skip(reason)) => Err(reason.to_owned()),
-            Some(handshake) => return crate::intake::shake_hands(&self.id, handshake),
+            Some(handshake) => return shake_hands(&self.id, handshake),
         };
         let (arrival, plan) = self.plan(Arrival::new(cx, event, body), heard, Vec::new());
         let is_skipped = plan.skipped.is_some();
@@ -111,14 +111,17 @@ impl ChatDoor {
 
     /// What an event says, or why it is skipped.
     pub(crate) async fn hear(&self, cx: &Context, event: &Event) -> Result<Result<Heard, String>, ApiError> {
+        if let Some(reason) = self.filter.mismatch(event) {
+            return Ok(Err(reason));
+        }
         let rules = Rules {
             mention: self.mention.as_deref(),
             matched: self.filter.paths(),
             starts_an_automation: matches!(self.target, Some(Target::Automation(_))),
         };
-        let heard = match self.filter.mismatch(event).map_or_else(|| Ok(self.platform.hear(event, &rules)?), Err) {
+        let heard = match self.platform.hear(event, &rules) {
             Ok(heard) if heard.needs_history => heard,
-            heard => return Ok(heard),
+            heard => return Ok(heard.map_err(str::to_owned)),
         };
         let has_history = match heard.channel.as_deref().map(str::parse) {
             Some(Ok(channel)) => hookwake_messages::has_history(cx, &channel).await?,
@@ -182,11 +185,12 @@ impl ChatDoor {
         remote: Vec<RemoteFile>,
         listed: &mut Vec<File>,
     ) -> Vec<Statement> {
-        let now = arrival.received_at;
         // A replay has the files of its original.
-        let is_needed = listed.is_empty();
-        let wanted =
-            remote.into_iter().filter(|_| is_needed).filter(|file| file.size <= Some(LARGEST)).take(MOST_A_MESSAGE);
+        if !listed.is_empty() {
+            return Vec::new();
+        }
+        let now = arrival.received_at;
+        let wanted = remote.into_iter().filter(|file| file.size <= Some(LARGEST)).take(MOST_A_MESSAGE);
         let owe = |(index, RemoteFile { source, name, mime, size })| {
             let file = File::expected(now, mime, size.unwrap_or(0));
             let errand = Errand { to: self.place(channel), says: Says::File { id: file.id.clone(), source, name } };
