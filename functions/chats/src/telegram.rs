@@ -5,6 +5,7 @@ use bytes::Bytes;
 use hookwake_core::event::Event;
 use hookwake_core::ids::ConnectorId;
 use hookwake_core::message::ChannelType;
+use hookwake_core::ports::HttpAnswer;
 use hookwake_senders::Sender;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -136,27 +137,25 @@ impl Edge for Telegram {
             let reply = json!({ "message_id": id, "allow_sending_without_reply": true });
             message.insert("reply_parameters".to_owned(), reply);
         }
-        let sent = match invoke(api, "sendMessage", &message).await {
-            Err((_, Some(supergroup))) => {
-                message.insert("chat_id".to_owned(), supergroup);
-                // Its messages are numbered afresh.
-                message.remove("reply_parameters");
-                invoke(api, "sendMessage", &message).await
-            }
-            sent => sent,
-        };
-        Ok(Done::as_message(sent.map_err(|(fault, _)| fault)?.get("message_id")))
+        let mut answer = call(api, "sendMessage", &message).await?;
+        if let Some(supergroup) = moved_to(&answer) {
+            message.insert("chat_id".to_owned(), supergroup);
+            // Its messages are numbered afresh.
+            message.remove("reply_parameters");
+            answer = call(api, "sendMessage", &message).await?;
+        }
+        Ok(Done::as_message(result_of(api, &answer)?.get("message_id")))
     }
 
     async fn show_typing(&self, api: &Api<'_>, address: &str) -> Verdict {
         let mut action = addressed(address);
         action.insert("action".to_owned(), "typing".into());
-        invoke(api, "sendChatAction", &action).await.map(|_| Done::default()).map_err(|(fault, _)| fault)
+        result_of(api, &call(api, "sendChatAction", &action).await?).map(|_| Done::default())
     }
 
     async fn fetch(&self, api: &Api<'_>, source: &str, largest: usize) -> Result<Bytes, Fault> {
         let wanted = Map::from_iter([("file_id".to_owned(), source.into())]);
-        let file = invoke(api, "getFile", &wanted).await.map_err(|(fault, _)| fault)?;
+        let file = result_of(api, &call(api, "getFile", &wanted).await?)?;
         let path =
             file.get("file_path").and_then(Value::as_str).ok_or_else(|| Fault::refused("the file has no path"))?;
         api.download(&format!("{}/file/bot{}/{path}", api.url, api.token()?.expose()), None, largest).await
@@ -168,16 +167,21 @@ fn addressed(address: &str) -> Map<String, Value> {
     ["chat_id", "message_thread_id"].map(str::to_owned).into_iter().zip(address.split(':').map(value)).collect()
 }
 
-/// The method's result. A fault comes with the chat that a group has become, if that is its cause.
-async fn invoke(api: &Api<'_>, method: &str, arguments: &Map<String, Value>) -> Result<Value, (Fault, Option<Value>)> {
-    let call =
-        async { api.call(&format!("/bot{}/{method}", api.token()?.expose()), None, Some(&json!(arguments))).await };
-    let answer = call.await.map_err(|fault| (fault, None))?;
-    let said = api::json(&answer);
+async fn call(api: &Api<'_>, method: &str, arguments: &Map<String, Value>) -> Result<HttpAnswer, Fault> {
+    api.call(&format!("/bot{}/{method}", api.token()?.expose()), None, Some(&json!(arguments))).await
+}
+
+/// The chat that a group has become, if that is why a call failed.
+fn moved_to(answer: &HttpAnswer) -> Option<Value> {
+    api::json(answer).pointer("/parameters/migrate_to_chat_id").cloned()
+}
+
+fn result_of(api: &Api<'_>, answer: &HttpAnswer) -> Result<Value, Fault> {
+    let said = api::json(answer);
     if let (true, Some(result)) = (answer.status.is_success(), said.get("result")) {
         return Ok(result.clone());
     }
-    let mut fault = api.fault(&answer).waiting(said.pointer("/parameters/retry_after").and_then(Value::as_f64));
+    let mut fault = api.fault(answer).waiting(said.pointer("/parameters/retry_after").and_then(Value::as_f64));
     match answer.status.as_u16() {
         // A malformed token leads to no route.
         404 => fault.kind = FaultKind::Auth,
@@ -185,5 +189,5 @@ async fn invoke(api: &Api<'_>, method: &str, arguments: &Map<String, Value>) -> 
         403 => fault.kind = FaultKind::Refused,
         _ => {}
     }
-    Err((fault, said.pointer("/parameters/migrate_to_chat_id").cloned()))
+    Err(fault)
 }
