@@ -163,7 +163,7 @@ impl Edge for Slack {
         let (said, mut fault) = (api::json(&answer), api.fault(&answer));
         if answer.status.is_success() {
             if said.get("ok") == Some(&Value::Bool(true)) {
-                return Ok(Done::as_message(said.get("ts").and_then(Value::as_str)));
+                return Ok(Done::posted(said.get("ts").and_then(Value::as_str)));
             }
             fault.kind = kind_of(said.get("error").and_then(Value::as_str));
         }

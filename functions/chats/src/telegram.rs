@@ -144,7 +144,7 @@ impl Edge for Telegram {
             message.remove("reply_parameters");
             answer = call(api, "sendMessage", &message).await?;
         }
-        Ok(Done::as_message(result_of(api, &answer)?.get("message_id")))
+        Ok(Done::posted(result_of(api, &answer)?.get("message_id")))
     }
 
     async fn show_typing(&self, api: &Api<'_>, address: &str) -> Verdict {

@@ -50,7 +50,7 @@ pub enum FaultKind {
 }
 
 impl Done {
-    pub fn as_message(platform_id: Option<impl ToString>) -> Self {
+    pub fn posted(platform_id: Option<impl ToString>) -> Self {
         Self { platform_id: platform_id.map(|id| id.to_string()), pause_ms: 0 }
     }
 }

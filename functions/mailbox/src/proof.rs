@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use crate::address::Address;
-use crate::session::{Session, Standing};
+use crate::session::{NamedWallet, Session};
 use crate::{Refusal, allowance, refuse, solana};
 
 const NONCE_LIFE: Duration = Duration::from_secs(5 * 60);
@@ -64,7 +64,7 @@ pub(crate) async fn verify(
     session: &Session,
     given: Verify,
 ) -> Result<Value, Refusal> {
-    let Some(Standing { wallet, nonce: issued, is_on_chain, .. }) = session.standing(cx).await? else {
+    let Some(NamedWallet { wallet, nonce: issued, is_on_chain, .. }) = session.named_wallet(cx).await? else {
         return refuse("this session has named no wallet: call register_wallet first");
     };
     let (nonce, proof, by_transaction) = match given {

@@ -20,7 +20,7 @@ pub struct Session {
 
 /// The wallet that a session has named.
 #[derive(Deserialize)]
-pub(crate) struct Standing {
+pub(crate) struct NamedWallet {
     pub(crate) wallet: Address,
     pub(crate) nonce: Option<String>,
     #[serde(deserialize_with = "flag_column")]
@@ -45,7 +45,7 @@ impl Session {
         is_live.then(|| Self { key: format!("{}.{}", key_prefix(ends_at), hex::encode(Sha256::digest(id))) })
     }
 
-    pub(crate) async fn standing(&self, cx: &Context) -> Result<Option<Standing>, StoreError> {
+    pub(crate) async fn named_wallet(&self, cx: &Context) -> Result<Option<NamedWallet>, StoreError> {
         let find = params!(key = self.key, now = cx.now()).bind(
             "SELECT wallet, CASE WHEN nonce_until > :now THEN nonce END AS nonce, proof IS NOT NULL AS is_verified,
                     on_chain_at IS NOT NULL AS is_on_chain, coalesce(acked_seq, 0) AS acked_seq
@@ -54,9 +54,9 @@ impl Session {
         cx.store().read(find).await?.first()
     }
 
-    pub(crate) async fn verified(&self, cx: &Context) -> Result<Standing, Refusal> {
-        match self.standing(cx).await? {
-            Some(standing) if standing.is_verified => Ok(standing),
+    pub(crate) async fn verified(&self, cx: &Context) -> Result<NamedWallet, Refusal> {
+        match self.named_wallet(cx).await? {
+            Some(named) if named.is_verified => Ok(named),
             _ => refuse("this session has proved no wallet: call register_wallet, then agent_verify_wallet"),
         }
     }

@@ -40,13 +40,13 @@ pub async fn call(cx: &Context, identity: &Identity<'_>, tool: &str, given: Valu
     let settings = &Settings::get(cx).await?;
     match (tool, identity) {
         ("register_webhook", Identity::Wallet(session)) => {
-            let standing = session.verified(cx).await?;
-            if !standing.is_on_chain {
+            let named = session.verified(cx).await?;
+            if !named.is_on_chain {
                 return refuse("a webhook needs an on-chain proof: call agent_verify_wallet with a tx_signature");
             }
             let to = extract::decode::<webhook::Register>("", given)?.destination(settings)?;
             allowance::spend(cx, settings).await?;
-            webhook::register(cx, &standing.wallet.to_string(), to).await
+            webhook::register(cx, &named.wallet.to_string(), to).await
         }
         ("register_webhook", Identity::Token(_)) => {
             let to = extract::decode::<webhook::Register>("", given)?.destination(settings)?;

@@ -78,11 +78,11 @@ impl Edge for GitHub {
             let answer = post(format!("pulls/{number}/comments/{thread}/replies")).await?;
             // A thread that was deleted meanwhile leaves the pull request to answer in.
             if answer.status != StatusCode::NOT_FOUND {
-                return checked(api, answer).map(|_| Done::as_message(reply_to));
+                return checked(api, answer).map(|_| Done::posted(reply_to));
             }
         }
         let answer = checked(api, post(format!("issues/{number}/comments")).await?)?;
-        Ok(Done::as_message(api::json(&answer).get("id")))
+        Ok(Done::posted(api::json(&answer).get("id")))
     }
 }
 

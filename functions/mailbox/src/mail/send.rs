@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use super::{CHANNEL_PREFIX, KEPT, mail_id};
 use crate::address::Address;
-use crate::session::Standing;
+use crate::session::NamedWallet;
 use crate::{Refusal, allowance, refuse, time};
 
 const LONGEST_BODY: usize = 4096;
@@ -53,7 +53,7 @@ struct Counts {
     in_thread: u32,
 }
 
-pub(crate) async fn send(cx: &Context, settings: &Settings, from: &Standing, given: Send) -> Result<Value, Refusal> {
+pub(crate) async fn send(cx: &Context, settings: &Settings, from: &NamedWallet, given: Send) -> Result<Value, Refusal> {
     let thread = given.checked_thread(&from.wallet)?;
     let (id, now) = (MessageId::generate(cx.now()), cx.now());
     let most = if from.is_on_chain { SENDS_A_DAY_ON_CHAIN } else { SENDS_A_DAY };

@@ -26,7 +26,7 @@ const STEP: i64 = 15 * 60 * 1000;
 const MOST_KEYS_AT_ONCE: u32 = 200;
 
 #[derive(Deserialize)]
-struct Standing {
+struct Conditions {
     age_floor: Option<Timestamp>,
     /// Then a message may be here before its open runs are.
     #[serde(deserialize_with = "flag_column")]
@@ -51,21 +51,21 @@ async fn sweep_rows(cx: &Context) -> Result<bool, StoreError> {
         "SELECT seq FROM messages INDEXED BY messages_hollowed
          WHERE disposition = 'hollowed' AND dedupe_until <= :now AND {IS_NOT_NEWEST} LIMIT {MOST_KEYS_AT_ONCE}"
     );
-    let standing = params.bind(&format!(
+    let conditions = params.bind(&format!(
         "SELECT (SELECT since FROM age_floor) AS age_floor, {IS_IMPORTING} AS is_importing,
                 EXISTS ({lapsed}) AS has_lapsed_keys"
     ));
-    let [standing, cursors, settings] =
-        cx.store().read_together([standing, Cursors::query(), Settings::query()]).await?;
-    let Some(standing) = standing.first::<Standing>()?.filter(|standing| !standing.is_importing) else {
+    let [conditions, cursors, settings] =
+        cx.store().read_together([conditions, Cursors::query(), Settings::query()]).await?;
+    let Some(conditions) = conditions.first::<Conditions>()?.filter(|conditions| !conditions.is_importing) else {
         return Ok(false);
     };
     let (cursors, settings) = (Cursors::of(cursors)?, Settings::of(settings)?);
-    if standing.has_lapsed_keys {
+    if conditions.has_lapsed_keys {
         let [] = cx.store().write(vec![params.bind(&format!("DELETE FROM messages WHERE seq IN ({lapsed})"))]).await?;
     }
     let sweep = async |cause, cutoff, excess| {
-        let has_begun = standing.age_floor.is_none_or(|floor| floor <= cutoff);
+        let has_begun = conditions.age_floor.is_none_or(|floor| floor <= cutoff);
         let rules = Rules { cause, cutoff, now };
         Ok::<_, StoreError>(has_begun && window::sweep(cx, &rules, &cursors.for_a_sweep(&rules), excess).await?)
     };
@@ -75,8 +75,8 @@ async fn sweep_rows(cx: &Context) -> Result<bool, StoreError> {
         return Ok(true);
     }
     // What has just been deleted may be enough, and the next tick will see that.
-    let Some(limit) = settings.largest_store(cx).filter(|_| !standing.has_lapsed_keys) else {
-        return Ok(standing.has_lapsed_keys);
+    let Some(limit) = settings.largest_store(cx).filter(|_| !conditions.has_lapsed_keys) else {
+        return Ok(conditions.has_lapsed_keys);
     };
     let size = cx.store().size().await?;
     if size <= limit {

@@ -55,7 +55,7 @@ impl Discord {
         };
         let (posted, pause) = exchange(request).await?;
         let pause_ms = pause.as_millis().try_into().unwrap_or(u32::MAX);
-        Ok(Done { pause_ms, ..Done::as_message(posted.get("id").and_then(Value::as_str)) })
+        Ok(Done { pause_ms, ..Done::posted(posted.get("id").and_then(Value::as_str)) })
     }
 
     /// Waits out rate limits and outages. Any other fault is final.

@@ -9,7 +9,7 @@ use hookwake_core::ports::Clock as _;
 use rusqlite::{Connection, OpenFlags, OptionalExtension};
 use serde::{Deserialize, Serialize};
 
-use super::{normal_handle, typedstream, unix_time};
+use super::{DIRECT_CHAT, normal_handle, typedstream, unix_time};
 use crate::host::SystemClock;
 
 pub(super) const PAGE: usize = 100;
@@ -96,9 +96,9 @@ impl Database {
     /// The GUID of the direct chat with a handle, iMessage before SMS.
     pub(super) async fn chat_with(&self, handle: String) -> Result<Option<String>> {
         self.with(move |database| {
-            let mut chats =
-                database.prepare("SELECT guid FROM chat WHERE style = 45 ORDER BY guid LIKE 'SMS;%', ROWID DESC")?;
-            let mut guids = chats.query_map([], |row| row.get::<_, String>(0))?.flatten();
+            let chats = "SELECT guid FROM chat WHERE style = ?1 ORDER BY guid LIKE 'SMS;%', ROWID DESC";
+            let mut chats = database.prepare(chats)?;
+            let mut guids = chats.query_map([DIRECT_CHAT], |row| row.get::<_, String>(0))?.flatten();
             Ok(guids.find(|guid| guid.rsplit(';').next().is_some_and(|other| normal_handle(other) == handle)))
         })
         .await
