@@ -52,10 +52,8 @@ pub(crate) async fn perform(
 async fn act(cx: &Context, action: &str, id: &str) -> Result<Option<String>, ApiError> {
     match action {
         "replay" => {
-            return Ok(rehearsal::replay(cx, &parse(id)?, false)
-                .await?
-                .message
-                .map(|copy| format!("/console/calls/{copy}")));
+            let copy = rehearsal::replay(cx, &parse(id)?, false).await?.message;
+            return Ok(copy.map(|copy| format!("/console/calls/{copy}")));
         }
         "remove-connector" => {
             return connector::remove(cx, &parse(id)?).await.map(|()| Some("/console/connectors".to_owned()));

@@ -39,17 +39,16 @@ pub(crate) async fn check_memo(
             .is_some_and(|items| items.iter().any(holds))
     };
     let text = |item: &Value, field: &str| item.get(field).and_then(Value::as_str).unwrap_or_default().to_owned();
+    let is_the_signer = |key: &Value| text(key, "pubkey") == wallet.bare() && key.get("signer") == Some(&true.into());
+    let is_the_memo =
+        |step: &Value| MEMO_PROGRAMS.contains(&&*text(step, "programId")) && text(step, "parsed") == nonce;
     if found.is_null() {
         Err("the transaction is not confirmed yet, or does not exist")
     } else if found.pointer("/meta/err") != Some(&Value::Null) {
         Err("the transaction failed")
-    } else if !any("accountKeys", &|key| {
-        text(key, "pubkey") == wallet.bare() && key.get("signer") == Some(&true.into())
-    }) {
+    } else if !any("accountKeys", &is_the_signer) {
         Err("this wallet did not sign the transaction")
-    } else if !any("instructions", &|it| {
-        MEMO_PROGRAMS.contains(&&*text(it, "programId")) && text(it, "parsed") == nonce
-    }) {
+    } else if !any("instructions", &is_the_memo) {
         Err("the transaction does not have the nonce as its memo")
     } else {
         Ok(())

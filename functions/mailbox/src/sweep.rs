@@ -17,12 +17,8 @@ pub async fn tick(cx: &Context) -> Result<(), StoreError> {
          WHERE recipient IS NOT NULL AND seq <= :expired AND seq < (SELECT max(seq) FROM messages) LIMIT {MOST_AT_ONCE}"
     );
     let sessions = format!("SELECT id FROM wallet_sessions WHERE id < :ended LIMIT {MOST_AT_ONCE}");
-    if cx
-        .store()
-        .read(params.bind(&format!("SELECT 1 AS any WHERE EXISTS ({mail}) OR EXISTS ({sessions})")))
-        .await?
-        .is_empty()
-    {
+    let any = params.bind(&format!("SELECT 1 AS any WHERE EXISTS ({mail}) OR EXISTS ({sessions})"));
+    if cx.store().read(any).await?.is_empty() {
         return Ok(());
     }
     let batch = [

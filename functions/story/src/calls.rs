@@ -215,7 +215,7 @@ pub async fn calls(cx: &Context, query: &Query) -> Result<Calls, ApiError> {
     Ok(Calls { calls, next_before, newest: newest.value()? })
 }
 
-pub(crate) async fn refused(cx: &Context) -> Result<Vec<Call>, StoreError> {
+async fn refused(cx: &Context) -> Result<Vec<Call>, StoreError> {
     let call = |refusals::Refusal { at, connector, status, reason }| Call {
         id: None,
         at,

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use hookwake_core::ids::{ConnectorId, MessageId};
 use hookwake_core::{ApiError, Context, Timestamp, params};
+use hookwake_ingress::refusals::{self, Refusal};
 use hookwake_runs::agents::{self, AgentStatus};
 use hookwake_runs::approvals::{self, Approval};
 use hookwake_runs::runners::{self, RunnerStatus};
@@ -87,10 +88,10 @@ pub async fn status(cx: &Context) -> Result<Status, ApiError> {
     let mut problems: Vec<Problem> = paused.all()?;
     let chats = hookwake_ingress::chat_health(cx).await?.into_iter();
     problems.extend(chats.filter_map(|chat| Some(Problem { connector: chat.id, problem: chat.problem? })));
-    let refused = crate::calls::refused(cx).await?.into_iter().filter(|call| call.at > cx.now() - DAY / 24).take(3);
-    problems.extend(refused.map(|call| Problem {
-        connector: call.connector,
-        problem: format!("it refused a call with {}", call.reason.unwrap_or_default()),
+    let refused = refusals::list(cx).await?.into_iter().filter(|refusal| refusal.at > cx.now() - DAY / 24).take(3);
+    problems.extend(refused.map(|Refusal { connector, status, reason, .. }| Problem {
+        connector,
+        problem: format!("it refused a call with {status}: {reason}"),
     }));
     Ok(Status {
         runners: runners::list(cx).await?,

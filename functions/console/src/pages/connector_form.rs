@@ -38,7 +38,10 @@ impl Form {
         let (auth, bot, automation) = (take("auth"), take("bot"), take("automation"));
         let [thread, reply, mention] = ["thread", "reply", "mention"].map(|field| take(field).unwrap_or_default());
         config.remove("secret");
-        let clauses = config.get("match").and_then(match_lines).inspect(|_| drop(config.remove("match")));
+        let clauses = config.get("match").and_then(match_lines);
+        if clauses.is_some() {
+            config.remove("match");
+        }
         Self {
             id: id.to_string(),
             title: title.unwrap_or_default(),
@@ -92,11 +95,10 @@ impl Form {
         ];
         let given = fields.into_iter().filter(|(_, value)| !value.trim().is_empty());
         config.extend(given.map(|(field, value)| (field.to_owned(), value.trim().into())));
-        config.extend(
-            Some(match_from_lines(&self.clauses)?)
-                .filter(|clauses| !clauses.is_empty())
-                .map(|clauses| ("match".to_owned(), clauses.into())),
-        );
+        let clauses = match_from_lines(&self.clauses)?;
+        if !clauses.is_empty() {
+            config.insert("match".to_owned(), clauses.into());
+        }
         let optional = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
         let adapter = if self.sender.starts_with(WEBHOOK) { "webhook" } else { &self.sender };
         extract::decode(
