@@ -15,6 +15,9 @@ use crate::settings::Settings;
 use crate::shutdown::Shutdown;
 use crate::worker::{self, Results};
 
+/// The store's folder in a home.
+pub(super) const STORE: &str = "store";
+
 /// A home's store, which this process alone has open.
 pub(super) struct Opened {
     lock: ServeLock,
@@ -35,7 +38,7 @@ impl Opened {
         let token = given_or_kept("HOOKWAKE_TOKEN", ADMIN_TOKEN)?;
         let vault_key = given_or_kept("HOOKWAKE_VAULT_KEY", VAULT_KEY)?;
         let keys = Keys::new(Some(token.expose()), Some(vault_key.expose()))?.with_amc(amc_variable)?;
-        Ok(Self { lock, token, host: Host::open(&home.join("store"), keys, Arc::new(SystemClock)).await? })
+        Ok(Self { lock, token, host: Host::open(&home.join(STORE), keys, Arc::new(SystemClock)).await? })
     }
 
     /// Commands and the runner use this port.

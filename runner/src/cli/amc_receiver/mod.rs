@@ -4,6 +4,7 @@ use std::num::NonZeroU32;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use hookwake_core::Secret;
 use hookwake_core::ids::AgentName;
 use serde_json::{Value, json};
 
@@ -18,19 +19,14 @@ use crate::shutdown::Shutdown;
 
 pub(super) const HOME: &str = "amc-receiver";
 const DEFAULT_PORT: u16 = 8090;
+pub(super) const PROGRAM: &str = "AMC_RECEIVER_CLAUDE_BIN";
 const DANGEROUS: &str = "AMC_RECEIVER_DANGEROUS";
 
 pub(super) async fn run(home: &Home) -> Result<()> {
     let shutdown = Shutdown::on_signals()?;
-    let variables = Variables::load()?;
-    let secret = variables.required("AMC_WEBHOOK_SECRET")?;
     // Its own home lets it run beside a `serve` that stands in for the adapter.
-    let home = home.inner(HOME);
-    let mut settings = Settings::load(&home)?;
-    if let Some(agent) = settings.agents.get_mut(&AgentName::default_agent()) {
-        configure(agent, &variables)?;
-    }
-
+    let (home, variables) = (home.inner(HOME), Variables::load()?);
+    let (secret, settings) = secret_and_settings(&home, &variables)?;
     let store = Opened::store_in(&home, |_| None).await?;
     let address = variables.bind_address("AMC_RECEIVER_BIND", DEFAULT_PORT)?;
     let listener = listen(&address, "AMC_RECEIVER_BIND_PORT").await?;
@@ -46,8 +42,17 @@ pub(super) async fn run(home: &Home) -> Result<()> {
     serving.until(shutdown, &home, Some(settings)).await
 }
 
+/// All that it needs before it can start.
+pub(super) fn secret_and_settings(home: &Home, variables: &Variables) -> Result<(Secret, Settings)> {
+    let (secret, mut settings) = (variables.required("AMC_WEBHOOK_SECRET")?, Settings::load(home)?);
+    if let Some(agent) = settings.agents.get_mut(&AgentName::default_agent()) {
+        configure(agent, variables)?;
+    }
+    Ok((secret, settings))
+}
+
 /// What AMC's variables set wins over the agent's table in `hookwake.toml`.
-pub(super) fn configure(agent: &mut Agent, variables: &Variables) -> Result<()> {
+fn configure(agent: &mut Agent, variables: &Variables) -> Result<()> {
     let timeout = variables.parsed("AMC_RECEIVER_CLAUDE_TIMEOUT_SECONDS", "a whole number above 0")?;
     agent.timeout = timeout.map_or(agent.timeout, |seconds: NonZeroU32| Duration::from_secs(seconds.get().into()));
     let adapter = [
@@ -59,7 +64,6 @@ pub(super) fn configure(agent: &mut Agent, variables: &Variables) -> Result<()> 
     let Kind::Claude(claude) = &mut agent.kind else { return Ok(()) };
     claude.servers.inbox = Some(InboxAt::Amc);
 
-    const PROGRAM: &str = "AMC_RECEIVER_CLAUDE_BIN";
     if let (Some(name), Some(path)) = (variables.get(PROGRAM), variables.path(PROGRAM)?) {
         agent.program = if name.contains('/') { path } else { name.into() };
     }

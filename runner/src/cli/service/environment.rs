@@ -10,6 +10,7 @@ use anyhow::{Context as _, Result, ensure};
 
 use super::Role;
 use crate::agent::FOR_CLAUDE;
+use crate::cli::amc_receiver;
 use crate::files;
 use crate::home::Home;
 
@@ -29,9 +30,8 @@ const PATHS: [&str; 6] = [
     "CLAUDE_CONFIG_DIR",
     "AMC_ALLOWLIST_PATH",
     "AMC_RECEIVER_AGENT_PROMPT_FILE",
-    CLAUDE_PROGRAM,
+    amc_receiver::PROGRAM,
 ];
-const CLAUDE_PROGRAM: &str = "AMC_RECEIVER_CLAUDE_BIN";
 /// The manager's own values of these would win over the home's login and keys.
 const NEVER_INHERITED: [&str; 3] = ["HOOKWAKE_URL", "HOOKWAKE_TOKEN", "HOOKWAKE_VAULT_KEY"];
 
@@ -43,14 +43,13 @@ impl Environment {
         for (name, value) in std::env::vars_os() {
             let Some(name) = name.to_str().filter(|name| is_for(role, name)) else { continue };
             let mut value = value.into_string().ok().with_context(|| format!("{name} is not UTF-8"))?;
-            let is_bare_program = name == CLAUDE_PROGRAM && !value.contains('/');
+            let is_bare_program = name == amc_receiver::PROGRAM && !value.contains('/');
             if PATHS.contains(&name) && !value.is_empty() && !is_bare_program {
                 value = text(&std::path::absolute(files::expand_home(value.as_ref()))?)?;
             }
             variables.insert(name.to_owned(), value);
         }
-        let user_home = std::env::home_dir().context("this user has no home folder: set HOME")?;
-        let public = [search_path(), text(&user_home)?, text(home.path())?];
+        let public = [search_path(), text(&user_home()?)?, text(home.path())?];
         variables.extend(PUBLIC.map(str::to_owned).into_iter().zip(public));
         Ok(Self(variables))
     }
@@ -141,6 +140,10 @@ fn search_path() -> String {
     let folders = folders.filter(|folder| folder.is_absolute() && seen.insert(folder.clone()));
     let folders: Vec<_> = folders.filter_map(|folder| text(&folder).ok()).collect();
     if folders.is_empty() { SYSTEM_PATH.to_owned() } else { folders.join(":") }
+}
+
+pub(super) fn user_home() -> Result<PathBuf> {
+    std::env::home_dir().context("this user has no home folder: set HOME")
 }
 
 /// A path as both managers' files can hold it.

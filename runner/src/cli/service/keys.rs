@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use hookwake_core::{Keys, Secret};
 
 use crate::cli::gateway::variable;
+use crate::cli::local::STORE;
 use crate::cli::output::say;
 use crate::client::Address;
 use crate::home::{ADMIN_TOKEN, Home, VAULT_KEY};
@@ -37,7 +38,7 @@ pub(super) fn keep(home: &Home) -> Result<()> {
 /// Left alone, the gateway would make a new key, which opens nothing that is stored.
 pub(super) fn check_vault_key_is_kept(home: &Home) -> Result<()> {
     ensure!(
-        !home.join("store").exists() || home.secret(VAULT_KEY)?.is_some(),
+        !home.join(STORE).exists() || home.secret(VAULT_KEY)?.is_some(),
         "the store was made with a vault key that is not in {}: restore that file, \
          or set HOOKWAKE_VAULT_KEY to the key and run `hookwake service install` again",
         home.join(VAULT_KEY).display()

@@ -128,8 +128,8 @@ impl Service {
         let home = without_links(home.path());
         let digest = Sha256::digest(home.as_os_str().as_bytes());
         let name = format!("hookwake-{role}-{:.8}", hex::encode(digest));
-        let user_home = std::env::home_dir().context("this user has no home folder: set HOME")?;
-        Ok(Self { role, file: manager.file(&user_home, &name), name, log: home.join(format!("logs/{role}.log")) })
+        let file = manager.file(&environment::user_home()?, &name);
+        Ok(Self { role, file, name, log: home.join(format!("logs/{role}.log")) })
     }
 }
 

@@ -3,7 +3,6 @@
 use std::fmt;
 
 use anyhow::Result;
-use hookwake_core::ids::AgentName;
 
 use crate::amc::Variables;
 use crate::cli::amc_receiver;
@@ -29,14 +28,10 @@ impl Role {
 
     /// As the command itself would read them.
     pub(in crate::cli) fn settings(self, home: &Home) -> Result<Settings> {
-        let mut settings = Settings::load(self.gateway_home(home).as_ref().unwrap_or(home))?;
-        if self == Self::AmcReceiver
-            && let Some(agent) = settings.agents.get_mut(&AgentName::default_agent())
-        {
-            let variables = Variables::load()?;
-            variables.required("AMC_WEBHOOK_SECRET")?;
-            amc_receiver::configure(agent, &variables)?;
+        if self != Self::AmcReceiver {
+            return Settings::load(home);
         }
+        let (_, settings) = amc_receiver::secret_and_settings(&home.inner(amc_receiver::HOME), &Variables::load()?)?;
         Ok(settings)
     }
 }

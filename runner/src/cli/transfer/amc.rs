@@ -8,6 +8,8 @@ use anyhow::{Context as _, Result};
 use hookwake_attachments::pieces;
 use hookwake_core::ids::MessageId;
 use hookwake_core::limits;
+use hookwake_core::text::quoted;
+use hookwake_mcp::AGENT_ID;
 use hookwake_upkeep::amc::{Attachment, Install, MOST_A_REQUEST, Message, Platform, Receipt};
 use http::{HeaderValue, Method};
 use serde_json::{Value, json};
@@ -115,16 +117,13 @@ async fn bring_marks(client: &Client, marks: &BTreeMap<String, Vec<MessageId>>) 
     for (reader, read) in marks {
         let fits = !reader.trim().is_empty() && reader.len() <= LONGEST_READER;
         let Some(name) = HeaderValue::from_bytes(reader.as_bytes()).ok().filter(|_| fits) else {
-            tracing::warn!(
-                "the marks of {} are left out: it cannot be an X-Agent-ID",
-                hookwake_core::text::quoted(reader)
-            );
+            tracing::warn!("the marks of {} are left out: it cannot be an X-Agent-ID", quoted(reader));
             continue;
         };
         for ids in read.chunks(MARKS_A_REQUEST) {
             let marks = json!({ "message_ids": ids });
             let mark = async || {
-                let named = |request: reqwest::RequestBuilder| request.header("x-agent-id", &name).json(&marks);
+                let named = |request: reqwest::RequestBuilder| request.header(AGENT_ID, &name).json(&marks);
                 client.call::<Value>(Method::POST, "/messages/mark_read", PATIENCE, named).await
             };
             calls::insist(mark).await?;
