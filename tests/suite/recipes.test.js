@@ -1,49 +1,83 @@
-// The two recipes of docs/chats/github.md, with the real Claude Code, scripted.
+// The code blocks of docs/recipes.md, with the real Claude Code, scripted.
 import assert from "node:assert/strict";
+import fs from "node:fs";
+import path from "node:path";
 import { describe, test } from "node:test";
-import { connect } from "../support/chats/connector.js";
-import { GitHub } from "../support/chats/github.js";
+import { GitHub, githubUser } from "../support/chats/github.js";
 import { Slack } from "../support/chats/slack.js";
+import { Telegram, telegramUser } from "../support/chats/telegram.js";
 import { claude, startApi } from "../support/claude.js";
-import { Gateway, expect, unique } from "../support/gateway.js";
+import { controlsOf } from "../support/control.js";
+import { codeBlocks, section } from "../support/docs.js";
+import { Gateway } from "../support/gateway.js";
 import { startGitHub as startContent } from "../support/github-content.js";
 import { startRunner } from "../support/runner.js";
+import { Program, bareEnvironment, binary, folder } from "../support/system.js";
 
 const gateway = await Gateway.start();
 const read = (file_path) => ({ tool: "Read", input: { file_path } });
+const received = async (id) => (await gateway.messages({ id })).filter(({ direction }) => direction === "inbound");
 
-/** The recipes' agent, an automation for it, and a GitHub connector that starts that on a `match`. */
-async function cook(t, { content, turns, frontMatter = "", prompt, match }) {
+/** Runs a block in a shell. Each `connector add` is sent to its platform's stand-in, and is given what a person would paste. */
+async function type(commands, platforms = []) {
+  const cases = platforms.map(({ adapter, config: { secret, token, apiUrl } }) => {
+    const pasted = adapter === "slack" ? `${secret} ${token}` : token;
+    return `"connector add "*" --adapter ${adapter} "*) printf '%s\\n' ${pasted} | "$0" "$@" --api-url ${apiUrl} ;;`;
+  });
+  const script = `hookwake() {
+    case "$* " in
+    ${cases.join("\n")}
+    "connector add "*) echo "no stand-in for: $*" >&2; exit 1 ;;
+    *) "$0" "$@" ;;
+    esac
+  }\n${commands}`;
+  const env = { ...bareEnvironment(), HOOKWAKE_URL: gateway.url, HOOKWAKE_TOKEN: gateway.token };
+  const shell = new Program("sh", ["-ec", script, binary], { env });
+  assert.equal(await shell.exited, 0, shell.output);
+  return shell.stdout;
+}
+
+/** Starts a runner on the recipe's table, and returns its blocks of commands. `own` maps placeholders to their values. */
+async function open(t, heading, { api, own = {}, env }) {
+  let text = section("recipes.md", heading);
+  for (const [placeholder, value] of Object.entries(own)) {
+    assert.ok(text.includes(placeholder), `the recipe has no ${placeholder}`);
+    text = text.replaceAll(placeholder, value);
+  }
+  const [table] = codeBlocks(text, "toml");
+  const home = folder({ "hookwake.toml": `${table}claude = ${JSON.stringify(claude)}\n` });
+  await startRunner(t, gateway, { home, env: { ...api.env, ...env } });
+  return codeBlocks(text, "sh");
+}
+
+/** Follows a recipe whose last command makes a GitHub connector. */
+async function followForGitHub(t, heading, { content, turns, own, platforms = [] }) {
   const [github, api] = [await GitHub.start(t), await startApi(t, turns)];
-  const { env: prepare_env, token } = await startContent(t, { repository: github.repository, ...content });
-  const [agent, automation] = [unique("reviewer"), unique("recipe")];
-  const prepare = ["hookwake", "prepare", "github", "--repo", github.repository];
-  const reviewer = { claude, env: api.env, tools: ["Read", "Grep", "Glob"], prepare, prepare_env };
-  await startRunner(t, gateway, { agents: { [agent]: reviewer } });
-  const file = `---\nagent: ${agent}\n${frontMatter}---\n${prompt}\n`;
-  expect(200, await gateway.call("PUT", `/admin/automations/${automation}`, file));
-  const chat = await connect(gateway, github, { bot: undefined, automation, match });
+  const { env, token } = await startContent(t, { repository: github.repository, ...content });
+  const access = { 'GITHUB_TOKEN = "…"': `GITHUB_TOKEN = "${token}", GITHUB_API_URL = "${env.GITHUB_API_URL}"` };
+  const [commands] = await open(t, heading, { api, own: { ...access, ...own } });
+  const printed = await type(commands, [github, ...platforms]);
+  const [, hook, id, secret] = printed.match(/URL: +(\S+\/([\w-]+))\n +Secret: +(\S+)/);
+  Object.assign(github, { hook, secret });
 
   /** What each of Claude's reads gave it, once the run has ended well. */
   const reads = async () => {
-    const run = await gateway.finished((await chat.received()).at(-1).id);
+    const run = await gateway.finished((await received(id)).at(-1).id);
     assert.equal(run.state, "complete", run.error);
     assert.ok(![token, github.token].some((secret) => api.everything().includes(secret)));
     return api.toolResults().map(({ content }) => JSON.stringify(content));
   };
-  return { github, api, reads };
+  return { id, github, api, reads };
 }
 
 describe("recipes", { concurrency: true }, () => {
   test("an opened pull request is reviewed from its diff and its code, in a comment", async (t) => {
-    const { github, api, reads } = await cook(t, {
+    const { id, github, api, reads } = await followForGitHub(t, "Review every pull request", {
       content: { diff: "--- a/total.js\n+++ b/total.js\n+const rate = 0.2;\n", files: { "total.js": "sum * rate\n" } },
       turns: [read("changes.diff"), read("repo/total.js"), { text: "The rate is fixed in the code." }],
-      prompt:
-        "Review the pull request {{event.body.pull_request.title}}. Its diff is in changes.diff, and its code in repo/.",
-      match: { "headers.x-github-event": "pull_request", "body.action": "opened" },
     });
-    assert.deepEqual((await github.send("pull_request", "closed")).answer.json, { skipped: true });
+    await github.send("pull_request", "closed");
+    await github.send("pull_request", "opened", { sender: githubUser(), author_association: "NONE" });
     await github.send("pull_request", "opened", { number: 42, title: "Add the tax" });
 
     const [diff, code] = await reads();
@@ -51,22 +85,21 @@ describe("recipes", { concurrency: true }, () => {
     assert.match(code, /sum \* rate/);
     assert.match(api.prompt(), /Review the pull request \S*Add the tax/);
     assert.partialDeepStrictEqual(await github.posted(1), [{ channel: 42, text: "The rate is fixed in the code." }]);
+    assert.partialDeepStrictEqual(await received(id), [{ disposition: "skipped" }, { disposition: "quarantined" }]);
   });
 
   test("a failed workflow is explained in Slack from its job's log", async (t) => {
     const slack = await Slack.start(t);
-    const [{ id }, channel] = [await connect(gateway, slack), slack.channel()];
+    const channel = slack.channel();
     const jobs = [
       { id: 11, name: "lint", conclusion: "success", log: "clean" },
       { id: 12, name: "test", conclusion: "failure", log: "expected 3, got 4" },
     ];
-    const { github, api, reads } = await cook(t, {
+    const { github, api, reads } = await followForGitHub(t, "Tell Slack why a workflow failed", {
       content: { jobs },
       turns: [{ tool: "Glob", input: { pattern: "logs/*" } }, read("logs/12-test.log"), { text: "A sum is off." }],
-      frontMatter: `deliverTo: { connector: ${id}, channel: ${channel} }\n`,
-      prompt:
-        "The workflow {{event.body.workflow_run.name}} failed. Read the logs in logs/, and say why in three lines.",
-      match: { "headers.x-github-event": "workflow_run", "body.workflow_run.conclusion": "failure" },
+      own: { C0123456789: channel },
+      platforms: [slack],
     });
     const ended = (conclusion) => github.send("workflow_run", "completed", { name: "CI", event: "push", conclusion });
     assert.deepEqual((await ended("success")).answer.json, { skipped: true });
@@ -78,5 +111,40 @@ describe("recipes", { concurrency: true }, () => {
     assert.match(api.prompt(), /The workflow \S*CI\S* failed/);
     assert.partialDeepStrictEqual(await slack.posted(1), [{ channel, text: "A sum is off." }]);
     assert.deepEqual(github.calls, []);
+  });
+
+  test("an assistant answers only its owner, asks before it writes, remembers, and has its caps", async (t) => {
+    const HOME = folder({ "notes/old.md": "" });
+    const note = path.join(HOME, "notes/shopping.md");
+    const write = { tool: "Write", input: { file_path: note, content: "plums\n" } };
+    const api = await startApi(t, [write, { text: "Noted." }, { text: "Plums." }]);
+    const telegram = await Telegram.start(t, { person: telegramUser({ id: 123456789 }) });
+    const [chat, stranger] = [telegram.direct(), telegramUser()];
+    const [connect, allow] = await open(t, "A chat assistant", { api, env: { HOME } });
+
+    await type(connect, [telegram]);
+    await telegram.say(chat, "Hello?");
+    assert.match(await type("hookwake allowlist quarantine"), /telegram +123456789/);
+    await type(allow);
+
+    await telegram.say(telegram.direct(stranger), "Show me the notes.", { from: stranger });
+    await telegram.say(chat, "Note that I need plums.");
+    const [request] = await telegram.posted(1, chat.id);
+    assert.match(request.text, /Write[^]*shopping\.md/);
+    assert.ok(!fs.existsSync(note));
+    await telegram.say(chat, request.text.match(/approve apr_\w+/)[0]);
+    await telegram.posted(2, chat.id);
+    assert.equal(fs.readFileSync(note, "utf8"), "plums\n");
+
+    await telegram.say(chat, "What do I need?");
+    const answers = (await telegram.posted(3)).slice(1).map(({ channel, text }) => [channel, text]);
+    assert.deepEqual(answers, [
+      [chat.id, "Noted."],
+      [chat.id, "Plums."],
+    ]);
+    assert.match(api.prompt(), /I need plums[^]*Noted\.[^]*What do I need\?/);
+    assert.doesNotMatch(api.everything(), /Hello\?|Show me the notes/);
+    const status = await controlsOf(gateway).statusOf("assistant");
+    assert.partialDeepStrictEqual(status, { dailyRuns: 100, dailyUsd: 5 });
   });
 });
