@@ -38,9 +38,9 @@ pub(super) async fn carry(
         let waited = match link.client.post(&link.path("collect"), &collect, PATIENCE).await {
             Ok(Collected { tasks }) if tasks.is_empty() => wake.wait(Wait::default()).await,
             Ok(Collected { tasks }) => {
-                tasks
-                    .into_iter()
-                    .for_each(|task| _ = under_way.spawn(perform(link.clone(), platform.clone(), task, asked_at)));
+                for task in tasks {
+                    under_way.spawn(perform(link.clone(), platform.clone(), task, asked_at));
+                }
                 Ok(())
             }
             Err(error) => Err(error),

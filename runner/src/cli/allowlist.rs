@@ -91,14 +91,7 @@ impl Command {
                 say("Loaded the allowlist.");
             }
             Self::Quarantine { before, listing } => listing.show(
-                &json!(
-                    client
-                        .get::<Quarantined>(&format!(
-                            "/messages/quarantine?limit=100{}",
-                            before.map(|id| format!("&before={id}")).unwrap_or_default()
-                        ))
-                        .await?
-                ),
+                &json!(quarantined(client, before).await?),
                 "messages",
                 &[
                     ("ID", &["/id"]),
@@ -133,6 +126,11 @@ struct Held {
     channel_id: String,
     sender: Value,
     text: String,
+}
+
+async fn quarantined(client: &Client, before: Option<MessageId>) -> Result<Quarantined> {
+    let older = before.map(|id| format!("&before={id}")).unwrap_or_default();
+    Ok(client.get(&format!("/messages/quarantine?limit=100{older}")).await?)
 }
 
 pub(super) async fn load(client: &Client, file: &Path) -> Result<()> {

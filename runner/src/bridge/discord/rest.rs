@@ -119,10 +119,9 @@ async fn exchange(request: RequestBuilder) -> Result<(Value, Duration), Fault> {
 }
 
 fn bucket_pause(headers: &HeaderMap) -> Option<Duration> {
-    let reset = headers
-        .get("x-ratelimit-reset-after")
-        .filter(|_| headers.get("x-ratelimit-remaining").is_some_and(|left| left == "0"));
-    Duration::try_from_secs_f64(reset?.to_str().ok()?.parse().ok()?).ok()
+    let header = |name: &str| headers.get(name)?.to_str().ok();
+    let reset = header("x-ratelimit-reset-after").filter(|_| header("x-ratelimit-remaining") == Some("0"))?;
+    Duration::try_from_secs_f64(reset.parse().ok()?).ok()
 }
 
 fn unanswered(error: reqwest::Error) -> Fault {

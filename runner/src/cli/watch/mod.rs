@@ -13,7 +13,7 @@ use super::output::Listing;
 use crate::client::Client;
 
 /// Beside 0, a failure's 1 and a usage error's 2.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Exit {
     Fine = 0,
     /// A call started nothing; or for `status`, work waits that nothing will take.

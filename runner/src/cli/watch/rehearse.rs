@@ -138,24 +138,7 @@ impl Manner {
     }
 
     async fn see_out(&self, client: &Client, message: &MessageId) -> Result<Exit> {
-        let (mut wait, mut told) = (1, String::new());
-        let story = loop {
-            let story: Value = client.get(&format!("/admin/calls/{message}?wait={wait}")).await?;
-            let Some(open) = items_at(&story, "/runs").iter().position(|run| text_at(run, "/finishedAt").is_empty())
-            else {
-                break story;
-            };
-            let news = Some(text_at(&story, &format!("/runs/{open}/waitingFor"))).filter(|reason| !reason.is_empty());
-            if told != news.unwrap_or("it is running") {
-                news.unwrap_or("it is running").clone_into(&mut told);
-                eprintln!("  {}", inert(&told));
-            }
-            wait = (wait * 2).min(15);
-            // The gateway waits only for the first run.
-            if open > 0 {
-                tokio::time::sleep(Duration::from_secs(wait.min(3))).await;
-            }
-        };
+        let story = story_at_its_end(client, message).await?;
         let ending = |run: &Value| match text_at(run, "/state") {
             "complete" if self.json => Exit::Fine,
             "complete" => {
@@ -174,10 +157,31 @@ impl Manner {
         if self.json {
             say(&story);
         }
-        Ok(items_at(&story, "/runs")
-            .iter()
-            .map(ending)
-            .fold(Exit::Fine, |worst, exit| if exit > worst { exit } else { worst }))
+        Ok(items_at(&story, "/runs").iter().map(ending).max().unwrap_or(Exit::Fine))
+    }
+}
+
+/// Meanwhile it tells what the runs wait for.
+async fn story_at_its_end(client: &Client, message: &MessageId) -> Result<Value> {
+    let (mut wait, mut told) = (1, String::new());
+    loop {
+        let story: Value = client.get(&format!("/admin/calls/{message}?wait={wait}")).await?;
+        let Some(open) = items_at(&story, "/runs").iter().position(|run| text_at(run, "/finishedAt").is_empty()) else {
+            return Ok(story);
+        };
+        let news = match text_at(&story, &format!("/runs/{open}/waitingFor")) {
+            "" => "it is running",
+            reason => reason,
+        };
+        if told != news {
+            news.clone_into(&mut told);
+            eprintln!("  {}", inert(news));
+        }
+        wait = (wait * 2).min(15);
+        // The gateway waits only for the first run.
+        if open > 0 {
+            tokio::time::sleep(Duration::from_secs(wait.min(3))).await;
+        }
     }
 }
 
@@ -193,7 +197,9 @@ fn describe(Rehearsal { message, skipped, channel_id, runs }: &Rehearsal) {
         (None, None) => say(format_args!("It passes the match, in the channel {channel_id}.")),
     }
     for PlannedRun { agent, prompt, .. } in runs {
-        prompt.as_ref().inspect(|prompt| say(format_args!("\nThe agent {agent} would be asked:\n\n{prompt}")));
+        if let Some(prompt) = prompt {
+            say(format_args!("\nThe agent {agent} would be asked:\n\n{prompt}"));
+        }
     }
 }
 
@@ -204,11 +210,8 @@ fn pair(text: &str, separator: char) -> Result<(String, String)> {
 
 /// A bare number is seconds.
 fn duration(text: &str) -> Result<Duration> {
-    Ok(text
-        .trim()
-        .parse()
-        .map(Duration::from_secs)
-        .or_else(|_| humantime::parse_duration(&text.trim().to_lowercase()))?)
+    let text = text.trim().to_lowercase();
+    Ok(text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(&text))?)
 }
 
 fn time(text: &str) -> Result<Timestamp> {
