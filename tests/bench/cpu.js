@@ -1,20 +1,17 @@
-// The Worker's CPU time for a signed JSON call, and for handing its run out, by the size of the body:
-//   scripts/build cloudflare && node tests/bench/cpu.js
+// The Worker's CPU time for a signed JSON call, and for handing its run out, by the size of the body.
 import assert from "node:assert/strict";
-import os from "node:os";
 import { setTimeout as pause } from "node:timers/promises";
-import definitions from "@octokit/webhooks-examples" with { type: "json" };
 import { expect, request } from "../support/gateway.js";
 import { deliver } from "../support/github.js";
+import { PUSH, TEMPLATE } from "./measure.js";
 import { Workerd, serveStores } from "./workerd.js";
 
 const SIZES_KIB = [8, 32, 64, 128, 192, 256, 257, 384, 512, 768, 1024, 2048, 4096];
 const [WARM_UP, ROUNDS, COLD_STARTS] = [5, 40, 9];
-const TEMPLATE = "{{event.body.pusher.name}} pushed {{event.body.after}} to {{event.body.ref}}";
 
 /** A real push, with its commit repeated until it has the size. */
 function push(kib) {
-  const example = definitions.find(({ name }) => name === "push").examples.find(({ commits }) => commits.length > 0);
+  const example = JSON.parse(PUSH);
   const room = kib * 1024 - JSON.stringify({ ...example, commits: [] }).length;
   const commits = Array(Math.floor(room / (JSON.stringify(example.commits[0]).length + 1))).fill(example.commits[0]);
   return JSON.stringify({ ...example, commits }).padEnd(kib * 1024);
@@ -64,7 +61,7 @@ for (let start = 0; start < COLD_STARTS; start++) {
   await fresh.kill();
 }
 
-console.log(`${os.cpus()[0].model}, ${os.cpus().length} cores. CPU ms: median (10th to 90th percentile) of ${ROUNDS}.`);
+console.log(`CPU ms: median (10th to 90th percentile) of ${ROUNDS}.`);
 console.log("| Body, KiB | Taking the call | Handing its run out | A Worker that only reads the body |");
 for (const { kib, discard, call, handOut } of rows)
   console.log(`| ${kib} | ${[call, handOut, discard].map((samples) => spread(samples.slice(WARM_UP))).join(" | ")} |`);

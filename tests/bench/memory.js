@@ -1,8 +1,8 @@
-// How much memory the Worker needs for a signed JSON call of 25 MB, from its proof to its finished run:
-//   scripts/build cloudflare && node tests/bench/memory.js
+// How much memory the Worker needs for a signed JSON call of 25 MB, from its proof to its finished run.
 import assert from "node:assert/strict";
 import { expect, request } from "../support/gateway.js";
 import { deliver } from "../support/github.js";
+import { megabytes } from "./measure.js";
 import { Workerd, serveStores } from "./workerd.js";
 
 const commits = Array.from({ length: 450_000 }, (_, id) => ({ id, message: 'a "ž" line', added: ["a/b"] }));
@@ -11,10 +11,10 @@ const body = JSON.stringify({ commits, ref: "main" });
 async function measure(what, work) {
   const gateway = await Workerd.start(await serveStores());
   const hook = await gateway.automation("{{event.body.ref}}", { auth: "github", match: { "body.ref": "main" } });
-  const before = gateway.megabytes("VmRSS");
+  const before = megabytes(gateway.program, "VmRSS");
   await work(gateway, hook);
   const wasm = (await request(`${gateway.url}/wasm-bytes`)).json / 1e6;
-  console.log(`| ${what} | ${wasm.toFixed(0)} | ${(gateway.megabytes("VmHWM") - before).toFixed(0)} |`);
+  console.log(`| ${what} | ${wasm.toFixed(0)} | ${(megabytes(gateway.program, "VmHWM") - before).toFixed(0)} |`);
   await gateway.kill();
 }
 

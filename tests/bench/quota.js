@@ -1,5 +1,4 @@
-// The D1 rows and the requests that Cloudflare would count, from a call to its finished run:
-//   cargo build && scripts/build cloudflare && node tests/bench/quota.js
+// The D1 rows and the requests that Cloudflare would count, from a call to its finished run.
 import { setTimeout as pause } from "node:timers/promises";
 import { Gateway, expect, request } from "../support/gateway.js";
 import { deliver } from "../support/github.js";

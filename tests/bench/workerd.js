@@ -70,12 +70,6 @@ export class Workerd extends Gateway {
     return gateway;
   }
 
-  /** A figure of the kernel's for the whole process, such as VmHWM. */
-  megabytes(name) {
-    const status = fs.readFileSync(`/proc/${this.program.child.pid}/status`, "utf8");
-    return (status.match(new RegExp(`${name}:\\s+(\\d+) kB`))[1] * 1024) / 1e6;
-  }
-
   /** Milliseconds on a CPU, of the thread that runs requests. The others compile and collect garbage. */
   get cpu() {
     return parseInt(fs.readFileSync(`/proc/${this.program.child.pid}/schedstat`, "utf8")) / 1e6;

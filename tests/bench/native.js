@@ -1,0 +1,13 @@
+// `hookwake serve` as the benchmarks run it.
+import path from "node:path";
+import { DatabaseSync } from "node:sqlite";
+import { Gateway } from "../support/gateway.js";
+import { t } from "./measure.js";
+
+/** It logs to a file, as a service does. Through a pipe, this process would take CPU time from it. */
+export function startNative() {
+  const under = (env) => ["sh", "-c", 'exec "$@" 2>>"$0"', path.join(env.HOOKWAKE_HOME, "log")];
+  return Gateway.start({ t, on: "native", under });
+}
+
+export const storeOf = (gateway) => new DatabaseSync(path.join(gateway.home, "store/hookwake.db"), { timeout: 5000 });
