@@ -53,11 +53,14 @@ impl<'p> Branch<'p> {
 
     fn search_items<'a>(&self, json: &'a str, found: &mut dyn FnMut(usize, Found<'a>)) {
         let every = self.children.get(WILDCARD);
-        let numbered: BTreeMap<usize, &Self> =
-            self.children.iter().filter_map(|(key, branch)| Some((key.parse().ok()?, branch))).collect();
+        // `1` and `01` are two branches, and name one item.
+        let mut numbered: BTreeMap<usize, Vec<&Self>> = BTreeMap::new();
+        for (index, branch) in self.children.iter().filter_map(|(key, branch)| Some((key.parse().ok()?, branch))) {
+            numbered.entry(index).or_default().push(branch);
+        }
         let mut position = 0;
         for_each_item(json, &mut |item| {
-            for branch in every.iter().chain(numbered.get(&position)) {
+            for branch in every.iter().chain(numbered.get(&position).into_iter().flatten()) {
                 branch.search(item, found);
             }
             position += 1;
@@ -107,5 +110,24 @@ impl<'de> Visitor<'de> for Items<'_, 'de> {
             (self.0)(Found::Json(item.get()));
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use bytes::Bytes;
+
+    use super::super::Event;
+    use super::*;
+
+    #[test]
+    fn two_spellings_of_an_index_both_find_its_item() {
+        let paths = [&EventPath::in_body(&["1", "a"]), &EventPath::in_body(&["01", "b"])];
+        let mut found = BTreeMap::new();
+        Event::select_in_json(&Bytes::from(r#"[0,{"a":2,"b":3}]"#), &paths, &mut |index, value| {
+            found.insert(index, value.render(usize::MAX).into_owned());
+        });
+
+        assert_eq!(Vec::from_iter(found.into_values()), ["2", "3"]);
     }
 }
