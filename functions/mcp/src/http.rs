@@ -39,7 +39,7 @@ pub(crate) async fn mcp(
             return Ok(StatusCode::ACCEPTED.into_response());
         }
         Ok(message) => message,
-        Err(fault) => return Ok(fault.answering(None)),
+        Err((fault, id)) => return Ok(fault.answering(id)),
     };
     let (id, method) = (message.id.take(), message.method.as_deref().unwrap_or_default());
     let style = match message.style(&headers) {

@@ -1,10 +1,14 @@
 //! One JSON-RPC message of MCP, in either style: with `initialize`, or with everything in each request.
 
+use std::collections::BTreeMap;
+
 use axum::Json;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use base64::prelude::*;
-use serde::Deserialize;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use crate::SERVER_NAME;
@@ -29,14 +33,32 @@ pub(crate) enum Style {
     WithInitialize,
 }
 
-#[derive(Deserialize)]
+/// As it was written: a number that lost digits would match no request of the client's.
+type Id = Box<RawValue>;
+
+type Members<'a> = BTreeMap<String, &'a RawValue>;
+
 pub(crate) struct Message {
-    jsonrpc: String,
     /// Without one it is a notification.
-    pub(crate) id: Option<Value>,
+    pub(crate) id: Option<Id>,
     /// Without one it is a client's answer.
     pub(crate) method: Option<String>,
     params: Option<Map<String, Value>>,
+}
+
+#[derive(Serialize)]
+struct Answer {
+    jsonrpc: &'static str,
+    id: Option<Id>,
+    #[serde(flatten)]
+    outcome: Outcome,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Outcome {
+    Result(Value),
+    Error(Value),
 }
 
 pub(crate) struct Fault {
@@ -49,6 +71,14 @@ impl Fault {
         Self { status: StatusCode::BAD_REQUEST, error: json!({ "code": code, "message": message }) }
     }
 
+    fn not_json(error: &serde_json::Error) -> Self {
+        Self::new(PARSE_ERROR, &format!("the body is not JSON: {error}"))
+    }
+
+    fn not_a_message() -> Self {
+        Self::new(INVALID_REQUEST, "send one JSON-RPC 2.0 message, and no batch")
+    }
+
     pub(crate) fn invalid_params(message: &str) -> Self {
         Self { status: StatusCode::OK, ..Self::new(INVALID_PARAMS, message) }
     }
@@ -58,19 +88,31 @@ impl Fault {
         Self::new(INVALID_REQUEST, "without a token, start with initialize, and send back its Mcp-Session-Id")
     }
 
-    pub(crate) fn answering(self, id: Option<Value>) -> Response {
-        (self.status, Json(json!({ "jsonrpc": "2.0", "id": id, "error": self.error }))).into_response()
+    pub(crate) fn answering(self, id: Option<Id>) -> Response {
+        (self.status, Json(Answer { jsonrpc: "2.0", id, outcome: Outcome::Error(self.error) })).into_response()
     }
 }
 
 impl Message {
-    pub(crate) fn parse(body: &[u8]) -> Result<Self, Fault> {
-        let json = serde_json::from_slice(body);
-        let json: Value = json.map_err(|error| Fault::new(PARSE_ERROR, &format!("the body is not JSON: {error}")))?;
-        let message = Some(json).filter(Value::is_object).and_then(|json| serde_json::from_value::<Self>(json).ok());
-        let message =
-            message.filter(|message| message.jsonrpc == "2.0" && (message.method.is_some() || message.id.is_some()));
-        message.ok_or_else(|| Fault::new(INVALID_REQUEST, "send one JSON-RPC 2.0 message, and no batch"))
+    /// A fault comes with the request's id if that can be read, so that the client stops waiting for it.
+    pub(crate) fn parse(body: &[u8]) -> Result<Self, (Fault, Option<Id>)> {
+        let members: Members<'_> = serde_json::from_slice(body).map_err(|_| {
+            let json = serde_json::from_slice::<&RawValue>(body);
+            (json.map_or_else(|error| Fault::not_json(&error), |_| Fault::not_a_message()), None)
+        })?;
+        Self::of(&members).map_err(|fault| {
+            // The id of a client's answer is not one that the client waits for.
+            let id = members.get("id").filter(|_| members.contains_key("method"));
+            (fault, id.map(|id| (*id).to_owned()))
+        })
+    }
+
+    fn of(members: &Members<'_>) -> Result<Self, Fault> {
+        let (id, method) = (member(members, "id")?, member(members, "method")?);
+        if member::<String>(members, "jsonrpc")?.as_deref() != Some("2.0") || id.is_none() && method.is_none() {
+            return Err(Fault::not_a_message());
+        }
+        Ok(Self { id, method, params: member(members, "params")? })
     }
 
     pub(crate) fn param(&self, name: &str) -> Option<&Value> {
@@ -143,13 +185,18 @@ impl Message {
 }
 
 impl Style {
-    pub(crate) fn answer(self, id: Option<Value>, mut result: Value) -> Response {
+    pub(crate) fn answer(self, id: Option<Id>, mut result: Value) -> Response {
         if let (Self::Current, Some(result)) = (self, result.as_object_mut()) {
             result.insert("resultType".to_owned(), "complete".into());
             result.insert("_meta".to_owned(), json!({ "io.modelcontextprotocol/serverInfo": server() }));
         }
-        Json(json!({ "jsonrpc": "2.0", "id": id, "result": result })).into_response()
+        Json(Answer { jsonrpc: "2.0", id, outcome: Outcome::Result(result) }).into_response()
     }
+}
+
+fn member<T: DeserializeOwned>(members: &Members<'_>, name: &str) -> Result<Option<T>, Fault> {
+    serde_json::from_str(members.get(name).map_or("null", |value| value.get()))
+        .map_err(|error| if error.is_data() { Fault::not_a_message() } else { Fault::not_json(&error) })
 }
 
 fn server() -> Value {
@@ -164,5 +211,40 @@ fn decoded(header: &str) -> Option<String> {
     match header.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) {
         Some(encoded) => String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok(),
         None => Some(header.to_owned()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_id_is_repeated_as_it_was_written() {
+        for id in ["18446744073709551617", "1.50", r#""\ud83d""#] {
+            let body = format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"ping"}}"#);
+            let message = Message::parse(body.as_bytes()).ok().unwrap();
+            let answer = Answer { jsonrpc: "2.0", id: message.id, outcome: Outcome::Result(json!({})) };
+
+            assert_eq!(
+                serde_json::to_string(&answer).unwrap(),
+                format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{{}}}}"#)
+            );
+        }
+    }
+
+    #[test]
+    fn a_refusal_has_the_id_of_a_request_and_no_other() {
+        for (body, code, id) in [
+            (r#"{"jsonrpc":"2.0","id":7,"method":"ping","params":[]}"#, INVALID_REQUEST, Some("7")),
+            (r#"{"jsonrpc":"2.0","id":7,"method":"ping","params":{"a":"\ud83d"}}"#, PARSE_ERROR, Some("7")),
+            (r#"{"id":7,"method":"ping"}"#, INVALID_REQUEST, Some("7")),
+            (r#"{"id":7,"result":{}}"#, INVALID_REQUEST, None),
+            (r#"[{"jsonrpc":"2.0","id":7,"method":"ping"}]"#, INVALID_REQUEST, None),
+            ("[", PARSE_ERROR, None),
+        ] {
+            let (fault, repeated) = Message::parse(body.as_bytes()).err().unwrap();
+
+            assert_eq!((&fault.error["code"], repeated.as_deref().map(RawValue::get)), (&json!(code), id), "{body}");
+        }
     }
 }
