@@ -1,15 +1,17 @@
 //! A comment as we post it: marked as ours, and pinging no team.
 
-use pulldown_cmark::{Event, Parser, Tag};
+use pulldown_cmark::{Event, LinkType, Parser, Tag};
 
+use super::escapes::first_shown;
 use crate::Measure;
 
 const MARK: &str = "<!-- hookwake -->";
 /// Unseen, and unlike backticks it cannot be undone by what stands around it.
 const WORD_JOINER: &str = "\u{2060}";
 
-/// GitHub takes 65,536. An `@` may gain a joiner.
-pub(super) const MEASURE: Measure = Measure { limit: 65_500, weight: |c| if c == '@' { 2 } else { c.len_utf16() } };
+/// GitHub takes 65,536. An `@` may gain a joiner, and so may an entity.
+pub(super) const MEASURE: Measure =
+    Measure { limit: 65_500, weight: |c| if matches!(c, '@' | '&') { 2 } else { c.len_utf16() } };
 
 /// A quotation of our comment has `>` before the mark, and is somebody else's.
 pub(super) fn is_ours(body: &str) -> bool {
@@ -29,28 +31,39 @@ pub(super) fn unquoted(text: &str) -> String {
 }
 
 pub(super) fn comment(text: &str) -> String {
-    let is_code =
-        |event: &Event<'_>| matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_) | Tag::Link { .. }));
     let mut code =
-        Parser::new(text).into_offset_iter().filter(|(event, _)| is_code(event)).map(|(_, at)| at).peekable();
+        Parser::new(text).into_offset_iter().filter(|(event, _)| pings_nobody(event)).map(|(_, at)| at).peekable();
     let (mut comment, mut copied) = (String::with_capacity(text.len()), 0);
-    for (at, _) in text.match_indices('@') {
-        while code.next_if(|code| code.end <= at).is_some() {}
+    for (at, _) in text.match_indices(['@', '&']) {
         let (before, rest) = text.split_at(at);
+        let Some(('@', name)) = first_shown(rest) else { continue };
+        while code.next_if(|code| code.end <= at).is_some() {}
         let is_inert = code.peek().is_some_and(|code| code.contains(&at))
             || before.ends_with(|c: char| c.is_ascii_alphanumeric() || c == '/');
-        if !is_inert && starts_with_a_group(rest) {
-            comment.extend([before.get(copied..).unwrap_or_default(), "@", WORD_JOINER]);
-            copied = at + 1;
+        if !is_inert && starts_with_a_group(name) {
+            let end = text.len() - name.len();
+            comment.extend([text.get(copied..end).unwrap_or_default(), WORD_JOINER]);
+            copied = end;
         }
     }
     comment.extend([text.get(copied..).unwrap_or_default(), "\n\n", MARK]);
     comment
 }
 
-/// Whether the mention that a text starts with is of more than one person.
+/// Not a link by reference: its definition gains a joiner, and it stays a link only if its label does too.
+fn pings_nobody(event: &Event<'_>) -> bool {
+    match event {
+        Event::Start(Tag::Link { link_type, .. }) => {
+            matches!(link_type, LinkType::Inline | LinkType::Autolink | LinkType::Email)
+        }
+        _ => matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_))),
+    }
+}
+
+/// Whether the name that a text starts with is of more than one person.
 fn starts_with_a_group(text: &str) -> bool {
-    let name = text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_/".contains(c)).nth(1).unwrap_or_default();
+    let shown = std::iter::successors(first_shown(text), |(_, rest)| first_shown(rest)).map(|(c, _)| c);
+    let name: String = shown.take_while(|c| c.is_ascii_alphanumeric() || "-_/".contains(*c)).collect();
     name.contains('/') || ["everyone", "here", "channel", "all"].contains(&&*name.to_lowercase())
 }
 
@@ -67,6 +80,22 @@ mod tests {
             format!("@\u{2060}a/b, {kept}@\u{2060}Everyone.\n\n{MARK}")
         );
         assert_eq!(comment("A stray ` and @a/b"), format!("A stray ` and @\u{2060}a/b\n\n{MARK}"));
+    }
+
+    #[test]
+    fn a_link_by_reference_keeps_its_definition() {
+        assert_eq!(comment("[@a/b]\n\n[@a/b]: u"), format!("[@\u{2060}a/b]\n\n[@\u{2060}a/b]: u\n\n{MARK}"));
+    }
+
+    #[test]
+    fn a_team_is_defused_however_its_characters_are_written() {
+        for at in ["@", r"\@", "&#64;", "&#X040;", "&commat;"] {
+            for team in ["a/b", r"a\/b", r"a\-a/b", "a&#47;b", "a&sol;b", "&#x61;/b"] {
+                assert_eq!(comment(&format!("{at}{team}")), format!("{at}\u{2060}{team}\n\n{MARK}"));
+            }
+        }
+        let kept = r"@one\_two &#64;one @one&two/three `&#64;a/b`";
+        assert_eq!(comment(kept), format!("{kept}\n\n{MARK}"));
     }
 
     #[test]

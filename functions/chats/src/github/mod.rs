@@ -1,6 +1,7 @@
 //! GitHub: events in, comments out. An address is `OWNER/REPO#NUMBER`.
 
 mod app;
+mod escapes;
 mod events;
 mod markdown;
 
