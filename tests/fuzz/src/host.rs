@@ -1,0 +1,107 @@
+//! A host on which wallets are on and every other use of a port fails at once, so that no case leaves a trace.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use hookwake_core::ports::{
+    Background, Bell, Blobs, Clock, Deaf, Http, HttpAnswer, HttpCall, HttpError, Listener, Ports, Sql, StoreError,
+    Topic,
+};
+use hookwake_core::sql::{Rows, Statement};
+use hookwake_core::{BellKind, Context, HostTraits, Keys, SCHEMA_VERSION, Settings, Timestamp};
+use serde_json::{Map, Value};
+
+pub(crate) const TOKEN: &str = "the-admin-token";
+
+pub(crate) fn context() -> Context {
+    let down = Arc::new(Down);
+    let ports = Ports {
+        sql: down.clone(),
+        blobs: down.clone(),
+        http: down.clone(),
+        clock: down.clone(),
+        bell: down.clone(),
+        background: down,
+    };
+    let host = HostTraits {
+        bell: BellKind::Absent,
+        longest_wait: Duration::ZERO,
+        largest_body: usize::MAX,
+        is_one_process: false,
+        deliveries_a_tick: 1,
+        attempts_an_endpoint: 1,
+        largest_store_megabytes: None,
+    };
+    Context::new(ports, Keys::new(Some(TOKEN), Some(&"k".repeat(64))).unwrap(), host, Arc::default())
+}
+
+struct Down;
+
+fn down<T>() -> Result<T, StoreError> {
+    Err(StoreError::failed("it is down"))
+}
+
+#[async_trait]
+impl Sql for Down {
+    async fn write(&self, _: Arc<[Statement]>) -> Result<Vec<Rows>, StoreError> {
+        down()
+    }
+
+    async fn read(&self, batch: Arc<[Statement]>) -> Result<Vec<Rows>, StoreError> {
+        let value: Value = match &*batch {
+            [only] if only.sql.contains("schema_versions") => SCHEMA_VERSION.into(),
+            [only] if only.sql == Settings::query().sql => r#"{"wallets":true}"#.into(),
+            _ => return down(),
+        };
+        Ok(vec![Rows(vec![Map::from_iter([("value".to_owned(), value)])])])
+    }
+}
+
+#[async_trait]
+impl Blobs for Down {
+    async fn put(&self, _: &str, _: Bytes) -> Result<(), StoreError> {
+        down()
+    }
+
+    async fn get(&self, _: &str) -> Result<Option<Bytes>, StoreError> {
+        down()
+    }
+
+    async fn delete(&self, _: &str) -> Result<(), StoreError> {
+        down()
+    }
+}
+
+#[async_trait]
+impl Http for Down {
+    async fn send(&self, _: HttpCall) -> Result<HttpAnswer, HttpError> {
+        Err(HttpError::TimedOut)
+    }
+}
+
+#[async_trait]
+impl Clock for Down {
+    fn now(&self) -> Timestamp {
+        Timestamp::from_millis(1_700_000_000_000)
+    }
+
+    async fn sleep(&self, _: Duration) {}
+}
+
+#[async_trait]
+impl Bell for Down {
+    fn ring(&self, _: &Topic) {}
+
+    fn tick_at(&self, _: Timestamp) {}
+
+    async fn listen(&self, _: &Topic) -> Box<dyn Listener> {
+        Box::new(Deaf(Arc::new(Self)))
+    }
+}
+
+impl Background for Down {
+    fn spawn(&self, _: BoxFuture<'static, ()>) {}
+}

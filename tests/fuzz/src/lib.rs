@@ -1,0 +1,27 @@
+//! One property for each parser of ours. Each `check` makes a case of any bytes, panics if the parser gets it
+//! wrong, and returns the kind of case that it was.
+
+#![allow(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, reason = "a panic is how a property fails")]
+
+pub mod attributed_body;
+pub mod chat;
+mod choices;
+pub mod event;
+mod host;
+mod json;
+pub mod mcp;
+pub mod signature;
+pub mod template;
+
+// Included by path: they are private to their crates, and the runner is too large to instrument for one file.
+#[path = "../../../functions/chats/src/github/escapes.rs"]
+mod escapes;
+#[path = "../../../functions/chats/src/github/markdown.rs"]
+mod markdown;
+#[path = "../../../functions/chats/src/split.rs"]
+#[allow(unreachable_pub, reason = "its own crate exports it")]
+mod split;
+#[path = "../../../runner/src/bridge/imessage/typedstream.rs"]
+mod typedstream;
+
+use split::Measure;

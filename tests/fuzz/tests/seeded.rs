@@ -1,0 +1,49 @@
+//! Each property on the same seeded cases every time. `HOOKWAKE_CASES` plays more of them.
+
+use std::collections::BTreeSet;
+use std::panic::catch_unwind;
+
+use hookwake_fuzz::{attributed_body, chat, event, mcp, signature, template};
+
+/// Every one of `kinds` must come up, so that no check passes by never getting anywhere.
+#[cfg(test)]
+fn play(check: fn(&[u8]) -> &'static str, cases: u64, kinds: &[&str]) {
+    let cases = std::env::var("HOOKWAKE_CASES").map_or(cases, |cases| cases.parse().unwrap());
+    let play_one = |seed| {
+        let mut input = [0; 512];
+        fastrand::Rng::with_seed(seed).fill(&mut input);
+        catch_unwind(|| check(&input)).unwrap_or_else(|_| panic!("seed {seed} failed"))
+    };
+    assert_eq!(BTreeSet::from_iter((0..cases).map(play_one)), BTreeSet::from_iter(kinds.iter().copied()));
+}
+
+#[test]
+fn only_the_right_proof_passes() {
+    play(signature::check, 2000, &["stale", "other body", "other headers", "still proved"]);
+}
+
+#[test]
+fn scanning_a_body_finds_what_a_tree_of_it_holds() {
+    let kinds = ["json", "nothing found", "more than a tree holds", "form", "text", "empty", "refused", "deep", "long"];
+    play(event::check, 2000, &kinds);
+}
+
+#[test]
+fn a_template_is_expanded_once_and_marks_the_callers_text() {
+    play(template::check, 2000, &["rendered", "a caller's braces", "cut", "refused"]);
+}
+
+#[test]
+fn an_attributed_body_gives_its_whole_text_or_none() {
+    play(attributed_body::check, 2000, &["short", "medium", "long", "damaged", "refused"]);
+}
+
+#[test]
+fn every_mcp_request_is_answered_with_its_id() {
+    play(mcp::check, 2000, &["result", "accepted", "not JSON", "invalid", "other headers", "error"]);
+}
+
+#[test]
+fn chat_posts_fit_and_ping_no_team() {
+    play(chat::check, 2000, &["split", "flood", "unchanged", "defused"]);
+}
