@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = hookwake_fuzz::chat::check(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    hookwake_fuzz::chat::check(input);
+});
