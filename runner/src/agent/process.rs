@@ -4,23 +4,23 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::PathBuf;
 use std::pin::pin;
-use std::process::{ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use futures_util::{Stream, StreamExt, stream};
-use rustix::process::{Pid, Signal, kill_process};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
-use tokio::process::{Child, Command};
+use rustix::process::Signal;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::unix::pipe::{Receiver, Sender};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use super::Unavailable;
 use super::environment::{RUN_TOKEN, Variables};
-use super::{Unavailable, supervisor};
+use super::supervisor::{self, Order, Report, Supervisor};
 use crate::shutdown::Shutdown;
 
 /// How long an agent that has given its result may take to exit.
 const EXIT_GRACE: Duration = Duration::from_secs(3);
-/// How long the pipes may stay open after the supervisor has gone.
+/// How long the pipes may stay open after the supervisor has reported.
 const DRAIN: Duration = Duration::from_secs(1);
 const RUNNER_STOPPED: &str = "its runner was stopped";
 const STDERR_TAIL_BYTES: usize = 2048;
@@ -90,14 +90,17 @@ impl Launch {
         is_waiting: watch::Receiver<bool>,
         stop: &Stop,
     ) -> Result<Ended, Unavailable> {
-        let mut child = self.command()?.spawn()?;
-        let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let ((its_stdin, stdin), (stdout, its_stdout), (stderr, its_stderr)) = (io::pipe()?, io::pipe()?, io::pipe()?);
+        let stdin = Sender::from_owned_fd(stdin.into())?;
+        let (stdout, stderr) = (Receiver::from_owned_fd(stdout.into())?, Receiver::from_owned_fd(stderr.into())?);
+        let pipes = [its_stdin.into(), its_stdout.into(), its_stderr.into()];
+        let supervisor = Supervisor::with(&self.order(), pipes).await?;
         let (heard, hearing) = watch::channel(Heard::More);
         let mut tail = Vec::new();
         let ending = {
             let pipes = async {
                 let feed = async {
-                    let (Some(mut stdin), mut input) = (stdin, pin!(input)) else { return };
+                    let (mut stdin, mut input) = (stdin, pin!(input));
                     // An agent need not read its input.
                     while let Some(piece) = input.next().await
                         && stdin.write_all(&piece).await.is_ok()
@@ -110,7 +113,7 @@ impl Launch {
                 });
                 tokio::join!(feed, listen, keep_tail);
             };
-            let (mut pipes, mut end) = (Box::pin(pipes), Box::pin(self.see_out(&mut child, hearing, is_waiting, stop)));
+            let (mut pipes, mut end) = (Box::pin(pipes), Box::pin(self.see_out(supervisor, hearing, is_waiting, stop)));
             tokio::select! {
                 () = &mut pipes => end.await?,
                 ending = &mut end => {
@@ -119,66 +122,53 @@ impl Launch {
                 }
             }
         };
-        let stderr = String::from_utf8_lossy(&tail).trim().to_owned();
-        match (ending, stderr.strip_prefix(supervisor::CANNOT_START)) {
-            (Ending::Exited(supervisor::CANNOT_START_STATUS), Some(cause)) => Err(Unavailable(format!(
-                "the program {} does not start: {cause}. If it is a script, check its first line",
-                self.program.display()
-            ))),
-            _ => Ok(Ended { ending, stderr }),
-        }
+        Ok(Ended { ending, stderr: String::from_utf8_lossy(&tail).trim().to_owned() })
     }
 
-    fn command(&self) -> io::Result<Command> {
-        let mut command = Command::new(this_program()?);
-        command.arg0("hookwake").arg("supervise").arg(std::process::id().to_string()).arg(&self.scratch);
-        command.arg("--").arg(&self.program).args(&self.arguments);
-        command.env_clear().envs(&self.env).current_dir(&self.folder);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        // Out of the terminal's group, so that Ctrl-C reaches the runner alone.
-        command.process_group(0);
-        Ok(command)
+    fn order(&self) -> Order {
+        let Self { program, arguments, env, folder, scratch, .. } = self.clone();
+        let env = env.into_iter().collect();
+        Order { program: program.into(), arguments, env, folder: folder.into(), scratch: scratch.into() }
     }
 
     async fn see_out(
         &self,
-        child: &mut Child,
+        mut supervisor: Supervisor,
         mut heard: watch::Receiver<Heard>,
         is_waiting: watch::Receiver<bool>,
         stop: &Stop,
-    ) -> io::Result<Ending> {
+    ) -> Result<Ending, Unavailable> {
         let dismissal = async {
             let _ = heard.wait_for(|heard| *heard >= Heard::All).await;
             let _ = tokio::time::timeout(EXIT_GRACE, heard.wait_for(|heard| *heard == Heard::Danger)).await;
         };
         let (ending, signal) = tokio::select! {
             biased;
-            status = child.wait() => return Ok(self.ending_of(status?, stop)),
+            report = supervisor.report() => return self.ending_of(report.inspect(|report| supervisor.release(report)), stop),
             () = stop.lease_lost.cancelled() => (Ending::Stopped("its runner could not renew the lease"), supervisor::KILL),
             () = stop.runner.halting.cancelled() => (Ending::Stopped(RUNNER_STOPPED), Signal::TERM),
             () = dismissal => (Ending::Dismissed, supervisor::KILL),
             () = working_time(self.timeout, is_waiting) => (Ending::TimedOut(self.timeout), Signal::TERM),
         };
-        if let Some(pid) = child.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
-            kill_process(pid, signal)?;
-        }
-        child.wait().await?;
+        supervisor.stop(signal).await?;
         Ok(ending)
     }
 
-    fn ending_of(&self, supervisor: ExitStatus, stop: &Stop) -> Ending {
+    fn ending_of(&self, report: Option<Report>, stop: &Stop) -> Result<Ending, Unavailable> {
         const BY_INT_KILL_OR_TERM: [i32; 3] = [130, 137, 143];
-        match supervisor.code() {
-            Some(code) if BY_INT_KILL_OR_TERM.contains(&code) && stop.runner.draining.is_cancelled() => {
-                Ending::Stopped(RUNNER_STOPPED)
+        if let (None, Some(token)) = (&report, self.env.get(OsStr::new(RUN_TOKEN))) {
+            supervisor::kill_strays(token);
+        }
+        match report {
+            Some(Report::Exited { status, .. }) => {
+                let is_by_shutdown = BY_INT_KILL_OR_TERM.contains(&status) && stop.runner.draining.is_cancelled();
+                Ok(if is_by_shutdown { Ending::Stopped(RUNNER_STOPPED) } else { Ending::Exited(status) })
             }
-            Some(code) => Ending::Exited(code),
-            None => {
-                if let Some(token) = self.env.get(OsStr::new(RUN_TOKEN)) {
-                    supervisor::kill_strays(token);
-                }
-                Ending::Stopped("its agent was stopped from outside")
-            }
+            Some(Report::CannotStart(cause)) => Err(Unavailable(format!(
+                "the program {} does not start: {cause}. If it is a script, check its first line",
+                self.program.display()
+            ))),
+            Some(Report::Stopped) | None => Ok(Ending::Stopped("its agent was stopped from outside")),
         }
     }
 }
@@ -200,8 +190,7 @@ async fn working_time(mut left: Duration, mut is_waiting: watch::Receiver<bool>)
     }
 }
 
-async fn read_all(pipe: Option<impl AsyncRead + Unpin>, mut on_output: impl FnMut(&[u8])) {
-    let Some(mut pipe) = pipe else { return };
+async fn read_all(mut pipe: Receiver, mut on_output: impl FnMut(&[u8])) {
     let mut buffer = Vec::with_capacity(64 * 1024);
     while pipe.read_buf(&mut buffer).await.is_ok_and(|length| length > 0) {
         on_output(&buffer);

@@ -30,7 +30,7 @@ use anyhow::{Context as _, Result};
 use clap::{CommandFactory, Parser, Subcommand};
 use hookwake_core::ids::ConnectorId;
 
-use crate::agent::supervisor::Supervise;
+use crate::agent::supervisor;
 use crate::home::Home;
 use crate::settings::Settings;
 use crate::shutdown::Shutdown;
@@ -117,7 +117,7 @@ enum Command {
 
 pub fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|command| command == "supervise") {
-        return Supervise::parse_from(std::env::args_os().skip(1)).main();
+        return supervisor::main();
     }
     let Cli { command, logging } = Cli::parse();
     logging.start();

@@ -36,6 +36,8 @@ use crate::wake::Wake;
 
 /// What a stopping runner allows a call that is under way.
 const LAST_CALL: Duration = Duration::from_secs(2);
+/// A wait that a run's end cuts short costs a request and a connection, so a full runner begins it this late.
+const QUICK_RUN: Duration = Duration::from_millis(100);
 
 /// What all of a runner's tasks share.
 struct Runner {
@@ -139,9 +141,16 @@ impl Worker {
                 running: self.running.keys().cloned().collect(),
                 seconds: 0,
             };
+            let (is_full, wake) = (self.roster.is_full(), &mut self.wake);
+            let woken = async {
+                if is_full {
+                    tokio::time::sleep(QUICK_RUN).await;
+                }
+                wake.wait(wait).await
+            };
             tokio::select! {
                 Some(Ok(news)) = self.tasks.join_next() => self.take(news),
-                woken = self.wake.wait(wait) => woken?,
+                woken = woken => woken?,
                 () = self.runner.shutdown.draining.cancelled() => {}
             }
         }

@@ -78,6 +78,10 @@ impl Roster {
         self.concurrency.saturating_sub(self.seats.values().map(|seat| seat.running).sum())
     }
 
+    pub(super) fn is_full(&self) -> bool {
+        self.room() == 0 || self.seats.values().all(|seat| seat.room() == 0)
+    }
+
     pub(super) fn claim(&self, settings: &Settings, running: Vec<RunId>) -> Claim {
         Claim {
             claim_id: Secret::generate("").expose().to_owned(),

@@ -1,0 +1,69 @@
+//! A supervisor as its runner holds it. Starting one costs more than a quick agent's whole run, so free ones are kept.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::process::Stdio;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use rustix::process::{Pid, Signal, kill_process};
+use tokio::process::{Child, Command};
+
+use super::line::{Line, Order, Report};
+use crate::agent::process::this_program;
+
+static FREE: Mutex<Vec<Supervisor>> = Mutex::new(Vec::new());
+
+fn free() -> MutexGuard<'static, Vec<Supervisor>> {
+    FREE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// When it is dropped, the process kills its agent and exits.
+pub(in crate::agent) struct Supervisor {
+    process: Child,
+    line: Line,
+}
+
+impl Supervisor {
+    pub(in crate::agent) async fn with(order: &Order, pipes: [OwnedFd; 3]) -> io::Result<Self> {
+        // A free one may have been killed meanwhile.
+        let next_free = || free().pop();
+        while let Some(mut supervisor) = next_free() {
+            if supervisor.line.send_order(order, &pipes).await.is_ok() {
+                return Ok(supervisor);
+            }
+        }
+        let mut supervisor = Self::start()?;
+        supervisor.line.send_order(order, &pipes).await.map(|()| supervisor)
+    }
+
+    fn start() -> io::Result<Self> {
+        let (ours, theirs) = UnixStream::pair()?;
+        let mut command = Command::new(this_program()?);
+        command.arg0("hookwake").arg("supervise").env_clear().current_dir("/");
+        command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
+        // Out of the terminal's group, so that Ctrl-C reaches the runner alone.
+        command.process_group(0);
+        Ok(Self { process: command.spawn()?, line: Line::new(ours)? })
+    }
+
+    /// Comes when the agent, and all that it started, has ended. `None` if the supervisor was killed.
+    pub(in crate::agent) async fn report(&mut self) -> Option<Report> {
+        self.line.receive().await
+    }
+
+    pub(in crate::agent) fn release(self, report: &Report) {
+        if report.leaves_it_free() {
+            free().push(self);
+        }
+    }
+
+    /// Returns when the agent has ended.
+    pub(in crate::agent) async fn stop(mut self, signal: Signal) -> io::Result<()> {
+        if let Some(pid) = self.process.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
+            kill_process(pid, signal)?;
+        }
+        self.report().await;
+        Ok(())
+    }
+}
