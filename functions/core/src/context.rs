@@ -11,6 +11,7 @@ use http::request::Parts;
 use crate::destination::{Destination, DestinationError, Network};
 use crate::in_flight::InFlight;
 use crate::ports::{Background, Bell, Blobs, Clock, Http, Ports};
+use crate::recent::Recent;
 use crate::vault::SHORTEST_VAULT_KEY;
 use crate::{ApiError, Secret, Store, Timestamp, Vault};
 
@@ -104,6 +105,7 @@ pub enum BellKind {
 pub struct Memory {
     pub(crate) migrated: AtomicBool,
     in_flight: InFlight,
+    pub(crate) recent: Recent,
     started_at: OnceLock<Timestamp>,
 }
 
@@ -171,6 +173,10 @@ impl Context {
 
     pub(crate) fn in_flight(&self) -> &InFlight {
         &self.0.memory.in_flight
+    }
+
+    pub(crate) fn recent(&self) -> &Recent {
+        &self.0.memory.recent
     }
 
     pub(crate) fn admin_token(&self) -> &Secret {

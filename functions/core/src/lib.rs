@@ -17,6 +17,7 @@ mod migrations;
 mod place;
 pub mod ports;
 pub mod prompt;
+mod recent;
 mod secret;
 mod settings;
 pub mod sql;

@@ -43,6 +43,13 @@ impl Store<'_> {
         last(self.run(Access::Write, batch.into()).await?)
     }
 
+    /// As [`Self::write`], for a batch that changes connectors or automations.
+    pub async fn reconfigure<const N: usize>(&self, batch: Vec<Statement>) -> Result<[Rows; N], StoreError> {
+        let written = self.write(batch).await;
+        self.memory.recent.forget();
+        written
+    }
+
     /// In bytes.
     pub async fn size(&self) -> Result<u64, StoreError> {
         self.ports.sql.size().await

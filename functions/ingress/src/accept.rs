@@ -120,6 +120,9 @@ impl Arrival {
             Some(Standing::Person) => (Some("quarantined"), Some("its sender is not on the allowlist")),
             Some(Standing::Bot) => (Some("skipped"), Some("its sender is a bot that is not on the allowlist")),
         };
+        // Most calls have neither, and these queries are most of the statement's cost.
+        let entry = if chat.is_some() || plan.sender.is_some() { ENTRY } else { "FROM allowlist WHERE 0" };
+        let parent = if on_platform.is_some() { PARENT } else { "NULL" };
         let params = gate.params.and(params!(
             id = id,
             connector = head.connector,
@@ -146,7 +149,7 @@ impl Arrival {
             method = head.method,
             size = body.len(),
             storage = storage,
-            headers = head.headers,
+            headers = serde_json::to_string(&head.headers).map_err(StoreError::failed)?,
             query = head.query,
             text = plan.text,
             body = inline_body,
@@ -163,11 +166,11 @@ impl Arrival {
                         CASE WHEN is_stranger THEN :strangers_reason ELSE :reason END,
                         :now, CASE WHEN NOT is_stranger OR :strangers_fate != 'skipped' THEN :claimed_key END,
                         :until, :fingerprint, :rate_key, :sender,
-                        coalesce((SELECT display_name {ENTRY}), :sender_name),
-                        CASE WHEN NOT is_stranger THEN coalesce((SELECT person {ENTRY}), :person) END,
+                        coalesce((SELECT display_name {entry}), :sender_name),
+                        CASE WHEN NOT is_stranger THEN coalesce((SELECT person {entry}), :person) END,
                         :method, :size, :storage, :headers, :query, :text, :body, :platform_id, :copy_of,
-                        CASE WHEN is_stranger THEN '[]' ELSE :files END, CASE WHEN :parent IS NOT NULL THEN ({PARENT}) END
-                 FROM (SELECT :strangers_fate IS NOT NULL AND NOT EXISTS (SELECT 1 {ENTRY}) AS is_stranger)
+                        CASE WHEN is_stranger THEN '[]' ELSE :files END, CASE WHEN :parent IS NOT NULL THEN ({parent}) END
+                 FROM (SELECT :strangers_fate IS NOT NULL AND NOT EXISTS (SELECT 1 {entry}) AS is_stranger)
                  WHERE NOT EXISTS (SELECT 1 FROM messages WHERE {SAME_DELIVERY}) AND {}
                  ON CONFLICT DO NOTHING",
                 gate.condition

@@ -150,7 +150,7 @@ pub async fn release(cx: &Context, message: &MessageId) -> Result<(), ApiError> 
 }
 
 async fn receive(cx: &Context, id: &ConnectorId, adapter: Option<Adapter>, request: Request) -> Response {
-    let door = match connector::open(cx, id, adapter).await {
+    let door = match connector::open_for_call(cx, id, adapter).await {
         Ok(door) => door,
         Err(error) => {
             // Browsers and scanners ask for `/` all day.
@@ -160,7 +160,7 @@ async fn receive(cx: &Context, id: &ConnectorId, adapter: Option<Adapter>, reque
             return error.into_response();
         }
     };
-    let answer = match &door {
+    let answer = match &*door {
         Door::Webhook(webhook) => webhook.receive(cx, request).await,
         Door::Missy(missy) => missy.receive(cx, request).await,
         Door::Amc(amc) => amc.receive(cx, request).await,
@@ -171,5 +171,5 @@ async fn receive(cx: &Context, id: &ConnectorId, adapter: Option<Adapter>, reque
         refusals::note(cx, id, error).await;
     }
     let response = answer.into_response();
-    if matches!(door, Door::Missy(_)) { missy::with_security_headers(response) } else { response }
+    if matches!(*door, Door::Missy(_)) { missy::with_security_headers(response) } else { response }
 }

@@ -92,7 +92,7 @@ pub async fn replay(cx: &Context, id: &MessageId, is_dry: bool) -> Result<Rehear
     if disposition == "quarantined" && !is_dry {
         return Err(ApiError::conflict("QUARANTINED", format!("{id} is in quarantine: release it instead")));
     }
-    let (door, _room) = (connector::open(cx, &call.connector, None).await?, cx.make_room(call.body_size).await?);
+    let (door, _room) = (connector::open(cx, &call.connector).await?, cx.make_room(call.body_size).await?);
     let (event, body) = reopen(cx, call).await?;
     let mut arrival = Arrival::new(cx, event, body);
     arrival.copy_of = Some(id.to_string());
@@ -108,7 +108,7 @@ pub async fn replay(cx: &Context, id: &MessageId, is_dry: bool) -> Result<Rehear
 }
 
 pub async fn trigger(cx: &Context, id: &ConnectorId, mut call: TestCall, is_dry: bool) -> Result<Rehearsal, ApiError> {
-    let door = connector::open(cx, id, None).await?;
+    let door = connector::open(cx, id).await?;
     if matches!(&door, Door::Webhook(webhook) if webhook.needs_thread()) {
         call.query.entry("thread".to_owned()).or_insert_with(|| TEST.to_owned());
     }

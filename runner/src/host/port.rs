@@ -10,7 +10,7 @@ use axum::response::{IntoResponse, Response};
 use axum::serve::Listener;
 use futures_util::{StreamExt, future, stream};
 use hookwake_core::text::quoted;
-use hookwake_core::{ApiError, ClientAddress, Context, PublicOrigin, with_top_level_message};
+use hookwake_core::{ApiError, ClientAddress, Context, PublicOrigin, limits, with_top_level_message};
 use http::header::HOST;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -25,6 +25,8 @@ use url::Host;
 const HEAD_PATIENCE: Duration = Duration::from_secs(120);
 /// For a caller that is still sending a body which has been refused.
 const LINGER: Duration = Duration::from_secs(5);
+/// For each connection. Headers must fit, so that those over their own limit get its message.
+const BUFFER_BYTES: usize = 2 * limits::CALL_HEAD_BYTES;
 
 pub(crate) struct Port {
     pub(crate) listener: TcpListener,
@@ -47,7 +49,7 @@ impl Port {
             let (cx, rules) = (cx.clone(), rules.clone());
             let service = service_fn(move |request| answer(cx.clone(), rules.clone(), peer, request));
             let mut http = http1::Builder::new();
-            http.timer(TokioTimer::new()).header_read_timeout(HEAD_PATIENCE);
+            http.timer(TokioTimer::new()).header_read_timeout(HEAD_PATIENCE).max_buf_size(BUFFER_BYTES);
             tokio::spawn(connections.watch(http.serve_connection(TokioIo::new(socket), service)));
         }
         drop(self.listener);

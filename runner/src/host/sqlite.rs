@@ -1,7 +1,7 @@
 //! The `Sql` port on a SQLite file.
 //!
-//! One thread writes. It commits all the batches that are waiting as one transaction, each in a
-//! savepoint of its own, so that many calls share one sync to disk. Reads have their own connections.
+//! One thread writes. It commits all the batches that are waiting as one transaction, so that
+//! many calls share one sync to disk. Reads have their own connections.
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
@@ -17,6 +17,11 @@ use tokio::sync::{Semaphore, oneshot};
 const READERS: usize = 4;
 const MOST_BATCHES_A_COMMIT: usize = 256;
 const CACHED_STATEMENTS: usize = 128;
+/// Without `fullfsync`, macOS leaves a commit in the drive's cache. With a longer log, an index's
+/// page is copied into the database less often.
+const FOR_THE_WRITER: &str = "
+    PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
+    PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 4000";
 
 type Outcome = Result<Vec<Rows>, StoreError>;
 
@@ -34,8 +39,7 @@ pub(super) struct Sqlite {
 
 impl Sqlite {
     pub(super) fn open(path: &Path) -> anyhow::Result<Self> {
-        // Without fullfsync, macOS leaves a commit in the drive's cache.
-        let writer = connect(path, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
+        let writer = connect(path, FOR_THE_WRITER)?;
         let readers = (0..READERS).map(|_| connect(path, "PRAGMA query_only = ON")).collect::<Result<_, _>>()?;
         let (sender, jobs) = mpsc::channel();
         std::thread::Builder::new().name("sqlite".to_owned()).spawn(move || keep_writing(writer, &jobs))?;
@@ -75,32 +79,31 @@ fn connect(path: &Path, pragmas: &str) -> rusqlite::Result<Connection> {
 
 fn keep_writing(mut connection: Connection, jobs: &mpsc::Receiver<Job>) {
     while let Ok(first) = jobs.recv() {
-        let group: Vec<Job> = std::iter::once(first).chain(jobs.try_iter()).take(MOST_BATCHES_A_COMMIT).collect();
-        let outcomes = commit(&mut connection, &group).unwrap_or_else(|error| {
-            let error = classify(error);
-            group.iter().map(|_| Err(error.clone())).collect()
-        });
-        for (job, outcome) in group.into_iter().zip(outcomes) {
-            // A caller that has hung up needs no answer.
-            let _ = job.done.send(outcome);
-        }
+        settle(&mut connection, std::iter::once(first).chain(jobs.try_iter()).take(MOST_BATCHES_A_COMMIT).collect());
     }
 }
 
-fn commit(connection: &mut Connection, group: &[Job]) -> rusqlite::Result<Vec<Outcome>> {
-    let mut transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    let mut outcomes = Vec::with_capacity(group.len());
-    for job in group {
-        let savepoint = transaction.savepoint()?;
-        match run(&savepoint, &job.batch) {
-            Ok(rows) => outcomes.push(savepoint.commit().map(|()| Ok(rows))?),
-            // A full disk undoes the whole transaction, and with it the batches before this one.
-            Err(error) if savepoint.is_autocommit() => return Err(error),
-            Err(error) => outcomes.push(savepoint.finish().map(|()| Err(classify(error)))?),
+/// A group that fails is halved until the batch at fault is alone. A savepoint for each would slow every commit.
+fn settle(connection: &mut Connection, mut group: Vec<Job>) {
+    let outcomes: Vec<Outcome> = match commit(connection, &group).map_err(classify) {
+        Ok(all) => all.into_iter().map(Ok).collect(),
+        Err(StoreError::Failed(_) | StoreError::Quota(_)) if group.len() > 1 => {
+            let later = group.split_off(group.len() / 2);
+            settle(connection, group);
+            return settle(connection, later);
         }
+        Err(error) => group.iter().map(|_| Err(error.clone())).collect(),
+    };
+    for (job, outcome) in group.into_iter().zip(outcomes) {
+        // A caller that has hung up needs no answer.
+        let _ = job.done.send(outcome);
     }
-    transaction.commit()?;
-    Ok(outcomes)
+}
+
+fn commit(connection: &mut Connection, group: &[Job]) -> rusqlite::Result<Vec<Vec<Rows>>> {
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let all = group.iter().map(|job| run(&transaction, &job.batch)).collect::<Result<_, _>>()?;
+    transaction.commit().map(|()| all)
 }
 
 fn run(connection: &Connection, batch: &[Statement]) -> rusqlite::Result<Vec<Rows>> {

@@ -95,6 +95,11 @@ impl Payload {
 }
 
 fn is_too_deep(json: &[u8]) -> bool {
+    // Counting is many times quicker than following strings, and settles most bodies.
+    let openings = |piece: &[u8]| piece.iter().map(|byte| u8::from(matches!(byte, b'[' | b'{'))).sum::<u8>();
+    if json.chunks(128).map(|piece| usize::from(openings(piece))).sum::<usize>() <= limits::JSON_DEPTH {
+        return false;
+    }
     let mut strings = Strings::default();
     let mut depth = 0_usize;
     json.iter().any(|&byte| {

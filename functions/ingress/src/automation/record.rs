@@ -61,7 +61,7 @@ pub async fn put(cx: &Context, id: AutomationId, source: &str) -> Result<Automat
     let is_clear = format!("NOT EXISTS ({OBSTACLES})");
     let [obstacles] = cx
         .store()
-        .write(vec![
+        .reconfigure(vec![
             params.bind(&format!(
                 "INSERT OR REPLACE INTO automations (id, owner, title, agent, enabled, updated_at, triggers, template, source,
                                                      deliver_to)
@@ -107,7 +107,7 @@ pub async fn remove(cx: &Context, id: &AutomationId) -> Result<(), ApiError> {
     let params = params!(id = id);
     let remove = params.bind(&format!("DELETE FROM automations WHERE id = :id AND NOT EXISTS ({STARTERS})"));
     let untrigger = params.bind(&format!("DELETE FROM triggers WHERE automation = :id AND NOT EXISTS ({STARTERS})"));
-    let [starters] = cx.store().write(vec![remove, untrigger, params.bind(STARTERS)]).await?;
+    let [starters] = cx.store().reconfigure(vec![remove, untrigger, params.bind(STARTERS)]).await?;
     match starters.value::<ConnectorId>()? {
         Some(connector) => Err(ApiError::conflict(
             "AUTOMATION_IN_USE",

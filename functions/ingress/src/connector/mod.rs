@@ -8,6 +8,8 @@ mod save;
 mod secrets;
 mod view;
 
+use std::sync::Arc;
+
 use hookwake_core::ids::{AgentName, ConnectorId, Owner};
 use hookwake_core::message::Source;
 use hookwake_core::ports::StoreError;
@@ -119,8 +121,18 @@ impl TryFrom<String> for Bot {
 }
 
 /// To a caller, a connector that does not open is no different from one that does not exist.
-pub(crate) async fn open(cx: &Context, id: &ConnectorId, only: Option<Adapter>) -> Result<Door, ApiError> {
-    try_open(cx, id, only).await?.ok_or_else(not_found)
+pub(crate) async fn open(cx: &Context, id: &ConnectorId) -> Result<Door, ApiError> {
+    try_open(cx, id, None).await?.ok_or_else(not_found)
+}
+
+/// For a call, which may be one of many.
+pub(crate) async fn open_for_call(
+    cx: &Context,
+    id: &ConnectorId,
+    only: Option<Adapter>,
+) -> Result<Arc<Door>, ApiError> {
+    let key = format!("{id} {}", only.map_or("", Adapter::name));
+    cx.recently_found(&key, try_open(cx, id, only)).await?.ok_or_else(not_found)
 }
 
 pub(crate) async fn try_open(

@@ -130,7 +130,7 @@ async fn save(
     let mut batch = vec![save, crate::chat::state::note_refusal(&record.id, None)];
     batch.extend(pace.set(&params, is_saved));
     batch.push(params.bind(&format!("SELECT 1 AS saved WHERE {is_saved}")));
-    let [saved] = cx.store().write(batch).await?;
+    let [saved] = cx.store().reconfigure(batch).await?;
     cx.bell().ring(&Topic::Work);
     if saved.is_empty() {
         return Err(ApiError::conflict(
@@ -154,7 +154,7 @@ pub async fn remove(cx: &Context, id: &ConnectorId) -> Result<(), ApiError> {
     ];
     let rest = [hookwake_runs::lift_holds(&params), offer::recall(id, cx.now()), NEXT_DUE.into()];
     let [next_delivery] =
-        cx.store().write(deletes.map(|sql| params.bind(sql)).into_iter().chain(rest).collect()).await?;
+        cx.store().reconfigure(deletes.map(|sql| params.bind(sql)).into_iter().chain(rest).collect()).await?;
     wake_if_due(cx, next_delivery)?;
     cx.bell().ring(&Topic::Work);
     Ok(())

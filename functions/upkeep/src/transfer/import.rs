@@ -88,7 +88,7 @@ pub(crate) async fn rows(
     batch.extend(page.rows.chunks(rows_an_insert).map(|rows| insert(&page, rows, &guard)));
     batch.push(params.bind(&format!("UPDATE imports SET rows_done = :after WHERE id = :id AND {IS_AT}")));
     batch.push(params.bind(STANDING));
-    let [found] = cx.store().write(batch).await?;
+    let [found] = cx.store().reconfigure(batch).await?;
     standing(found)?.filter(|standing| standing.rows_done >= rows_after).map(Json).ok_or_else(out_of_step)
 }
 
