@@ -57,12 +57,16 @@ async function stall(t, gateway, start) {
   return caller;
 }
 
+function unprovedHead(hook) {
+  const proof = `x-hub-signature-256: sha256=${"0".repeat(64)}`;
+  return `POST /hooks/${hook.id} HTTP/1.1\r\nhost: localhost\r\n${proof}\r\ncontent-length: ${25 * MIB}\r\n\r\n`;
+}
+
 test("callers that are silent, or stop within their headers or their body, hold up nobody and time out", async (t) => {
   const clock = wallClock({ awake: true });
   const gateway = await Gateway.start({ t, on: "native", env: clock.env });
   const [hook, bot] = [await gateway.automation("x", { auth: "github" }), await gateway.bot()];
-  const proof = `x-hub-signature-256: sha256=${"0".repeat(64)}`;
-  const head = `POST /hooks/${hook.id} HTTP/1.1\r\nhost: localhost\r\n${proof}\r\ncontent-length: ${25 * MIB}\r\n\r\n`;
+  const head = unprovedHead(hook);
   const starts = ["", head.slice(0, 40), `${head}{`];
   const callers = await inParallel(8, Array.from({ length: 150 }), (_, n) => stall(t, gateway, starts[n % 3]));
   await bot.say("small");
@@ -74,4 +78,18 @@ test("callers that are silent, or stop within their headers or their body, hold 
   await stall(t, gateway, "");
   await until("the heads to time out", () => callers.every(({ socket }, n) => n % 3 === 2 || socket.closed));
   await until("the bodies to time out", () => callers.every(({ heard }, n) => n % 3 < 2 || heard.includes(" 408 ")));
+});
+
+test("unproved bodies past the room for large ones get 503, and the room comes back", async (t) => {
+  const gateway = await Gateway.start({ t, on: "native" });
+  const [hook, bot] = [await gateway.automation("x", { auth: "github" }), await gateway.bot()];
+  const start = unprovedHead(hook) + "x".repeat(MIB);
+  const callers = await inParallel(8, Array.from({ length: 10 }), () => stall(t, gateway, start));
+  const refused = () => callers.filter(({ heard }) => / 503 .*retry-after.*BUSY/is.test(heard)).length;
+  await until("all but four to be refused", () => refused() >= 6);
+  await bot.say("x".repeat(MIB));
+  assert.equal(refused(), 6);
+
+  for (const { socket } of callers) socket.destroy();
+  await bot.say("x".repeat(9 * MIB));
 });
