@@ -111,6 +111,23 @@ test("an agent whose supervisor is killed is ended, and its run starts again", a
   assert.deepEqual(lines(path.join(workspace, "pid")).map(isAlive), [false]);
 });
 
+test("a supervisor serves one run after another, and its end between two costs no attempt", async (t) => {
+  const bot = await startAgent(t, gateway, shell("echo $PPID"));
+  const first = await bot.ask("x");
+  assert.equal((await bot.ask("x")).answer, first.answer);
+
+  // Frozen, it is sent the next order, and then exits without reading it.
+  const supervisor = Number(first.answer);
+  process.kill(supervisor, "SIGSTOP");
+  process.kill(supervisor, "SIGTERM");
+  const message = await bot.say("x");
+  await gateway.runWhen(message, (run) => run.state === "running");
+  process.kill(supervisor, "SIGCONT");
+  const run = await gateway.finished(message);
+  assert.deepEqual([run.state, run.interruptions], ["complete", 0]);
+  assert.notEqual(run.answer, first.answer);
+});
+
 test("a hand-in that hangs past the lease is repeated, and its runner does not redo the run", async (t) => {
   const [gate, proxy] = [gated(), await startProxy(t, gateway)];
   const bot = await startAgent(t, gateway, gate.agent, { url: proxy.url, runner: { lease_seconds: 4 } });

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Unavailable;
 use super::environment::{RUN_TOKEN, Variables};
-use super::supervisor::{self, Order, Report, Supervisor};
+use super::supervisor::{self, Order, Report, Supervisor, pipe};
 use crate::shutdown::Shutdown;
 
 /// How long an agent that has given its result may take to exit.
@@ -90,7 +90,7 @@ impl Launch {
         is_waiting: watch::Receiver<bool>,
         stop: &Stop,
     ) -> Result<Ended, Unavailable> {
-        let ((its_stdin, stdin), (stdout, its_stdout), (stderr, its_stderr)) = (io::pipe()?, io::pipe()?, io::pipe()?);
+        let ((its_stdin, stdin), (stdout, its_stdout), (stderr, its_stderr)) = (pipe()?, pipe()?, pipe()?);
         let stdin = Sender::from_owned_fd(stdin.into())?;
         let (stdout, stderr) = (Receiver::from_owned_fd(stdout.into())?, Receiver::from_owned_fd(stderr.into())?);
         let pipes = [its_stdin.into(), its_stdout.into(), its_stderr.into()];
@@ -168,6 +168,9 @@ impl Launch {
                 "the program {} does not start: {cause}. If it is a script, check its first line",
                 self.program.display()
             ))),
+            Some(Report::NotTaken) => Err(Unavailable(
+                "its supervisor exited before it began. If Hookwake was upgraded, start its runner again".to_owned(),
+            )),
             Some(Report::Stopped) | None => Ok(Ending::Stopped("its agent was stopped from outside")),
         }
     }

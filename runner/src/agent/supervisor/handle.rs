@@ -1,6 +1,6 @@
 //! A supervisor as its runner holds it. Starting one costs more than a quick agent's whole run, so free ones are kept.
 
-use std::io;
+use std::io::{self, PipeReader, PipeWriter};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::process::Stdio;
@@ -9,6 +9,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::{Child, Command};
 
+use super::CANNOT_WORK;
 use super::line::{Line, Order, Report};
 use crate::agent::process::this_program;
 
@@ -16,6 +17,17 @@ static FREE: Mutex<Vec<Supervisor>> = Mutex::new(Vec::new());
 
 fn free() -> MutexGuard<'static, Vec<Supervisor>> {
     FREE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// macOS makes a descriptor private in a second step. A supervisor that started in between would keep it for good.
+fn apart<T>(open: impl FnOnce() -> T) -> T {
+    static OPENING: Mutex<()> = Mutex::new(());
+    let _turn = OPENING.lock();
+    open()
+}
+
+pub(in crate::agent) fn pipe() -> io::Result<(PipeReader, PipeWriter)> {
+    apart(io::pipe)
 }
 
 /// When it is dropped, the process kills its agent and exits.
@@ -33,7 +45,7 @@ impl Supervisor {
                 return Ok(supervisor);
             }
         }
-        let mut supervisor = Self::start()?;
+        let mut supervisor = apart(Self::start)?;
         supervisor.line.send_order(order, &pipes).await.map(|()| supervisor)
     }
 
@@ -49,7 +61,12 @@ impl Supervisor {
 
     /// Comes when the agent, and all that it started, has ended. `None` if the supervisor was killed.
     pub(in crate::agent) async fn report(&mut self) -> Option<Report> {
-        self.line.receive().await
+        if let Some(report) = self.line.receive().await {
+            return Some(report);
+        }
+        let status = self.process.wait().await.ok()?;
+        // It exits like this only between agents.
+        (status.success() || status.code() == Some(CANNOT_WORK.into())).then_some(Report::NotTaken)
     }
 
     pub(in crate::agent) fn release(self, report: &Report) {

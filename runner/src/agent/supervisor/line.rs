@@ -30,9 +30,14 @@ pub(in crate::agent) struct Order {
 
 #[derive(Serialize, Deserialize)]
 pub(in crate::agent) enum Report {
-    Exited { status: i32, has_left_children: bool },
+    Exited {
+        status: i32,
+        has_left_children: bool,
+    },
     Stopped,
     CannotStart(String),
+    /// The supervisor exited without taking the order.
+    NotTaken,
 }
 
 impl Report {

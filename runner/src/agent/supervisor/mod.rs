@@ -18,7 +18,7 @@ use tokio::signal::unix::{self, SignalKind, signal};
 
 use family::Family;
 pub(super) use family::kill_strays;
-pub(super) use handle::Supervisor;
+pub(super) use handle::{Supervisor, pipe};
 use line::Line;
 pub(super) use line::{Order, Report};
 
@@ -30,13 +30,14 @@ pub(super) const KILL: Signal = Signal::QUIT;
 /// For a filter that the agent's output is still passing through when it exits.
 const LINGER: Duration = Duration::from_secs(1);
 const GRACE: Duration = Duration::from_secs(2);
+const CANNOT_WORK: u8 = 127;
 
 pub(crate) fn main() -> ExitCode {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let Err(error) = runtime.and_then(|runtime| runtime.block_on(take_orders())) else { return ExitCode::SUCCESS };
     // With these words and this status, a runner that was started before an upgrade keeps its work queued.
     eprintln!("hookwake cannot start the agent: {error}. If Hookwake was upgraded, start its runner again");
-    ExitCode::from(127)
+    ExitCode::from(CANNOT_WORK)
 }
 
 struct Stops {
