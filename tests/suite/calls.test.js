@@ -147,10 +147,17 @@ test("match takes a call only if every path holds one of its values, and says wh
   assert.deepEqual(await post({ ref: "dev", labels }), { skipped: true });
   await post({ ref: "main", labels: [] });
   await post({ ref: "main", labels }, "ping");
+  await post('{"ref": "main",}');
   assert.deepEqual(await gateway.prompts(hook.agent), ["release"]);
   assert.deepEqual(
     (await gateway.messages(hook)).map((message) => message.reason),
-    [null, 'match: body.ref is "dev"', "match: the call has no body.labels.*.name", 'match: headers.x-kind is "ping"'],
+    [
+      null,
+      'match: body.ref is "dev"',
+      "match: the call has no body.labels.*.name",
+      'match: headers.x-kind is "ping"',
+      "match: the call has no body.labels.*.name, since its body is neither JSON nor a form",
+    ],
   );
 });
 

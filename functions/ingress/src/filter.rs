@@ -77,6 +77,9 @@ impl Filter {
         });
         verdicts.into_iter().find_map(|(Clause { path, .. }, verdict)| match verdict {
             Verdict::Holds => None,
+            Verdict::Absent if event.is_in_text(path) => {
+                Some(format!("match: the call has no {path}, since its body is neither JSON nor a form"))
+            }
             Verdict::Absent => Some(format!("match: the call has no {path}")),
             Verdict::Differs(value) => Some(format!("match: {path} is {}", quoted(&value.render(100)))),
         })

@@ -56,6 +56,11 @@ impl Event {
         Found::Text(&self.source)
     }
 
+    /// Whether `path` leads into a body that has no fields.
+    pub fn is_in_text(&self, path: &EventPath) -> bool {
+        matches!(self.payload, Payload::Text(_)) && path.segments().first().is_some_and(|first| first == "body")
+    }
+
     /// Reports each value at each of `paths`, with the path's index, in one pass for all of them.
     pub fn select<'a>(&'a self, paths: &[&EventPath], found: &mut dyn FnMut(usize, Found<'a>)) {
         let mut root = select::Branch::of(paths);
