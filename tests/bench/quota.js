@@ -26,7 +26,6 @@ async function finished(call) {
   await until(
     () => `a run in:\n${runner.output}`,
     () => runner.count(/run complete/) > before,
-    120,
   );
 }
 

@@ -27,11 +27,11 @@ test(`after ${ROUNDS} rounds, every acknowledged call has been stored once and h
   /** As a careful sender does: a call that got no answer is made again, under the same key. */
   async function keepSending(ids, thread) {
     while (!isOver) {
-      await until("the agent to catch up", () => isOver || ids.length - (ran(thread).at(-1) ?? 0) < LEAD, 120);
+      await until("the agent to catch up", () => isOver || ids.length - (ran(thread).at(-1) ?? 0) < LEAD);
       const text = `${thread} ${ids.length}\n`;
       const headers = { "idempotency-key": text.trim() };
       const attempt = () => bot.post({ thread: String(thread), text }, { headers }).catch(() => void unanswered++);
-      const answer = await until("an answer", attempt, 120);
+      const answer = await until("an answer", attempt);
       assert.equal(answer.status, 202, answer.text);
       ids.push(answer.json.queuedMessageId);
     }
@@ -46,7 +46,7 @@ test(`after ${ROUNDS} rounds, every acknowledged call has been stored once and h
   const progress = () => acknowledged.reduce((sum, _, thread) => sum + ran(thread).length, 0);
   for (let round = 0; round < ROUNDS; round++) {
     const goal = progress() + 1 + ((round * 7) % 12);
-    await Promise.race([sending, until("more runs", () => progress() >= goal, 120)]);
+    await Promise.race([sending, until("more runs", () => progress() >= goal)]);
     await Promise.all([[killGateway], [killRunner], [killGateway, killRunner]][round % 3].map((kill) => kill()));
   }
   isOver = true;

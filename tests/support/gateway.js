@@ -73,7 +73,7 @@ export class Gateway {
       assert.equal(this.program.status, undefined, this.program.output);
       return request(`${this.url}/healthz`, { method: "GET" }).catch(() => false);
     };
-    await until(() => `the host to answer:\n${this.program.output}`, answers, 120);
+    await until(() => `the host to answer:\n${this.program.output}`, answers);
   }
 
   /** With no chance to tidy up. */

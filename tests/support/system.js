@@ -45,7 +45,7 @@ export const lines = (file) =>
   fs.existsSync(file) ? fs.readFileSync(file, "utf8").split("\n").slice(0, -1).filter(Boolean) : [];
 
 /** Returns the first truthy value of `probe`. */
-export async function until(what, probe, seconds = 60) {
+export async function until(what, probe, seconds = 120) {
   const deadline = Date.now() + seconds * 1000;
   for (let wait = 10; ; wait = Math.min(wait * 1.5, 200)) {
     const found = await probe();
