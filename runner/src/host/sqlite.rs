@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use async_trait::async_trait;
 use hookwake_core::ports::{Sql, StoreError};
 use hookwake_core::sql::{Param, Rows, Statement};
+use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 use serde_json::Value;
@@ -18,10 +19,10 @@ const READERS: usize = 4;
 const MOST_BATCHES_A_COMMIT: usize = 256;
 const CACHED_STATEMENTS: usize = 128;
 /// Without `fullfsync`, macOS leaves a commit in the drive's cache. With a longer log, an index's
-/// page is copied into the database less often.
+/// page is copied into the database less often. Large pages take fewer writes for each body.
 const FOR_THE_WRITER: &str = "
-    PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-    PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 4000";
+    PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
+    PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 2000";
 
 type Outcome = Result<Vec<Rows>, StoreError>;
 
@@ -73,6 +74,8 @@ impl Sql for Sqlite {
 fn connect(path: &Path, pragmas: &str) -> rusqlite::Result<Connection> {
     let connection = Connection::open(path)?;
     connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
+    // Or a statement whose plan could depend on a parameter, such as its LIMIT, is compiled at every use.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     connection.execute_batch(pragmas)?;
     Ok(connection)
 }
