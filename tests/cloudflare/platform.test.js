@@ -4,7 +4,7 @@ import { test } from "node:test";
 import { setTimeout as pause } from "node:timers/promises";
 import { Gateway, expect, request } from "../support/gateway.js";
 import { startProxy } from "../support/proxy.js";
-import { startAgent } from "../support/runner.js";
+import { gated, startAgent } from "../support/runner.js";
 import { until } from "../support/system.js";
 import { wallClock } from "../support/wall-clock.js";
 
@@ -130,6 +130,17 @@ test("an idle runner writes nothing and makes about one request a minute, yet th
   // Its next claim is now two minutes away, which is longer than this waits.
   await bot.ask("first");
   assert.equal((await bot.ask("second", "another")).answer, "second");
+});
+
+test("the calls of a burst share rings of the bell, and the last still wakes the runner", async (t) => {
+  const gate = gated();
+  const bot = await startAgent(t, gateway, { ...gate.agent, concurrency: 12 });
+  // No run ends, so only a ring makes the runner claim before its two minutes are over.
+  for (let sent = 3; sent <= 12; sent += 3) {
+    await Promise.all([1, 2, 3].map((call) => bot.say("x", `thread-${sent + call}`)));
+    await until(`${sent} agents to start`, () => gate.pids().length === sent, 60);
+  }
+  gate.release();
 });
 
 test("without its keys the Worker serves nothing, and says why", async () => {

@@ -1,5 +1,6 @@
 //! The `Bell` port: a Worker's side of the conversation with the belfry.
 
+use std::cell::Cell;
 use std::ops::ControlFlow;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures_util::StreamExt;
 use hookwake_core::Timestamp;
-use hookwake_core::ports::{self, Deaf, Listener, Topic};
+use hookwake_core::ports::{self, Clock as _, Deaf, Listener, Topic};
 use worker::send::IntoSendFuture;
 use worker::{Env, Method, Request, Response, WebSocket, WebsocketEvent};
 
@@ -18,6 +19,13 @@ use crate::clock::{Clock, timeout};
 
 /// A Durable Object that fails can leave its caller hanging.
 const PATIENCE: Duration = Duration::from_secs(2);
+/// Each ring is a request to the belfry, so the calls of a burst share one every so often.
+const RING_GAP: Duration = Duration::from_millis(25);
+
+thread_local! {
+    /// When this isolate's last ring for work went out, or is to.
+    static LAST_RING: Cell<Timestamp> = const { Cell::new(Timestamp::from_millis(0)) };
+}
 
 pub(crate) struct Bell {
     env: Env,
@@ -43,7 +51,26 @@ impl Bell {
 #[async_trait]
 impl ports::Bell for Bell {
     fn ring(&self, topic: &Topic) {
-        self.send(Order::Ring(topic.to_string()));
+        let order = Order::Ring(topic.to_string());
+        if !matches!(topic, Topic::Work) {
+            return self.send(order);
+        }
+        let (now, last) = (Clock.now(), LAST_RING.get());
+        let is_one_coming = now < last && last <= now + RING_GAP;
+        if is_one_coming {
+            return;
+        }
+        if (now - RING_GAP..=now).contains(&last) {
+            LAST_RING.set(now + RING_GAP);
+            let env = self.env.clone();
+            self.background.stay_for(async {
+                Clock.sleep(RING_GAP).await;
+                tell(env, order).await;
+            });
+        } else {
+            LAST_RING.set(now);
+            self.send(order);
+        }
     }
 
     fn tick_at(&self, at: Timestamp) {

@@ -8,18 +8,18 @@ mod d1;
 mod fetch;
 mod kv;
 mod log;
+mod request;
 mod response;
 
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use axum::body::Body;
-use axum::extract::FromRequestParts;
+use axum::extract::{FromRequestParts, Request};
 use axum::response::{IntoResponse, Response};
 use hookwake_core::access::Runner;
 use hookwake_core::ports::{Ports, Topic};
-use hookwake_core::{ApiError, BellKind, ClientAddress, Context, HostTraits, Keys, Memory, Timestamp, limits};
-use worker::{Env, HttpRequest, ScheduleContext, ScheduledEvent, event, web_sys};
+use hookwake_core::{ApiError, BellKind, Context, HostTraits, Keys, Memory, Timestamp, limits};
+use worker::{Env, ScheduleContext, ScheduledEvent, event, web_sys};
 
 use background::Invocation;
 use bell::Bell;
@@ -46,17 +46,15 @@ fn start() {
 }
 
 #[event(fetch)]
-async fn fetch(mut request: HttpRequest, env: Env, invocation: worker::Context) -> worker::Result<web_sys::Response> {
-    // Cloudflare sets this header itself, whatever the caller sent.
-    if let Some(peer) = request.headers().get("cf-connecting-ip").and_then(|value| value.to_str().ok()?.parse().ok()) {
-        request.extensions_mut().insert(ClientAddress(peer));
-    }
+async fn fetch(request: worker::Request, env: Env, invocation: worker::Context) -> worker::Result<web_sys::Response> {
+    let request = request::from_web(request)?;
     let bell = Arc::new(Bell::new(env.clone(), Invocation::Request(invocation)));
     response::to_web(match context(&env, bell.clone()) {
         Ok(cx) if request.uri().path() == "/runner/v1/bell" => connect_runner(cx, &bell, request).await.into_response(),
-        Ok(cx) => hookwake_gateway::handle(cx, request.map(Body::new)).await,
+        Ok(cx) => hookwake_gateway::handle(cx, request).await,
         Err(error) => error.into_response(),
     })
+    .await
 }
 
 /// The alarm makes the tick punctual; this makes it certain.
@@ -97,7 +95,7 @@ fn context(env: &Env, bell: Arc<Bell>) -> Result<Context, ApiError> {
     Ok(Context::new(ports, keys, TRAITS, MEMORY.clone()))
 }
 
-async fn connect_runner(cx: Context, bell: &Bell, request: HttpRequest) -> Result<Response, ApiError> {
+async fn connect_runner(cx: Context, bell: &Bell, request: Request) -> Result<Response, ApiError> {
     let (mut request, _) = request.into_parts();
     request.extensions.insert(cx);
     Runner::from_request_parts(&mut request, &()).await?;

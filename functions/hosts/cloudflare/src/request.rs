@@ -1,0 +1,24 @@
+//! From the runtime's requests to axum's.
+
+use axum::body::Body;
+use axum::extract::Request;
+use futures_util::stream;
+use hookwake_core::body::declared_length;
+use hookwake_core::{ClientAddress, limits};
+use worker::send::IntoSendFuture;
+
+pub(crate) fn from_web(mut given: worker::Request) -> worker::Result<Request> {
+    let head = Request::builder().method(&*given.inner().method()).uri(given.inner().url());
+    let mut request = given.headers().entries().fold(head, |head, (name, value)| head.header(name, value)).body(())?;
+    // Cloudflare sets this header itself, whatever the caller sent.
+    if let Some(peer) = request.headers().get("cf-connecting-ip").and_then(|value| value.to_str().ok()?.parse().ok()) {
+        request.extensions_mut().insert(ClientAddress(peer));
+    }
+    // A stream crosses into wasm every 4 KiB.
+    let body = if declared_length(request.headers()).is_some_and(|length| length <= limits::INLINE_BODY_BYTES as u64) {
+        Body::from_stream(stream::once(async move { given.bytes().await }.into_send()))
+    } else {
+        given.inner().body().map(|stream| Body::new(worker::Body::new(stream))).unwrap_or_default()
+    };
+    Ok(request.map(|()| body))
+}
