@@ -5,6 +5,7 @@ use axum::extract::Request;
 use futures_util::stream;
 use hookwake_core::body::declared_length;
 use hookwake_core::{ClientAddress, limits};
+use http::header::TRANSFER_ENCODING;
 use worker::send::IntoSendFuture;
 
 pub(crate) fn from_web(mut given: worker::Request) -> worker::Result<Request> {
@@ -14,8 +15,9 @@ pub(crate) fn from_web(mut given: worker::Request) -> worker::Result<Request> {
     if let Some(peer) = request.headers().get("cf-connecting-ip").and_then(|value| value.to_str().ok()?.parse().ok()) {
         request.extensions_mut().insert(ClientAddress(peer));
     }
+    let length = declared_length(request.headers()).filter(|_| !request.headers().contains_key(TRANSFER_ENCODING));
     // A stream crosses into wasm every 4 KiB.
-    let body = if declared_length(request.headers()).is_some_and(|length| length <= limits::INLINE_BODY_BYTES as u64) {
+    let body = if length.is_some_and(|length| length <= limits::INLINE_BODY_BYTES as u64) {
         Body::from_stream(stream::once(async move { given.bytes().await }.into_send()))
     } else {
         given.inner().body().map(|stream| Body::new(worker::Body::new(stream))).unwrap_or_default()

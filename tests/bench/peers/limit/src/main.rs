@@ -20,7 +20,8 @@ async fn main() -> Result<()> {
     let key = Hmac::<Sha256>::new_from_slice(std::env::var("SECRET")?.as_bytes())?;
     let store = Connection::open(argument(2)?)?;
     store.execute_batch(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; CREATE TABLE calls (body BLOB)",
+        "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
+         PRAGMA wal_autocheckpoint = 2000; CREATE TABLE calls (body BLOB)",
     )?;
     let (writer, calls) = mpsc::channel();
     std::thread::spawn(move || keep_appending(store, &calls));
