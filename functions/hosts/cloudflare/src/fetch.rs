@@ -7,9 +7,10 @@ use hookwake_core::ports::{Http, HttpAnswer, HttpCall, HttpError};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use worker::js_sys::Uint8Array;
 use worker::send::IntoSendFuture;
-use worker::{AbortController, AbortSignal, Headers, Request, RequestInit, RequestRedirect};
+use worker::{AbortController, AbortSignal, Request, RequestInit, RequestRedirect};
 
 use crate::clock::timeout;
+use crate::headers;
 
 pub(crate) struct Fetch;
 
@@ -39,13 +40,9 @@ async fn exchange(call: &HttpCall, signal: &AbortSignal) -> Result<HttpAnswer, H
 }
 
 fn request(call: &HttpCall) -> worker::Result<Request> {
-    let headers = Headers::new();
-    for (name, value) in &call.headers {
-        headers.append(name.as_str(), &String::from_utf8_lossy(value.as_bytes()))?;
-    }
     let mut init = RequestInit::new();
     init.with_method(call.method.to_string().into())
-        .with_headers(headers)
+        .with_headers(headers::to_web(&call.headers)?)
         .with_redirect(RequestRedirect::Manual)
         .with_body((!call.body.is_empty()).then(|| Uint8Array::from(&*call.body).into()));
     Request::new_with_init(call.to.url().as_str(), &init)

@@ -6,6 +6,7 @@ mod bell;
 mod clock;
 mod d1;
 mod fetch;
+mod headers;
 mod kv;
 mod log;
 mod request;

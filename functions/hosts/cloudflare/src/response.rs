@@ -4,7 +4,9 @@ use axum::body::{HttpBody, to_bytes};
 use axum::response::Response;
 use futures_util::TryStreamExt;
 use hookwake_core::body::declared_length;
-use worker::{FixedLengthStream, Headers, ResponseBody, ResponseBuilder, web_sys, worker_sys};
+use worker::{FixedLengthStream, ResponseBody, ResponseBuilder, web_sys, worker_sys};
+
+use crate::headers;
 
 pub(crate) async fn to_web(response: Response) -> worker::Result<web_sys::Response> {
     let (head, body) = response.into_parts();
@@ -21,9 +23,6 @@ pub(crate) async fn to_web(response: Response) -> worker::Result<web_sys::Respon
         }
         _ => return worker::response_to_wasm(Response::from_parts(head, body)),
     };
-    let headers = Headers::new();
-    for (name, value) in &head.headers {
-        headers.append(name.as_str(), &String::from_utf8_lossy(value.as_bytes()))?;
-    }
+    let headers = headers::to_web(&head.headers)?;
     Ok(ResponseBuilder::new().with_status(head.status.as_u16()).with_headers(headers).body(body).into())
 }
