@@ -128,11 +128,11 @@ test("an idle runner writes nothing and makes about one request a minute, yet th
   t.diagnostic(`${requests} requests in ten minutes`);
 
   // Its next claim is now two minutes away, which is longer than this waits.
-  await bot.ask("first");
-  assert.equal((await bot.ask("second", "another")).answer, "second");
+  await quiet.finished(await bot.say("first"), 60);
+  assert.equal((await quiet.finished(await bot.say("second", "another"), 60)).answer, "second");
 });
 
-test("the calls of a burst share rings of the bell, and the last still wakes the runner", async (t) => {
+test("the last call of a burst still wakes the runner", async (t) => {
   const gate = gated();
   const bot = await startAgent(t, gateway, { ...gate.agent, concurrency: 12 });
   // No run ends, so only a ring makes the runner claim before its two minutes are over.

@@ -163,13 +163,13 @@ export class Gateway {
   }
 
   /** The message's run, once `holds`. */
-  runWhen(message, holds) {
+  runWhen(message, holds, seconds) {
     let run;
     const probe = async () => holds((run = await this.run(message))) && run;
-    return until(() => `${holds} of ${JSON.stringify(run).slice(0, 1000)}`, probe);
+    return until(() => `${holds} of ${JSON.stringify(run).slice(0, 1000)}`, probe, seconds);
   }
 
-  finished(message) {
-    return this.runWhen(message, (run) => run.finishedAt);
+  finished(message, seconds) {
+    return this.runWhen(message, (run) => run.finishedAt, seconds);
   }
 }
