@@ -58,17 +58,16 @@ impl Params {
         self
     }
 
-    /// Binds the names that `sql` uses. A name without a value stays, and the store refuses it.
+    /// Binds the names that `sql` uses. A name without a value stays, and [`crate::Store`] refuses the statement.
     pub fn bind(&self, sql: &str) -> Statement {
         let mut statement = Statement { sql: String::with_capacity(sql.len()), params: Vec::new() };
         let mut bound: Vec<&str> = Vec::new();
-        let mut pieces = sql.split(':');
-        statement.sql.extend(pieces.next());
-        for piece in pieces {
-            let end = piece.find(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-            let (name, rest) = piece.split_at(end.unwrap_or(piece.len()));
+        let mut rest = sql;
+        while let Some((before, name, after)) = split_at_parameter(rest) {
+            statement.sql.push_str(before);
+            rest = after;
             let Some((_, value)) = self.0.iter().find(|(known, _)| *known == name) else {
-                statement.sql.extend([":", piece]);
+                statement.sql.extend([":", name]);
                 continue;
             };
             let index = bound.iter().position(|known| *known == name).unwrap_or_else(|| {
@@ -76,9 +75,29 @@ impl Params {
                 statement.params.push(value.clone());
                 bound.len() - 1
             });
-            let _ = write!(statement.sql, "?{}{rest}", index + 1);
+            let _ = write!(statement.sql, "?{}", index + 1);
         }
+        statement.sql.push_str(rest);
         statement
+    }
+}
+
+/// The text before the first `:name`, the name, and the text after it. String literals and `--` comments hold no names.
+fn split_at_parameter(sql: &str) -> Option<(&str, &str, &str)> {
+    let mut at = 0;
+    loop {
+        at += memchr::memchr3(b':', b'\'', b'-', sql.as_bytes().get(at..)?)?;
+        let (before, rest) = sql.split_at_checked(at)?;
+        if let Some(rest) = rest.strip_prefix(':') {
+            let length = rest.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b'_').count();
+            let (name, after) = rest.split_at_checked(length)?;
+            return Some((before, name, after));
+        }
+        at += match rest.strip_prefix('\'') {
+            Some(literal) => literal.find('\'')? + 2,
+            None if rest.starts_with("--") => rest.find('\n')?,
+            None => 1,
+        };
     }
 }
 
@@ -87,6 +106,19 @@ impl Params {
 pub struct Statement {
     pub sql: String,
     pub params: Vec<Param>,
+}
+
+impl Statement {
+    /// SQLite would give a name that is still in the text the value of a numbered parameter.
+    pub(crate) fn check_bound(&self) -> Result<(), StoreError> {
+        match split_at_parameter(&self.sql) {
+            Some((_, name, _)) => {
+                let start = crate::text::head(self.sql.trim_start(), 80);
+                Err(StoreError::Failed(format!("the parameter :{name} has no value in the statement {start:?}")))
+            }
+            None => Ok(()),
+        }
+    }
 }
 
 impl From<&str> for Statement {
@@ -147,5 +179,13 @@ mod tests {
 
         assert_eq!(statement.sql, "SELECT ?1, ?2, ?1, 'a:b'");
         assert_eq!(statement.params, [Param::Integer(2), Param::Text("x".to_owned())]);
+    }
+
+    #[test]
+    fn literals_and_comments_hold_no_names() {
+        let statement = params!(id = 1).bind("SELECT 'it''s :id', 2 - :id -- :id isn't :other\n, :id");
+
+        assert_eq!(statement.sql, "SELECT 'it''s :id', 2 - ?1 -- :id isn't :other\n, ?1");
+        assert!(statement.check_bound().is_ok());
     }
 }

@@ -86,6 +86,7 @@ impl Store<'_> {
     }
 
     async fn run(&self, access: Access, batch: Arc<[Statement]>) -> Result<Vec<Rows>, StoreError> {
+        batch.iter().try_for_each(Statement::check_bound)?;
         let mut pauses = RETRY_PAUSES.into_iter();
         loop {
             let result = match access {

@@ -47,6 +47,7 @@ pub const CHECKS: &[Check] = checks![
     sql::a_batch_runs_in_order_and_returns_each_statements_rows,
     sql::a_failing_statement_undoes_its_whole_batch,
     sql::a_broken_query_is_a_failure_that_harms_nothing,
+    sql::a_parameter_without_a_value_is_a_failure,
     sql::returning_names_only_the_rows_that_changed,
     sql::values_keep_their_types,
     sql::integers_are_exact_within_53_bits,

@@ -40,6 +40,13 @@ pub(crate) async fn a_broken_query_is_a_failure_that_harms_nothing(bench: &Bench
     same(results.map(as_json), [json!([{ "n": 1 }]), json!([{ "n": 2 }])])
 }
 
+pub(crate) async fn a_parameter_without_a_value_is_a_failure(bench: &Bench) -> Result<()> {
+    let outcome = bench.cx.store().read(params!(id = 1).bind("SELECT :forgotten AS a, :id AS b")).await;
+    let names_it = matches!(&outcome, Err(StoreError::Failed(cause)) if cause.contains(":forgotten has no value"));
+    ensure!(names_it, "the query gave {outcome:?}");
+    Ok(())
+}
+
 pub(crate) async fn returning_names_only_the_rows_that_changed(bench: &Bench) -> Result<()> {
     empty_table(bench).await?;
     let claim = "INSERT INTO contract (id) VALUES (1) ON CONFLICT DO NOTHING RETURNING id";
