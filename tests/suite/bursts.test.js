@@ -5,7 +5,7 @@ import { connect } from "../support/chats/connector.js";
 import { Slack } from "../support/chats/slack.js";
 import { controlsOf } from "../support/control.js";
 import { startEndpoint } from "../support/endpoint.js";
-import { Gateway, expect } from "../support/gateway.js";
+import { Gateway, expect, unique } from "../support/gateway.js";
 import { shell, startAgent } from "../support/runner.js";
 import { inParallel, until } from "../support/system.js";
 
@@ -114,6 +114,29 @@ describe("bursts", { concurrency: true }, () => {
     await bot.say("three");
     await gateway.finish(run, { status: "interrupted", error: "stopped" });
     assert.deepEqual(await gateway.prompts(bot.agent), ["one\n\ntwo\n\nthree"]);
+  });
+
+  test("two automations of one agent make one run each, with its own calls in order", async () => {
+    const agent = unique("agent");
+    const hook = await gateway.connector({ debounceSeconds: 0 });
+    for (const name of ["first", "second"]) {
+      const trigger = `triggers:\n  - type: webhook\n    config:\n      connector: ${hook.id}`;
+      const file = `---\nagent: ${agent}\n${trigger}\n---\n${name} {{event.body.text}}`;
+      expect(200, await gateway.call("PUT", `/admin/automations/${name}-${hook.id}`, file));
+    }
+    for (const text of numbered(20)) expect(202, await hook.post({ text }));
+
+    const promptOf = (name) =>
+      numbered(20)
+        .map((text) => `${name} ${text}`)
+        .join("\n\n");
+    assert.deepEqual(await gateway.prompts(agent), ["first", "second"].map(promptOf));
+    const { runs } = await gateway.get(`/admin/messages/${(await gateway.messages(hook)).at(-1).id}`);
+    assert.deepEqual(
+      runs.map(({ state }) => state),
+      ["complete", "complete"],
+    );
+    assert.equal(new Set(runs.map(({ mergedInto }) => mergedInto)).size, 2);
   });
 
   test("a chat's thread gets a burst's answer once", async (t) => {

@@ -158,6 +158,25 @@ describe("pause", { concurrency: true }, () => {
     assert.equal((await statusOf(bot.agent)).paused, true);
   });
 
+  test("the first claim gets a free run from behind a paused backlog, queued before the pause or after", async () => {
+    const paused = await gateway.bot();
+    const free = await gateway.bot({ bot: `bot://${paused.agent}` });
+    const threads = [..."abcdef"];
+    for (const thread of threads.slice(0, 3)) await paused.say(thread, thread);
+    expect(200, await post(`/admin/connectors/${paused.id}/pause`));
+    for (const thread of threads.slice(3)) await paused.say(thread, thread);
+    await free.say("free");
+
+    const runs = await gateway.claim(paused.agent, { limit: 1 });
+    assert.deepEqual(
+      runs.map(({ channelId }) => channelId),
+      [`webhook:${free.id}:t`],
+    );
+
+    expect(200, await post(`/admin/connectors/${paused.id}/resume`));
+    assert.deepEqual(await gateway.prompts(paused.agent), threads);
+  });
+
   test("a connector's pause outlasts a save, holds up no other, and ends with the connector", async () => {
     const paused = await gateway.bot();
     const other = await gateway.bot({ bot: `bot://${paused.agent}` });

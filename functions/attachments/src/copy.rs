@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 use hookwake_core::ids::{AttachmentId, MessageId};
+use hookwake_core::message::NEXT_SEQ;
 use hookwake_core::ports::StoreError;
 use hookwake_core::sql::Statement;
 use hookwake_core::text::head;
@@ -46,7 +47,7 @@ pub async fn keep(
     Ok(vec![
         params.bind(&format!(
             "INSERT OR IGNORE INTO attachments (id, mime, size_bytes, name, created_at)
-             SELECT :id, attachments ->> ({PATH} || '.mime'), :size, :name, :now FROM messages WHERE {is_listed}"
+             SELECT :id, attachments ->> ({PATH} || '.mime'), :size, :name, {NEXT_SEQ} FROM messages WHERE {is_listed}"
         )),
         params.bind(&format!(
             "UPDATE messages SET attachments = json_set(attachments, {PATH} || '.size_bytes', CAST(:size AS INTEGER))

@@ -1,5 +1,8 @@
 //! Deleting attachments that have expired.
 
+use std::time::Duration;
+
+use hookwake_core::ids::AttachmentId;
 use hookwake_core::ports::StoreError;
 use hookwake_core::{Context, Settings, Timestamp, params};
 
@@ -11,13 +14,19 @@ const MOST_AT_ONCE: usize = 20;
 /// The attachments' part of the tick. Returns a time only while it is behind: every host ticks
 /// unasked often enough for a schedule of days.
 pub async fn tick(cx: &Context) -> Result<Option<Timestamp>, StoreError> {
-    let oldest = params!(most = MOST_AT_ONCE).bind(
-        "SELECT * FROM attachments INDEXED BY attachments_expiring WHERE NOT is_from_amc ORDER BY id LIMIT :most",
+    let Some(old) = cx.older_than(Settings::get(cx).await?.attachment_retention()).await? else { return Ok(None) };
+    // An id has the clock's time, which may have been behind. `created_at` is never before the newest message.
+    let expired = params!(
+        last_id = AttachmentId::generate(old.at + Duration::from_millis(1)),
+        created = old.at.millis().max(old.seq),
+        most = MOST_AT_ONCE
+    )
+    .bind(
+        "SELECT * FROM attachments INDEXED BY attachments_expiring
+         WHERE NOT is_from_amc AND id < :last_id AND created_at <= :created ORDER BY id LIMIT :most",
     );
-    let [oldest, settings] = cx.store().read_together([oldest, Settings::query()]).await?;
-    let expired = cx.now() - Settings::of(settings)?.attachment_retention();
     let mut ids = Vec::new();
-    for Record { file, .. } in oldest.all::<Record>()?.into_iter().filter(|record| record.created_at <= expired) {
+    for Record { file, .. } in cx.store().read(expired).await?.all()? {
         pieces::delete(cx, &file.id, file.size_bytes).await?;
         ids.push(file.id);
     }

@@ -8,6 +8,7 @@ use futures_util::StreamExt;
 use hookwake_core::access::Reach;
 use hookwake_core::extract::{Origin, QueryParams};
 use hookwake_core::ids::AttachmentId;
+use hookwake_core::message::NEXT_SEQ;
 use hookwake_core::{ApiError, Context, body, limits, params};
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -82,10 +83,10 @@ async fn record(cx: &Context, reach: &Reach, file: &File, name: Option<String>) 
     let [] = cx
         .store()
         .write(vec![
-            params.bind(
+            params.bind(&format!(
                 "INSERT OR IGNORE INTO attachments (id, mime, size_bytes, name, created_at)
-                 VALUES (:id, :mime, :size, :name, :now)",
-            ),
+                 VALUES (:id, :mime, :size, :name, {NEXT_SEQ})"
+            )),
             params.bind("INSERT OR IGNORE INTO attachment_channels SELECT :id, :channel WHERE :channel IS NOT NULL"),
         ])
         .await?;

@@ -1,7 +1,7 @@
 //! What a handler knows besides its request.
 
 use std::net::IpAddr;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicI64};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -104,6 +104,8 @@ pub enum BellKind {
 #[derive(Default)]
 pub struct Memory {
     pub(crate) migrated: AtomicBool,
+    /// The latest time that the store is known to have noted, in milliseconds.
+    pub(crate) noted_at: AtomicI64,
     in_flight: InFlight,
     pub(crate) recent: Recent,
     started_at: OnceLock<Timestamp>,
@@ -127,7 +129,7 @@ impl Context {
     }
 
     pub fn store(&self) -> Store<'_> {
-        Store { ports: &self.0.ports, memory: &self.0.memory }
+        Store { ports: &self.0.ports, host: &self.0.host, memory: &self.0.memory }
     }
 
     pub fn blobs(&self) -> &dyn Blobs {

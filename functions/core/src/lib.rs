@@ -3,6 +3,7 @@
 //! Nothing here knows which host it runs on, and nothing here may panic.
 
 pub mod access;
+mod age;
 pub mod body;
 mod context;
 pub mod destination;
@@ -18,6 +19,7 @@ mod place;
 pub mod ports;
 pub mod prompt;
 mod recent;
+mod rewind;
 mod secret;
 mod settings;
 pub mod sql;
@@ -28,6 +30,7 @@ mod time;
 mod vault;
 mod wait;
 
+pub use age::Cutoff;
 pub use context::{AmcVariables, BellKind, ClientAddress, Context, HostTraits, Keys, KeysError, Memory, PublicOrigin};
 pub use error::{ApiError, with_top_level_message};
 pub use in_flight::Room;

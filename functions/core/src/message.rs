@@ -15,6 +15,23 @@ use crate::{ApiError, Context, Timestamp, limits, params};
 /// after the last. So no two tie and none lands behind a reader, whatever the hosts' clocks say.
 pub const NEXT_SEQ: &str = "max(CAST(:now AS INTEGER), coalesce((SELECT max(seq) FROM messages), 0) + 1)";
 
+/// SQL for a new message's `dated_at`. It is NULL unless the sequence is over an hour ahead of `:now`, which only a
+/// clock that was wrong can cause. The sequence cannot go back, so the message then needs a date of its own.
+pub const NEXT_DATE: &str = "(
+    SELECT CASE WHEN newest.dated_at BETWEEN :now AND :now + 3600000 THEN newest.dated_at + 1 ELSE :now END
+    FROM messages AS newest WHERE newest.seq = (SELECT max(seq) FROM messages) AND newest.seq > :now + 3600000
+)";
+
+/// SQL for the time at which a message entered the inbox.
+pub const DATE: &str = "coalesce(dated_at, seq)";
+
+/// SQL for a condition on a message whose `seq` is after `:since`: that it did come after it. Where the sequence is
+/// ahead, that depends on what `:since` is: a place in the sequence, as an earlier page gave it, or a caller's own time.
+pub const IS_DATED_SINCE: &str = "(
+    dated_at IS NULL OR dated_at > :since OR :since > :now
+    OR EXISTS (SELECT 1 FROM messages AS cursor WHERE cursor.seq = :since)
+)";
+
 /// The platform that a message is on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]

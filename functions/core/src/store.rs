@@ -6,15 +6,15 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use crate::Memory;
 use crate::migrations;
 use crate::ports::{Ports, StoreError};
 use crate::sql::{Rows, Statement};
+use crate::{HostTraits, Memory};
 
 const RETRY_PAUSES: [Duration; 2] = [Duration::from_millis(50), Duration::from_millis(250)];
 
 #[derive(Clone, Copy)]
-enum Access {
+pub(crate) enum Access {
     Read,
     Write,
 }
@@ -22,6 +22,7 @@ enum Access {
 /// Got from [`crate::Context::store`].
 pub struct Store<'a> {
     pub(crate) ports: &'a Ports,
+    pub(crate) host: &'a HostTraits,
     pub(crate) memory: &'a Memory,
 }
 
@@ -40,6 +41,7 @@ impl Store<'_> {
     /// Commits a batch, and returns the rows of its last `N` statements.
     pub async fn write<const N: usize>(&self, batch: Vec<Statement>) -> Result<[Rows; N], StoreError> {
         self.migrate().await?;
+        self.note_clock().await?;
         last(self.run(Access::Write, batch.into()).await?)
     }
 
@@ -85,7 +87,7 @@ impl Store<'_> {
         Ok(version.value()?.unwrap_or(0))
     }
 
-    async fn run(&self, access: Access, batch: Arc<[Statement]>) -> Result<Vec<Rows>, StoreError> {
+    pub(crate) async fn run(&self, access: Access, batch: Arc<[Statement]>) -> Result<Vec<Rows>, StoreError> {
         batch.iter().try_for_each(Statement::check_bound)?;
         let mut pauses = RETRY_PAUSES.into_iter();
         loop {

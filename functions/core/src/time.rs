@@ -12,6 +12,9 @@ use utoipa::openapi::{KnownFormat, ObjectBuilder, RefOr, Schema, SchemaFormat, T
 pub struct Timestamp(i64);
 
 impl Timestamp {
+    /// The end of a wait that has none. It is the largest integer that D1 carries exactly.
+    pub const NEVER: Self = Self((1 << 53) - 1);
+
     pub const fn from_millis(millis: i64) -> Self {
         Self(millis)
     }

@@ -28,9 +28,10 @@ impl Context {
     {
         let limit = limit.min(self.host().longest_wait);
         let deadline = self.now() + limit;
+        // Polls are counted on every host, so that the wait also ends if the clock is set back.
         let (pause, most_polls) = match self.host().bell {
             BellKind::Internal | BellKind::Socket => ((limit / TIMED_POLLS).max(SHORTEST_PAUSE), MOST_POLLS),
-            BellKind::Absent => (BRISK_PAUSE, u32::MAX),
+            BellKind::Absent => (BRISK_PAUSE, limit.div_duration_f64(BRISK_PAUSE) as u32 + 2),
         };
         // Listening starts before the first poll, or a ring between the two would be lost.
         let mut listener = self.bell().listen(topic).await;

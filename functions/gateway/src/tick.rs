@@ -34,6 +34,10 @@ pub(crate) async fn tick_now(_: Runner, cx: Context) -> Result<Json<Ticked>, Api
 type Attempt = Shared<BoxFuture<'static, ()>>;
 
 async fn start(cx: &Context) -> Result<(Option<Timestamp>, Vec<Attempt>), StoreError> {
+    // A Worker may make only so many queries, so this leaves the rest to the tick that it has asked for.
+    if cx.store().follow_clock().await? {
+        return Ok((Some(cx.now()), Vec::new()));
+    }
     let next_for_runs = hookwake_runs::tick(cx).await?;
     let (claimed, next_for_deliveries) = hookwake_delivery::claim_due(cx).await?;
     // Each goes its own way, so that an endpoint which never answers holds up no tick.
@@ -51,6 +55,12 @@ async fn start(cx: &Context) -> Result<(Option<Timestamp>, Vec<Attempt>), StoreE
 
 /// One part's failure does not hold up the others.
 async fn sweep(cx: &Context) -> Option<Timestamp> {
+    match cx.mark_age().await {
+        Ok(false) => {}
+        Ok(true) => return Some(cx.now()),
+        // A store that is full must still be swept.
+        Err(error) => tracing::error!(%error, "the store's age is not marked"),
+    }
     let parts = [
         hookwake_mailbox::tick(cx).await.map(|()| None),
         hookwake_attachments::tick(cx).await,

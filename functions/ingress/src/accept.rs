@@ -6,7 +6,7 @@ use bytes::Bytes;
 use hookwake_chats::Standing;
 use hookwake_core::event::Event;
 use hookwake_core::ids::{ChannelId, ConnectorId, MessageId};
-use hookwake_core::message::{BodyStorage, NEXT_SEQ, Source, stow_body};
+use hookwake_core::message::{BodyStorage, NEXT_DATE, NEXT_SEQ, Source, stow_body};
 use hookwake_core::ports::{StoreError, Topic};
 use hookwake_core::sql::flag_column;
 use hookwake_core::{Context, Timestamp, params};
@@ -160,7 +160,7 @@ impl Arrival {
                 "INSERT INTO messages (seq, id, connector, source, channel, channel_type, direction, disposition, reason,
                                        received_at, dedupe_key, dedupe_until, fingerprint, rate_key, sender, sender_name,
                                        person, method, body_size, body_storage, headers, query, text, body,
-                                       platform_id, copy_of, attachments, reply_to)
+                                       platform_id, copy_of, attachments, reply_to, dated_at)
                  SELECT {NEXT_SEQ}, :id, :connector, :source, :channel, :channel_type, 'inbound',
                         CASE WHEN is_stranger THEN :strangers_fate ELSE :disposition END,
                         CASE WHEN is_stranger THEN :strangers_reason ELSE :reason END,
@@ -169,7 +169,8 @@ impl Arrival {
                         coalesce((SELECT display_name {entry}), :sender_name),
                         CASE WHEN NOT is_stranger THEN coalesce((SELECT person {entry}), :person) END,
                         :method, :size, :storage, :headers, :query, :text, :body, :platform_id, :copy_of,
-                        CASE WHEN is_stranger THEN '[]' ELSE :files END, CASE WHEN :parent IS NOT NULL THEN ({parent}) END
+                        CASE WHEN is_stranger THEN '[]' ELSE :files END, CASE WHEN :parent IS NOT NULL THEN ({parent}) END,
+                        {NEXT_DATE}
                  FROM (SELECT :strangers_fate IS NOT NULL AND NOT EXISTS (SELECT 1 {entry}) AS is_stranger)
                  WHERE NOT EXISTS (SELECT 1 FROM messages WHERE {SAME_DELIVERY}) AND {}
                  ON CONFLICT DO NOTHING",

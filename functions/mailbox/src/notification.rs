@@ -1,5 +1,6 @@
 //! What a webhook is told of a message: that it is there, and nothing that it says.
 
+use hookwake_core::message::DATE;
 use hookwake_core::{Context, Timestamp, params};
 use hookwake_delivery::{Delivery, Letter, Unwritten, subscription};
 use serde::Deserialize;
@@ -11,6 +12,7 @@ use crate::time;
 #[derive(Deserialize)]
 struct Heading {
     seq: Timestamp,
+    sent_at: Timestamp,
     sender: String,
     recipient: Option<String>,
     channel: String,
@@ -18,10 +20,12 @@ struct Heading {
 
 pub async fn notification_letter(cx: &Context, delivery: &Delivery) -> Result<Letter, Unwritten> {
     let id = &delivery.message;
-    let find = params!(id = id)
-        .bind("SELECT seq, coalesce(sender, connector) AS sender, recipient, channel FROM messages WHERE id = :id");
+    let find = params!(id = id).bind(&format!(
+        "SELECT seq, {DATE} AS sent_at, coalesce(sender, connector) AS sender, recipient, channel
+         FROM messages WHERE id = :id"
+    ));
     let heading = cx.store().read(find).await?.first()?;
-    let Heading { seq, sender, recipient, channel } =
+    let Heading { seq, sent_at, sender, recipient, channel } =
         heading.ok_or_else(|| Unwritten::impossible("its message is gone"))?;
     // A token's holder gets the ids that the inbox's tools take.
     let (msg_id, thread) = match channel.strip_prefix(CHANNEL_PREFIX).filter(|_| recipient.is_some()) {
@@ -35,7 +39,7 @@ pub async fn notification_letter(cx: &Context, delivery: &Delivery) -> Result<Le
             "to": to,
             "thread_id": thread,
             "msg_id": msg_id,
-            "sent_at": time(seq),
+            "sent_at": time(sent_at),
         })
         .to_string()
     };

@@ -11,7 +11,8 @@ const MOST_AT_ONCE: u32 = 500;
 
 /// The mailbox's part of the tick. It writes only when there is something to delete.
 pub async fn tick(cx: &Context) -> Result<(), StoreError> {
-    let params = params!(expired = cx.now() - KEPT, ended = key_prefix(cx.now()));
+    let Some(old) = cx.older_than(KEPT).await? else { return Ok(()) };
+    let params = params!(expired = old.seq, ended = key_prefix(old.at + KEPT));
     let mail = format!(
         "SELECT seq FROM messages INDEXED BY messages_mailed
          WHERE recipient IS NOT NULL AND seq <= :expired AND seq < (SELECT max(seq) FROM messages) LIMIT {MOST_AT_ONCE}"

@@ -5,7 +5,7 @@ use hookwake_attachments::{Attachment, File};
 use hookwake_core::event::Event;
 use hookwake_core::extract::Origin;
 use hookwake_core::ids::{ChannelId, MessageId};
-use hookwake_core::message::{ChannelType, Source, StoredCall};
+use hookwake_core::message::{ChannelType, DATE, Source, StoredCall};
 use hookwake_core::ports::StoreError;
 use hookwake_core::sql::{Rows, flag_column, json_column};
 use hookwake_core::text::head;
@@ -28,7 +28,9 @@ pub(crate) struct Envelope {
     reply_to: Option<MessageId>,
     /// When it entered the inbox. No two messages have the same.
     #[serde(serialize_with = "Timestamp::rfc3339")]
-    pub(crate) timestamp: Timestamp,
+    timestamp: Timestamp,
+    #[serde(skip)]
+    pub(crate) seq: Timestamp,
     direction: Direction,
     /// The call's event data. Of a long one, only `body_size`, and `text_is_cut` if `text` is not whole.
     /// A message that was imported from AMC keeps its own.
@@ -54,6 +56,7 @@ enum Direction {
 #[derive(Deserialize)]
 struct Row {
     seq: Timestamp,
+    date: Timestamp,
     source: Source,
     channel: ChannelId,
     channel_type: ChannelType,
@@ -87,7 +90,7 @@ impl Extent {
         // The length of a text stops at a NUL, and that of its bytes does not.
         let is_long = format!("coalesce(length(CAST(text AS BLOB)), body_size) > {room}");
         format!(
-            "SELECT seq, id AS message, connector, source, channel, channel_type, direction, sender, sender_name, person,
+            "SELECT seq, {DATE} AS date, id AS message, connector, source, channel, channel_type, direction, sender, sender_name, person,
                     reply_to, attachments, received_at, method, headers, query, body_storage, body_size,
                     amc_batch IS NOT NULL AS is_from_amc,
                     CASE WHEN body_size <= {room} THEN body END AS body, {is_long} AS text_is_cut,
@@ -142,7 +145,8 @@ impl Extent {
             text: head(&text.unwrap_or_default(), room).to_owned(),
             attachments: row.attachments.into_iter().map(|file| file.at(origin)).collect(),
             reply_to: row.reply_to,
-            timestamp: row.seq,
+            timestamp: row.date,
+            seq: row.seq,
             direction: row.direction,
             raw: raw.map_err(StoreError::failed)?,
         })

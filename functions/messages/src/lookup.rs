@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use axum::Json;
 use hookwake_core::extract::{Origin, PathId, QueryParams};
 use hookwake_core::ids::{ChannelId, ConnectorId, MessageId};
-use hookwake_core::message::Source;
+use hookwake_core::message::{DATE, Source};
 use hookwake_core::ports::StoreError;
 use hookwake_core::{ApiError, Context, Timestamp, params};
 use serde::{Deserialize, Serialize};
@@ -109,9 +109,9 @@ impl Around {
 /// When each connector's last message entered the inbox, among a chat platform's last 1,000.
 pub async fn last_heard_from(cx: &Context, platform: Source) -> Result<BTreeMap<ConnectorId, Timestamp>, StoreError> {
     let last = params!(source = platform).bind(&format!(
-        "SELECT json_group_object(connector, seq) FROM (
-             SELECT connector, max(seq) AS seq FROM (
-                 SELECT connector, seq FROM messages INDEXED BY messages_inbox
+        "SELECT json_group_object(connector, date) FROM (
+             SELECT connector, date, max(seq) FROM (
+                 SELECT connector, seq, {DATE} AS date FROM messages INDEXED BY messages_inbox
                  WHERE {IN_INBOX} AND source = :source ORDER BY seq DESC LIMIT 1000
              ) GROUP BY connector
          )"

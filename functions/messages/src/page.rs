@@ -22,7 +22,7 @@ pub(crate) struct Paging {
 #[derive(Serialize, ToSchema)]
 pub(crate) struct Page {
     messages: Vec<Envelope>,
-    /// The newest timestamp here. With no messages, the request's `since`, or empty.
+    /// For the next page's `since`: as a rule, the newest timestamp here. With no messages, the request's `since`, or empty.
     next_since: String,
 }
 
@@ -46,7 +46,7 @@ impl Paging {
 
 impl Page {
     pub(crate) fn of(messages: Vec<Envelope>, since: Option<Timestamp>) -> Self {
-        let newest = messages.iter().map(|message| message.timestamp).max().or(since);
+        let newest = messages.iter().map(|message| message.seq).max().or(since);
         Self { messages, next_since: newest.map(|time| time.to_string()).unwrap_or_default() }
     }
 }

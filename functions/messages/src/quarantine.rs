@@ -4,9 +4,9 @@ use axum::Json;
 use hookwake_core::access::Reach;
 use hookwake_core::extract::{Origin, QueryParams};
 use hookwake_core::ids::MessageId;
-use hookwake_core::message::NEXT_SEQ;
+use hookwake_core::message::{IS_DATED_SINCE, NEXT_DATE, NEXT_SEQ};
 use hookwake_core::ports::Topic;
-use hookwake_core::{ApiError, Context, params};
+use hookwake_core::{ApiError, Context, Timestamp, params};
 use hookwake_delivery::Announcement;
 use hookwake_runs::NewRun;
 
@@ -37,14 +37,15 @@ pub(crate) async fn list(
         return Err(Reach::refusal(own));
     }
     let since = paging.since()?;
-    let newest = "SELECT seq FROM messages INDEXED BY messages_quarantined
-                  WHERE disposition = 'quarantined' AND seq > coalesce(:since, 0)
+    let newest = format!(
+        "SELECT seq FROM messages INDEXED BY messages_quarantined
+                  WHERE disposition = 'quarantined' AND seq > :since AND {IS_DATED_SINCE}
                     AND seq < coalesce((SELECT seq FROM messages WHERE id = :before), 1 << 53)
-                  ORDER BY seq DESC LIMIT :limit";
-    let rows = cx
-        .store()
-        .read(params!(since = since, before = before, limit = paging.limit()?).bind(&Extent::LISTED.select(newest)))
-        .await?;
+                  ORDER BY seq DESC LIMIT :limit"
+    );
+    let params =
+        params!(since = since.map_or(0, Timestamp::millis), now = cx.now(), before = before, limit = paging.limit()?);
+    let rows = cx.store().read(params.bind(&Extent::LISTED.select(&newest))).await?;
     let mut messages = Extent::LISTED.envelopes(&cx, &origin, rows).await?;
     messages.reverse();
     Ok(Json(Page::of(messages, since)))
@@ -54,7 +55,7 @@ pub(crate) async fn list(
 pub async fn release(cx: &Context, message: &MessageId, runs: &[NewRun], came_by_push: bool) -> Result<(), ApiError> {
     let now = cx.now();
     let admit = params!(id = message, now = now).bind(&format!(
-        "UPDATE messages SET disposition = 'accepted', reason = NULL, seq = {NEXT_SEQ}
+        "UPDATE messages SET disposition = 'accepted', reason = NULL, seq = {NEXT_SEQ}, dated_at = {NEXT_DATE}
          WHERE id = :id AND disposition = 'quarantined'"
     ));
     let mut batch: Vec<_> = [admit].into_iter().chain(hookwake_runs::enqueue(message, runs, now)).collect();

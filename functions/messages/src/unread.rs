@@ -9,9 +9,9 @@ use axum::Json;
 use hookwake_core::access::Reach;
 use hookwake_core::extract::{JsonBody, Origin, QueryParams};
 use hookwake_core::ids::MessageId;
-use hookwake_core::message::Source;
+use hookwake_core::message::{IS_DATED_SINCE, Source};
 use hookwake_core::sql::{Params, Statement};
-use hookwake_core::{ApiError, Context, limits, params};
+use hookwake_core::{ApiError, Context, Timestamp, limits, params};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
@@ -65,7 +65,7 @@ pub(crate) async fn list(
         }
         None => (json!(sources), in_source("wanted.value")),
     };
-    let within = format!("{within} AND +source = coalesce(:source, source)");
+    let within = format!("{within} AND +source = coalesce(:source, source) AND {IS_DATED_SINCE}");
     let of_scope = "reader = :reader AND scope = wanted.value";
     let oldest_of_each = |choice: String| {
         format!(
@@ -86,6 +86,8 @@ pub(crate) async fn list(
         reader = reader.name,
         scopes = scopes,
         source = filter.source,
+        now = cx.now(),
+        since = since.map_or(0, Timestamp::millis),
         from = since.map_or(0, |since| since.millis() + 1),
         limit = paging.limit()?,
     );

@@ -120,7 +120,9 @@ pub(crate) async fn claim(cx: &Context, claim: &Claim) -> Result<Claimed, ApiErr
     let [put_aside, _, _, _, _, _, _, leased, ready_agents, cancelled, next_delivery] = cx.store().write(batch).await?;
     hookwake_delivery::wake_if_due(cx, next_delivery)?;
     if let Some(first_due) = put_aside.column::<Timestamp>()?.into_iter().min() {
-        cx.bell().tick_at(first_due);
+        if first_due < Timestamp::NEVER {
+            cx.bell().tick_at(first_due);
+        }
         // Others may be ready behind those.
         cx.bell().ring(&Topic::Work);
     }

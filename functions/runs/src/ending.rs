@@ -18,7 +18,7 @@ pub(crate) fn statements(params: &Params, ending: &str) -> [Statement; 4] {
                  SELECT (
                      SELECT min(behind.key) FROM runs AS behind INDEXED BY runs_open
                      WHERE behind.agent = ending.agent AND behind.channel = ending.channel
-                       AND behind.finished_at IS NULL AND behind.key > coalesce(ending.merged_up_to, ending.key)
+                       AND behind.finished_at IS NULL AND behind.leader IS NULL AND behind.key > ending.key
                  )
                  FROM runs AS ending WHERE {ending} AND state IN ('ready', 'running')
              )"

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use hookwake_core::access::RUN_KEY;
 use hookwake_core::ids::RunId;
+use hookwake_core::message::DATE;
 use hookwake_core::ports::StoreError;
 use hookwake_core::sql::flag_column;
 use hookwake_core::{Context, params};
@@ -39,7 +40,7 @@ pub(crate) async fn before(cx: &Context, run: &RunId, query: &HistoryQuery) -> R
                AND own.key = coalesce(head.merged_up_to, head.key)
          )
          WHERE this.key = {RUN_KEY} AND messages.channel = this.channel AND disposition = 'accepted'
-           AND seq < this.key / 64 AND seq > :since
+           AND seq < this.key / 64 AND seq > :since AND {DATE} > :since
          ORDER BY seq DESC LIMIT {MOST_MESSAGES}"
     );
     let rows: Vec<Row> = cx.store().read(params.bind(&recent)).await?.all()?;

@@ -2,20 +2,24 @@
 //!
 //! A claim asks this of the runs that it is about to take. One that is held gets a `not_before`, and is
 //! asked again then. Meanwhile it has no `ready_at`, so that no claim has to read past it.
+//!
+//! A pause can hold any number of runs, so they are put aside when it begins or when they are queued, and no claim meets them.
 
 use std::time::Duration;
 
 use hookwake_core::ids::ConnectorId;
 use hookwake_core::ports::{StoreError, Topic};
 use hookwake_core::sql::{Params, Statement};
-use hookwake_core::{Context, params};
+use hookwake_core::{Context, Timestamp, params};
 
 const HOUR_MS: u32 = 3_600_000;
-/// A pause has no end, and a timer needs one.
-const PAUSE_MS: u32 = 7 * 24 * HOUR_MS;
+/// The `not_before` of a run that a pause holds.
+pub(crate) const NEVER: i64 = Timestamp::NEVER.millis();
+/// How far the clocks of an edge's machines may differ. A message from further ahead was dated by a wrong clock.
+const CLOCK_SKEW_MS: u32 = 60_000;
 
 /// SQL that ends a run's delay. One that was held takes its place by its message's time.
-pub(crate) const LIFT: &str = "not_before = NULL, hold = NULL, ready_at = coalesce(ready_at, key / 64)";
+pub(crate) const LIFT: &str = "not_before = NULL, hold = NULL, ready_at = coalesce(ready_at, min(key / 64, :now))";
 
 /// How fast a connector's runs may start.
 pub struct Pace {
@@ -39,7 +43,7 @@ impl Pace {
     }
 }
 
-/// Lets the next claim ask again of each run that the connector `:id` holds.
+/// Lets the next claim ask again of each run that the connector `:id` holds. `params` must also have `:now`.
 pub fn lift_holds(params: &Params) -> Statement {
     lift(params, "not_before IS NOT NULL AND hold IS NOT NULL")
 }
@@ -52,11 +56,15 @@ fn lift(params: &Params, which: &str) -> Statement {
 }
 
 pub async fn pause_connector(cx: &Context, id: &ConnectorId, is_paused: bool) -> Result<(), StoreError> {
-    let params = params!(id = id, at = is_paused.then(|| cx.now()));
+    let params = params!(id = id, now = cx.now(), at = is_paused.then(|| cx.now()));
     let set = params.bind(
         "INSERT INTO connector_states (id, paused_at) VALUES (:id, :at) ON CONFLICT DO UPDATE SET paused_at = :at",
     );
-    let [] = cx.store().write([set].into_iter().chain((!is_paused).then(|| lift_holds(&params))).collect()).await?;
+    let put_aside = params.bind(&format!(
+        "UPDATE runs INDEXED BY runs_ready SET not_before = {NEVER}, hold = 'paused', ready_at = NULL
+         WHERE state = 'ready' AND not_before IS NULL AND (SELECT connector FROM messages WHERE seq = key / 64) = :id"
+    ));
+    let [] = cx.store().write(vec![set, if is_paused { put_aside } else { lift_holds(&params) }]).await?;
     cx.bell().ring(&Topic::Work);
     Ok(())
 }
@@ -65,12 +73,12 @@ pub async fn pause_connector(cx: &Context, id: &ConnectorId, is_paused: bool) ->
 pub(crate) fn held_among(keys: &str) -> String {
     format!(
         "SELECT held_key, reason,
-                CASE reason WHEN 'paused' THEN :now + {PAUSE_MS} WHEN 'hourly' THEN hour_ends ELSE burst_ends END AS until
+                CASE reason WHEN 'paused' THEN {NEVER} WHEN 'hourly' THEN hour_ends ELSE burst_ends END AS until
          FROM (
              SELECT *, CASE WHEN paused_at THEN 'paused' WHEN hour_ends > :now THEN 'hourly'
-                            WHEN burst_ends > :now THEN 'burst' END AS reason
+                            WHEN burst_ends > :now AND burst_ends <= :now + debounce_ms + {CLOCK_SKEW_MS} THEN 'burst' END AS reason
              FROM (
-                 SELECT asked.key AS held_key, paused_at,
+                 SELECT asked.key AS held_key, paused_at, debounce_ms,
                         (SELECT ends_at FROM channel_hours AS hour
                          WHERE hour.channel = asked.channel AND hour.runs >= runs_per_hour) AS hour_ends,
                         CASE WHEN attempt = 0 AND debounce_ms > 0 THEN min(received_at + longest_debounce_ms, debounce_ms + (

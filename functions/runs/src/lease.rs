@@ -20,7 +20,7 @@ pub(crate) const NEXT_DUE: &str = "
     SELECT min(due) FROM (
         SELECT min(lease_until) AS due FROM runs INDEXED BY runs_running WHERE state = 'running'
         UNION ALL
-        SELECT min(not_before) FROM runs INDEXED BY runs_delayed WHERE not_before IS NOT NULL
+        SELECT min(not_before) FROM runs INDEXED BY runs_delayed WHERE not_before < (1 << 53) - 1
     )";
 
 const EXPIRED: &str =

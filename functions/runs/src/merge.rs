@@ -1,4 +1,6 @@
-//! One run for a burst. At its claim, a run takes those that wait behind it, and they share its fate.
+//! One run for a burst. At its claim, a run takes those of its automation that wait behind it, and they share its fate.
+//!
+//! Runs of other automations may lie between them. Those keep their places, and are merged when their turn comes.
 
 use hookwake_core::limits;
 
@@ -17,10 +19,10 @@ pub(crate) fn statements(started: &str) -> [String; 2] {
                  SELECT max(key) FROM (
                      SELECT key, min(fits) OVER earlier AS all_fit, sum(bytes) OVER earlier AS bytes FROM (
                          SELECT behind.key, body_size + length(headers) AS bytes,
-                                behind.automation IS runs.automation AND behind.not_before IS NULL
-                                    AND connector = {connector} AS fits
+                                behind.not_before IS NULL AND connector = {connector} AS fits
                          FROM runs AS behind INDEXED BY runs_open CROSS JOIN messages ON seq = behind.key / 64
                          WHERE behind.agent = runs.agent AND behind.channel = runs.channel AND behind.finished_at IS NULL
+                           AND behind.automation IS runs.automation
                          ORDER BY behind.key LIMIT {MOST_MESSAGES}
                      ) WINDOW earlier AS (ORDER BY key)
                  ) WHERE all_fit AND bytes <= CASE WHEN runs.template IS NULL THEN {MOST_TEXT_BYTES} ELSE {MOST_BYTES} END
@@ -52,9 +54,9 @@ pub(crate) fn ever_merged(leaders: &str) -> String {
 fn pairs(leaders: &str) -> String {
     format!(
         "SELECT head.key AS head, behind.key AS follower
-         FROM (SELECT key, agent, channel, merged_up_to FROM runs WHERE {leaders} AND merged_up_to > key) AS head
+         FROM (SELECT key, agent, channel, automation, merged_up_to FROM runs WHERE {leaders} AND merged_up_to > key) AS head
          CROSS JOIN runs AS behind INDEXED BY runs_open
          WHERE behind.agent = head.agent AND behind.channel = head.channel AND behind.finished_at IS NULL
-           AND behind.key > head.key AND behind.key <= head.merged_up_to"
+           AND behind.automation IS head.automation AND behind.key > head.key AND behind.key <= head.merged_up_to"
     )
 }

@@ -1,10 +1,14 @@
 //! Joining a channel's queue.
 
+use std::sync::LazyLock;
+
 use hookwake_core::ids::{AgentName, AutomationId, MessageId, RunId};
 use hookwake_core::sql::{Params, Statement};
 use hookwake_core::{Place, Timestamp, params};
 use hookwake_delivery::{Errand, Says};
 use serde_json::Value;
+
+use crate::holds::NEVER;
 
 /// A run that a message causes.
 #[derive(Debug)]
@@ -54,6 +58,25 @@ pub const OPEN_RUNS: &str = "
     WHERE finished_at IS NULL AND agent = :agent AND channel >= :channel_prefix
       AND channel < :channel_prefix || char(1114111)";
 
+/// A run that would be ready is put aside at once if its connector is paused.
+static ENQUEUE: LazyLock<String> = LazyLock::new(|| {
+    format!(
+        "INSERT INTO runs (key, id, agent, channel, automation, trigger_title, template, posts, state, hold, not_before, ready_at)
+         SELECT seq * 64 + :slot, :id, :agent, channel, :automation, :trigger_title, :template, :posts, state, hold,
+                CASE WHEN hold IS NULL THEN :not_before ELSE {NEVER} END, CASE WHEN hold IS NULL THEN :now END
+         FROM (
+             SELECT *, CASE WHEN paused_at AND :not_before IS NULL AND state = 'ready' THEN 'paused' END AS hold FROM (
+                 SELECT seq, channel, paused_at, CASE WHEN EXISTS (
+                     SELECT 1 FROM runs AS earlier INDEXED BY runs_open
+                     WHERE earlier.agent = :agent AND earlier.channel = messages.channel AND earlier.finished_at IS NULL
+                 ) THEN 'waiting' ELSE 'ready' END AS state
+                 FROM messages LEFT JOIN connector_states ON connector_states.id = connector
+                 WHERE messages.id = :message AND disposition = 'accepted'
+             )
+         ) WHERE 1 ON CONFLICT DO NOTHING"
+    )
+});
+
 /// Statements for the batch that stores `message`. They do nothing unless it was accepted.
 pub fn enqueue(message: &MessageId, runs: &[NewRun], now: Timestamp) -> impl Iterator<Item = Statement> {
     (0..RunId::SLOTS).zip(runs).map(move |(slot, run)| {
@@ -69,17 +92,7 @@ pub fn enqueue(message: &MessageId, runs: &[NewRun], now: Timestamp) -> impl Ite
             not_before = run.not_before,
             now = now,
         )
-        .bind(
-            "INSERT INTO runs (key, id, agent, channel, automation, trigger_title, template, posts, not_before, ready_at, state)
-             SELECT seq * 64 + :slot, :id, :agent, channel, :automation, :trigger_title, :template, :posts, :not_before, :now,
-                    CASE WHEN EXISTS (
-                        SELECT 1 FROM runs AS earlier INDEXED BY runs_open
-                        WHERE earlier.agent = :agent AND earlier.channel = messages.channel
-                          AND earlier.finished_at IS NULL
-                    ) THEN 'waiting' ELSE 'ready' END
-             FROM messages WHERE id = :message AND disposition = 'accepted'
-             ON CONFLICT DO NOTHING",
-        )
+        .bind(&ENQUEUE)
     })
 }
 

@@ -1,6 +1,7 @@
 //! A channel as a conversation.
 
 use hookwake_core::ids::{AgentName, MessageId};
+use hookwake_core::message::DATE;
 use hookwake_core::ports::StoreError;
 use hookwake_core::sql::flag_column;
 use hookwake_core::{Context, Timestamp, params};
@@ -13,6 +14,7 @@ const LONGEST_TEXT_CHARS: u32 = 4000;
 #[derive(Deserialize)]
 pub struct Turn {
     pub id: MessageId,
+    seq: Timestamp,
     pub at: Timestamp,
     #[serde(deserialize_with = "flag_column")]
     pub is_ours: bool,
@@ -34,7 +36,7 @@ pub async fn conversation(
     before: Option<Timestamp>,
 ) -> Result<(Vec<Turn>, Option<Timestamp>), StoreError> {
     let page = params!(channel = channel, before = before.map_or((1_i64 << 53) - 1, Timestamp::millis)).bind(&format!(
-        "SELECT messages.id, seq AS at, direction = 'outbound' AS is_ours, coalesce(sender_name, sender, connector) AS sender,
+        "SELECT messages.id, seq, {DATE} AS at, direction = 'outbound' AS is_ours, coalesce(sender_name, sender, connector) AS sender,
                 substr(coalesce(text, CASE WHEN body_storage != 'base64' THEN body END), 1, {LONGEST_TEXT_CHARS}) AS text,
                 json_array_length(attachments) AS files, agent, substr(answer, 1, {LONGEST_TEXT_CHARS}) AS answer,
                 CASE WHEN state = 'error' THEN substr(error, 1, 300) END AS error,
@@ -43,7 +45,7 @@ pub async fn conversation(
          WHERE messages.channel = :channel AND disposition = 'accepted' AND seq < :before ORDER BY seq DESC LIMIT {PAGE}"
     ));
     let mut turns: Vec<Turn> = cx.store().read(page).await?.all()?;
-    let earlier = turns.last().map(|turn| turn.at).filter(|_| turns.len() == PAGE);
+    let earlier = turns.last().map(|turn| turn.seq).filter(|_| turns.len() == PAGE);
     let posted: Vec<_> = turns.iter().filter(|turn| turn.is_ours).map(|turn| turn.text.clone()).collect();
     turns.iter_mut().filter(|turn| posted.contains(&turn.answer)).for_each(|turn| turn.answer = None);
     turns.reverse();

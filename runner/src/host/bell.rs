@@ -37,13 +37,17 @@ impl Bell {
         self.silenced.cancel();
     }
 
-    /// Returns at the earliest time that a tick was asked for, and no later than `latest`.
-    pub(super) async fn tick_falls_due(&self, clock: &dyn Clock, latest: Timestamp) {
+    /// Returns at the earliest time that a tick was asked for, or after `timeout`.
+    pub(super) async fn tick_falls_due(&self, clock: &dyn Clock, timeout: Duration) {
+        let latest = clock.now() + timeout;
         ports::Bell::tick_at(self, latest);
         let mut asked = self.next_tick.subscribe();
         loop {
-            let left = clock.now().until(asked.borrow_and_update().unwrap_or(latest));
-            if left.is_zero() {
+            let now = clock.now();
+            let left = now.until(asked.borrow_and_update().unwrap_or(latest));
+            // Then the times that were asked for mean nothing, and the tick works them out again.
+            let was_set_back = now.until(latest) > timeout + GLANCE;
+            if left.is_zero() || was_set_back {
                 self.next_tick.send_replace(None);
                 return;
             }

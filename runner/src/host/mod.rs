@@ -100,7 +100,7 @@ impl Host {
                 },
                 |_| IDLE_TICK,
             );
-            self.bell.tick_falls_due(self.cx.clock(), self.cx.now() + pause).await;
+            self.bell.tick_falls_due(self.cx.clock(), pause).await;
         }
     }
 }

@@ -8,7 +8,8 @@ use async_trait::async_trait;
 use axum::body::Body;
 use hookwake::host::Host;
 use hookwake_core::ports::Clock;
-use hookwake_core::{Keys, Secret, Timestamp};
+use hookwake_core::sql::Statement;
+use hookwake_core::{Keys, Secret, Timestamp, params};
 use http::Request;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -52,6 +53,14 @@ pub(crate) struct Bench {
     pub(crate) host: Host,
 }
 
+/// Leaves the age mark that a gateway would have at `now`, had it ticked in each hour since the last.
+pub(crate) fn steady_mark(now: Timestamp) -> Statement {
+    params!(now = now).bind(
+        "INSERT OR REPLACE INTO age_marks SELECT age + :now - at, :now, coalesce((SELECT max(seq) FROM messages), 0), 0
+         FROM age_marks ORDER BY age DESC LIMIT 1",
+    )
+}
+
 pub(crate) async fn open(folder: &TempDir, clock: Arc<FakeClock>) -> anyhow::Result<Host> {
     Host::open(folder.path(), Keys::new(Some(TOKEN), Some(VAULT_KEY))?, clock).await
 }
@@ -90,6 +99,13 @@ impl Bench {
         let claim =
             json!({ "claimId": Secret::generate(""), "runner": "test", "agents": { "default": 1 }, "limit": 1 });
         self.call("POST", "/runner/v1/claim", claim).await.1["runs"].as_array().unwrap().first().cloned()
+    }
+
+    /// Lets `time` pass as if the gateway had run all the while, and not leapt over it.
+    pub(crate) async fn run_through(&self, time: Duration) {
+        let before = steady_mark(self.clock.now());
+        self.clock.advance(time);
+        let [] = self.host.context().store().write(vec![before, steady_mark(self.clock.now())]).await.unwrap();
     }
 
     pub(crate) async fn run_of(&self, message: &str) -> Value {

@@ -17,14 +17,14 @@ const REQUEST: &str = "apr_0123456789";
 
 #[cfg(test)]
 impl Bench {
-    async fn paced(mut config: Value) -> Self {
+    pub(crate) async fn paced(mut config: Value) -> Self {
         let bench = Self::with_bot("bearer").await;
         (config["secret"], config["bot"]) = (SECRET.into(), "bot://default".into());
         assert_eq!(bench.call("PUT", "/admin/connectors/hook", json!({ "config": config })).await.0, 200);
         bench
     }
 
-    async fn claim_under(&self, caps: &Value) -> Option<Value> {
+    pub(crate) async fn claim_under(&self, caps: &Value) -> Option<Value> {
         let claim = json!({
             "claimId": Secret::generate(""), "runner": "test", "agents": { "default": 1 }, "limit": 1,
             "caps": { "default": caps },
@@ -33,18 +33,18 @@ impl Bench {
     }
 
     /// Calls a route of the attempt that a claim gave.
-    async fn tell(&self, run: &Value, route: &str, mut body: Value) -> (u16, Value) {
+    pub(crate) async fn tell(&self, run: &Value, route: &str, mut body: Value) -> (u16, Value) {
         body["attempt"] = run["attempt"].clone();
         self.call("POST", &format!("/runner/v1/runs/{}/{route}", run["id"].as_str().unwrap()), body).await
     }
 
-    async fn complete(&self, run: Option<Value>) {
+    pub(crate) async fn complete(&self, run: Option<Value>) {
         let report = json!({ "status": "complete", "text": "done", "usage": { "costUsd": 1.0 } });
         assert_eq!(self.tell(&run.unwrap(), "finish", report).await.0, 200);
     }
 
     /// With a run that has asked, with an hour's deadline. Also returns its message's id.
-    async fn asking() -> (Self, Value, String) {
+    pub(crate) async fn asking() -> (Self, Value, String) {
         let bench = Self::with_bot("bearer").await;
         let message = bench.say("x".to_owned()).await;
         let run = bench.claim().await.unwrap();
@@ -57,7 +57,7 @@ impl Bench {
         self.call("POST", &format!("/admin/approvals/{REQUEST}/{verb}"), Value::Null).await.0
     }
 
-    async fn verdict(&self) -> (u16, Value) {
+    pub(crate) async fn verdict(&self) -> (u16, Value) {
         let (status, mut verdict) =
             self.call("POST", &format!("/runner/v1/approvals/{REQUEST}/wait"), json!({ "seconds": 0 })).await;
         (status, verdict["decision"].take())
@@ -77,7 +77,7 @@ impl Bench {
     }
 
     /// The state of a message's run after a tick, once `time` has passed.
-    async fn state_after(&self, time: Duration, message: &str) -> Value {
+    pub(crate) async fn state_after(&self, time: Duration, message: &str) -> Value {
         self.clock.advance(time);
         hookwake_gateway::tick(self.host.context()).await.unwrap();
         self.run_of(message).await["state"].take()

@@ -37,6 +37,7 @@ async fn an_idempotency_key_lasts_a_day() {
 async fn an_attachment_is_gone_after_ninety_days_and_its_message_is_not() {
     let bench = Bench::with_bot("bearer").await;
     bench.say("hello".to_owned()).await;
+    bench.clock.advance(Duration::from_secs(1));
     let file = bench.as_reader("POST", "/attachments", json!("old")).await.1;
     let send = json!({ "channel_id": CHANNEL, "text": "", "attachments": [{ "url": file["url"] }] });
     let message = bench.as_reader("POST", "/messages/send", send).await.1["message_id"].take();
@@ -44,11 +45,11 @@ async fn an_attachment_is_gone_after_ninety_days_and_its_message_is_not() {
     let blobs = || std::fs::read_dir(bench.folder.path().join("blobs")).unwrap().count();
     let tick = async || hookwake_gateway::tick(bench.host.context()).await.unwrap();
 
-    bench.clock.advance(90 * 24 * HOUR - HOUR);
+    bench.run_through(90 * 24 * HOUR - HOUR).await;
     let young = bench.as_reader("POST", "/attachments", json!("young")).await.1;
     tick().await;
     assert_eq!((fetch(&file).await, blobs()), (200, 2));
-    bench.clock.advance(HOUR);
+    bench.run_through(HOUR).await;
     assert_eq!(fetch(&file).await, 404);
     tick().await;
     assert_eq!((fetch(&young).await, blobs()), (200, 1));

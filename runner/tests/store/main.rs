@@ -1,6 +1,7 @@
 //! The functions on the native store, with a clock that the tests move.
 
 mod bench;
+mod clock;
 mod control;
 mod deliveries;
 #[cfg(test)]

@@ -12,14 +12,14 @@ use crate::bench::{self, Bench, SECRET, TOKEN};
 const HOUR: Duration = Duration::from_hours(1);
 const DAY: Duration = Duration::from_hours(24);
 
-struct Keeper {
-    bench: Bench,
-    database: Connection,
+pub(crate) struct Keeper {
+    pub(crate) bench: Bench,
+    pub(crate) database: Connection,
 }
 
 #[cfg(test)]
 impl Keeper {
-    async fn with(settings: Value) -> Self {
+    pub(crate) async fn with(settings: Value) -> Self {
         let bench = Bench::with_bot("bearer").await;
         assert_eq!(bench.call("PATCH", "/admin/settings", settings).await.0, 200);
         Self { database: Connection::open(bench.folder.path().join("hookwake.db")).unwrap(), bench }
@@ -38,20 +38,24 @@ impl Keeper {
     }
 
     /// A message whose run is finished. Returns its id.
-    async fn finished(&self, thread: &str, key: &str, text: &str) -> String {
+    pub(crate) async fn finished(&self, thread: &str, key: &str, text: &str) -> String {
         let id = self.post(thread, key, text).await["queuedMessageId"].as_str().unwrap().to_owned();
         self.finish_a_run().await;
         id
     }
 
-    async fn as_reader(&self, method: &str, path: &str, body: Value) -> Value {
+    pub(crate) async fn as_reader(&self, method: &str, path: &str, body: Value) -> Value {
         let request = Request::builder().method(method).uri(path).header("authorization", format!("Bearer {TOKEN}"));
         self.bench.send(request.header("x-agent-id", "reader").header("idempotency-key", "k"), body.to_string()).await.1
     }
 
     /// Lets time pass, and ticks until nothing is due at once.
-    async fn after(&self, time: Duration) {
-        self.bench.clock.advance(time);
+    pub(crate) async fn after(&self, time: Duration) {
+        self.bench.run_through(time).await;
+        self.tick().await;
+    }
+
+    pub(crate) async fn tick(&self) {
         for _ in 0..50 {
             let next = hookwake_gateway::tick(self.bench.host.context()).await.unwrap();
             if next.is_none_or(|next| next > self.bench.clock.now()) {
@@ -67,15 +71,15 @@ impl Keeper {
         self.database.query_row(query, [], |row| row.get(0)).unwrap()
     }
 
-    fn count(&self, rows: &str) -> i64 {
+    pub(crate) fn count(&self, rows: &str) -> i64 {
         self.number(&format!("SELECT count(*) FROM {rows}"))
     }
 
-    fn has(&self, message: &str) -> bool {
+    pub(crate) fn has(&self, message: &str) -> bool {
         self.count(&format!("messages WHERE id = '{message}'")) == 1
     }
 
-    fn blobs(&self) -> usize {
+    pub(crate) fn blobs(&self) -> usize {
         std::fs::read_dir(self.bench.folder.path().join("blobs")).unwrap().count()
     }
 
@@ -86,7 +90,7 @@ impl Keeper {
     }
 
     /// Copies of the oldest message, each a millisecond older.
-    fn multiply(&self, copies: u32) {
+    pub(crate) fn multiply(&self, copies: u32) {
         let copy = "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < ?1)
                     INSERT INTO messages (seq, id, connector, source, channel, channel_type, direction, disposition,
                                           received_at, method, body_size, body_storage, headers, query)
@@ -177,20 +181,22 @@ async fn a_live_key_outlasts_the_period() {
 }
 
 #[tokio::test]
-async fn a_tick_takes_a_bounded_batch_and_an_idle_one_writes_nothing() {
+async fn a_tick_takes_a_bounded_batch_and_an_idle_one_writes_only_each_hour() {
     let keeper = Keeper::with(json!({})).await;
     keeper.finished("t", "", "newest").await;
     keeper.multiply(1000);
     keeper.database.execute("UPDATE messages SET amc_batch = 'x' WHERE seq % 2", []).unwrap();
-    keeper.bench.clock.advance(100 * DAY);
+    keeper.bench.run_through(100 * DAY).await;
 
     let next = hookwake_gateway::tick(keeper.bench.host.context()).await.unwrap();
     assert_eq!((keeper.count("messages"), next), (901, Some(keeper.bench.clock.now())));
     keeper.after(Duration::ZERO).await;
     assert_eq!(keeper.count("messages"), 501);
 
-    let changes = keeper.number("PRAGMA data_version");
     keeper.after(400 * DAY).await;
+    let changes = keeper.number("PRAGMA data_version");
+    keeper.bench.clock.advance(HOUR - Duration::from_secs(1));
+    keeper.tick().await;
     assert_eq!(keeper.number("PRAGMA data_version"), changes);
 }
 
@@ -233,7 +239,7 @@ async fn a_full_store_loses_its_oldest_until_it_fits_and_keeps_their_keys() {
 
     keeper.after(HOUR / 2).await;
     assert!(size().await > 2_000_000 && keeper.count("messages") == 25);
-    keeper.bench.clock.advance(HOUR);
+    keeper.bench.run_through(HOUR).await;
     let tick = || hookwake_upkeep::tick(keeper.bench.host.context());
     futures_util::future::try_join_all([tick(), tick(), tick()]).await.unwrap();
     keeper.after(Duration::ZERO).await;

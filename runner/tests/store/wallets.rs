@@ -72,14 +72,14 @@ async fn quotas_and_sessions_last_a_day_and_mail_thirty() {
     assert!(wallet.mail_itself().await.unwrap_err().contains("5 sends"));
     assert!(Wallet::prove(&bench, Duration::ZERO).await.err().unwrap().contains("in a day"));
 
-    bench.clock.advance(DAY);
+    bench.run_through(DAY).await;
     assert_eq!(wallet.mail_itself().await.unwrap_err(), "the session has ended");
     assert_eq!(
         Wallet::prove(&bench, Duration::ZERO).await.unwrap().mail_itself().await.unwrap()["sends_remaining_today"],
         4
     );
 
-    bench.clock.advance(29 * DAY + Duration::from_secs(1));
+    bench.run_through(29 * DAY + Duration::from_secs(1)).await;
     let wallet = Wallet::prove(&bench, Duration::ZERO).await.unwrap();
     assert_eq!(wallet.call("agent_get_messages", json!({})).await.unwrap()["count"], 1);
     hookwake_mailbox::tick(bench.host.context()).await.unwrap();

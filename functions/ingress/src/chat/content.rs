@@ -4,7 +4,7 @@ use hookwake_attachments::File;
 use hookwake_chats::Files;
 use hookwake_chats::bridge::Post;
 use hookwake_core::ids::{AgentName, MessageId, RunId};
-use hookwake_core::message::{ChannelType, NEXT_SEQ, Source};
+use hookwake_core::message::{ChannelType, NEXT_DATE, NEXT_SEQ, Source};
 use hookwake_core::ports::StoreError;
 use hookwake_core::sql::{Statement, json_column};
 use hookwake_core::{Context, params};
@@ -108,12 +108,12 @@ impl Content {
         params.bind(&format!(
             "INSERT INTO messages (seq, id, connector, source, channel, channel_type, direction, disposition, received_at,
                                    sender, sender_name, reply_to, method, body_size, body_storage, headers, query, text,
-                                   run, platform_id)
+                                   run, platform_id, dated_at)
              SELECT {NEXT_SEQ}, :id, :connector, :source, :channel, coalesce(
                         (SELECT channel_type FROM messages WHERE channel = :channel AND disposition = 'accepted' LIMIT 1),
                         CASE WHEN :source = 'imessage' THEN 'dm' ELSE 'group' END
                     ), 'outbound', 'accepted', :now, 'agent', :agent, :reply_to, 'POST', 0, 'text', '{{}}', '{{}}', :text,
-                    :run, :platform_id
+                    :run, :platform_id, {NEXT_DATE}
              WHERE {fence} ON CONFLICT DO NOTHING"
         ))
     }

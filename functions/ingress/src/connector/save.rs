@@ -143,7 +143,7 @@ async fn save(
 
 /// Calls that it has accepted still run.
 pub async fn remove(cx: &Context, id: &ConnectorId) -> Result<(), ApiError> {
-    let params = params!(id = id);
+    let params = params!(id = id, now = cx.now());
     if cx.store().read(params.bind("SELECT id FROM connectors WHERE id = :id")).await?.is_empty() {
         return Err(not_found());
     }

@@ -26,8 +26,9 @@ pub(super) fn count_attempt(cx: &Context, connector: &ConnectorId, client: IpAdd
 pub(super) fn under_limit() -> String {
     format!(
         "(SELECT count(*) FROM messages INDEXED BY messages_by_rate_key
-          WHERE connector = :connector AND rate_key = :rate_key AND received_at > :now - {}) < {MOST_CALLS}",
-        WINDOW.as_millis()
+          WHERE connector = :connector AND rate_key = :rate_key AND received_at > :now - {window}
+            AND received_at < :now + {window}) < {MOST_CALLS}",
+        window = WINDOW.as_millis()
     )
 }
 

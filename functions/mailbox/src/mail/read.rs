@@ -1,6 +1,7 @@
 //! `agent_get_messages` and `agent_ack_messages`.
 
 use hookwake_core::ids::MessageId;
+use hookwake_core::message::DATE;
 use hookwake_core::{Context, Timestamp, params};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -40,6 +41,7 @@ pub(crate) struct Ack {
 #[derive(Deserialize)]
 struct Mail {
     seq: Timestamp,
+    sent_at: Timestamp,
     id: MessageId,
     sender: Address,
     recipient: Address,
@@ -72,7 +74,7 @@ pub(crate) async fn get(cx: &Context, reader: &NamedWallet, given: Get) -> Resul
         chosen = format!("{chosen} UNION {}", newest("connector = 'swarm' AND rate_key = :wallet"));
     }
     let page = format!(
-        "SELECT seq, id, sender, recipient, channel, query ->> 'intent' AS intent, text FROM messages
+        "SELECT seq, {DATE} AS sent_at, id, sender, recipient, channel, query ->> 'intent' AS intent, text FROM messages
          WHERE seq IN ({chosen}) ORDER BY seq DESC LIMIT :limit"
     );
     let mut page: Vec<Mail> = cx.store().read(params.bind(&page)).await?.all()?;
@@ -122,7 +124,7 @@ impl Mail {
             "thread_id": self.channel.strip_prefix(CHANNEL_PREFIX),
             "intent": self.intent,
             "body": self.text,
-            "sent_at": time(self.seq),
+            "sent_at": time(self.sent_at),
             "seed": false,
             "direction": if self.recipient == *wallet { "received" } else { "sent" },
         })

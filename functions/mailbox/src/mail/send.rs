@@ -1,7 +1,7 @@
 //! `agent_send_message`.
 
 use hookwake_core::ids::MessageId;
-use hookwake_core::message::NEXT_SEQ;
+use hookwake_core::message::{DATE, NEXT_DATE, NEXT_SEQ};
 use hookwake_core::{Context, Settings, Timestamp, params};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -19,7 +19,7 @@ const SENDS_A_DAY: u32 = 5;
 const SENDS_A_DAY_ON_CHAIN: u32 = 100;
 
 const SENT_TODAY: &str = "SELECT count(*) FROM messages INDEXED BY messages_by_rate_key
-                          WHERE connector = 'swarm' AND rate_key = :from AND received_at >= :day";
+                          WHERE connector = 'swarm' AND rate_key = :from AND received_at BETWEEN :day AND :day + 86400000";
 /// Only the two wallets' own messages count, so that no third can fill their thread.
 const IN_THREAD: &str = "SELECT count(*) FROM messages INDEXED BY messages_by_mail_thread
                          WHERE recipient IN (:from, :to) AND channel = :channel AND sender IN (:from, :to)
@@ -49,6 +49,7 @@ enum Intent {
 #[derive(Deserialize)]
 struct Counts {
     seq: Option<Timestamp>,
+    sent_at: Option<Timestamp>,
     sent_today: u32,
     in_thread: u32,
 }
@@ -70,7 +71,8 @@ pub(crate) async fn send(cx: &Context, settings: &Settings, from: &NamedWallet, 
     );
     let counts = params.bind(&format!(
         "SELECT (SELECT seq FROM messages
-         WHERE id = :id) AS seq, ({SENT_TODAY}) AS sent_today, ({IN_THREAD}) AS in_thread"
+         WHERE id = :id) AS seq, (SELECT {DATE} FROM messages WHERE id = :id) AS sent_at,
+                ({SENT_TODAY}) AS sent_today, ({IN_THREAD}) AS in_thread"
     ));
     // Looked at first, so that a wallet that is over its own limit spends nothing of everyone's.
     if let Some(before) = cx.store().read(counts.clone()).await?.first::<Counts>()? {
@@ -79,9 +81,9 @@ pub(crate) async fn send(cx: &Context, settings: &Settings, from: &NamedWallet, 
     allowance::spend(cx, settings).await?;
     let insert = params.bind(&format!(
         "INSERT INTO messages (seq, id, connector, source, channel, channel_type, direction, disposition, received_at,
-                               rate_key, sender, recipient, method, body_size, body_storage, headers, query, text)
+                               rate_key, sender, recipient, method, body_size, body_storage, headers, query, text, dated_at)
          SELECT {NEXT_SEQ}, :id, 'swarm', 'swarm', :channel, 'dm', 'inbound', 'mailed', :now,
-                :from, :from, :to, 'POST', 0, 'text', '{{}}', :query, :text
+                :from, :from, :to, 'POST', 0, 'text', '{{}}', :query, :text, {NEXT_DATE}
          WHERE ({SENT_TODAY}) < {most} AND ({IN_THREAD}) < {MOST_IN_A_THREAD}
          ON CONFLICT DO NOTHING"
     ));
@@ -89,12 +91,12 @@ pub(crate) async fn send(cx: &Context, settings: &Settings, from: &NamedWallet, 
     let [after, next_delivery] = cx.store().write(batch).await?;
     hookwake_delivery::wake_if_due(cx, next_delivery)?;
     match after.first()? {
-        Some(Counts { seq: Some(seq), sent_today, .. }) => Ok(json!({
+        Some(Counts { seq: Some(seq), sent_at: Some(sent_at), sent_today, .. }) => Ok(json!({
             "sent": true,
             "msg_id": mail_id(seq, &id),
             "to_wallet": given.to_wallet,
             "thread_id": thread,
-            "expires_at": time(seq + KEPT),
+            "expires_at": time(sent_at + KEPT),
             "sends_remaining_today": most.saturating_sub(sent_today),
         })),
         after => after.map_or(Ok(()), |after| after.check(most)).and_then(|()| refuse("the message was not stored")),

@@ -16,8 +16,7 @@ use super::Sent;
 const REMEMBERED: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// SQL for the message that holds `:key`.
-pub(super) const HOLDER: &str =
-    "SELECT id, seq, fingerprint FROM messages WHERE send_key = :key AND dedupe_until > :now";
+pub(super) const HOLDER: &str = "SELECT id, coalesce(dated_at, seq) AS sent_at, fingerprint FROM messages WHERE send_key = :key AND dedupe_until > :now";
 pub(super) const LAPSE: &str = "UPDATE messages SET send_key = NULL WHERE send_key = :key AND dedupe_until <= :now";
 
 pub(super) struct Key {
@@ -28,7 +27,7 @@ pub(super) struct Key {
 #[derive(Deserialize)]
 struct Holder {
     id: MessageId,
-    seq: Timestamp,
+    sent_at: Timestamp,
     fingerprint: Option<String>,
 }
 
@@ -51,7 +50,7 @@ impl Key {
     pub(super) fn replay(&self, holder: Rows) -> Result<Option<Sent>, ApiError> {
         match holder.first()? {
             Some(Holder { fingerprint, .. }) if fingerprint != self.fingerprint => Err(ApiError::key_reused()),
-            holder => Ok(holder.map(|Holder { id, seq, .. }| Sent { message_id: id, sent_at: seq })),
+            holder => Ok(holder.map(|Holder { id, sent_at, .. }| Sent { message_id: id, sent_at })),
         }
     }
 }

@@ -15,7 +15,7 @@ use hookwake_attachments::File;
 use hookwake_core::access::Reach;
 use hookwake_core::extract::{self, JsonBody};
 use hookwake_core::ids::MessageId;
-use hookwake_core::message::NEXT_SEQ;
+use hookwake_core::message::{DATE, NEXT_DATE, NEXT_SEQ};
 use hookwake_core::sql::{Params, Statement};
 use hookwake_core::{ApiError, Context, Settings, Timestamp, params};
 use serde::Serialize;
@@ -85,7 +85,9 @@ pub(crate) async fn send(
     let mut batch = storing(&id, &params, &reach, &route, &draft.text, &files);
     batch.extend(route.owe_post(&id, cx.now()));
     let (params, wait) = (params.and(params!(id = id)), format!("SELECT {} AS wait", bucket::WAIT));
-    batch.extend(["SELECT seq FROM messages WHERE id = :id", key::HOLDER, &wait].map(|sql| params.bind(sql)));
+    batch.extend(
+        [&format!("SELECT {DATE} FROM messages WHERE id = :id"), key::HOLDER, &wait].map(|sql| params.bind(sql)),
+    );
     let [stored, holder, wait] = cx.store().write(batch).await?;
     if let Some(sent_at) = stored.value()? {
         if route.platform().is_some() {
@@ -124,10 +126,10 @@ fn storing(
     let insert = format!(
         "INSERT INTO messages (seq, id, connector, source, channel, channel_type, direction, disposition, received_at,
                                send_key, dedupe_until, fingerprint, sender, sender_name, reply_to, attachments,
-                               method, body_size, body_storage, headers, query, text, run, platform_id)
+                               method, body_size, body_storage, headers, query, text, run, platform_id, dated_at)
          SELECT {NEXT_SEQ}, :id, :connector, :source, :channel, :channel_type, 'outbound', 'accepted', :now,
                 :key, :key_until, :fingerprint, 'agent', :agent, :reply_to, :files, 'POST', 0, 'text', '{{}}', '{{}}', :text,
-                :run, :platform_id
+                :run, :platform_id, {NEXT_DATE}
          WHERE {} <= 0 AND {is_allowed}
          ON CONFLICT DO NOTHING",
         bucket::WAIT

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use hookwake_core::ports::StoreError;
 use hookwake_core::sql::flag_column;
-use hookwake_core::{Context, Settings, Timestamp, params};
+use hookwake_core::{Context, Cutoff, Settings, Timestamp, params};
 use serde::Deserialize;
 
 use crate::IS_IMPORTING;
@@ -23,6 +23,8 @@ use rules::{Cause, IS_NOT_NEWEST, Rules};
 const SHORTEST_PERIOD: Duration = Duration::from_hours(1);
 /// Messages expire in steps of this many milliseconds, so that a busy gateway does not sweep at every tick.
 const STEP: i64 = 15 * 60 * 1000;
+/// Each agent's daily figures are kept for the retention period, or for this long if that is shorter.
+const SHORTEST_TALLIES: Duration = Duration::from_hours(90 * 24);
 const MOST_KEYS_AT_ONCE: u32 = 200;
 
 #[derive(Deserialize)]
@@ -33,6 +35,8 @@ struct Conditions {
     is_importing: bool,
     #[serde(deserialize_with = "flag_column")]
     has_lapsed_keys: bool,
+    #[serde(deserialize_with = "flag_column")]
+    has_old_tallies: bool,
 }
 
 /// Retention's part of the tick. Returns a time only while it may be behind: every host ticks unasked
@@ -45,33 +49,42 @@ pub async fn tick(cx: &Context) -> Result<Option<Timestamp>, StoreError> {
 
 /// Does the first thing that there is to do, and returns whether there was one.
 async fn sweep_rows(cx: &Context) -> Result<bool, StoreError> {
-    let now = cx.now();
-    let params = params!(now = now);
+    let settings = Settings::get(cx).await?;
+    let into_step = (cx.now() - settings.retention()).millis().rem_euclid(STEP).unsigned_abs();
+    let period = settings.retention() + Duration::from_millis(into_step);
+    let Some(expired) = cx.older_than(period).await? else { return Ok(false) };
+    let (now, future) = (expired.at + period, cx.now() + Duration::from_hours(24));
+
+    let params = params!(now = now, future = future, oldest_day = now - period.max(SHORTEST_TALLIES));
     let lapsed = format!(
         "SELECT seq FROM messages INDEXED BY messages_hollowed
          WHERE disposition = 'hollowed' AND dedupe_until <= :now AND {IS_NOT_NEWEST} LIMIT {MOST_KEYS_AT_ONCE}"
     );
     let conditions = params.bind(&format!(
-        "SELECT (SELECT since FROM age_floor) AS age_floor, {IS_IMPORTING} AS is_importing,
-                EXISTS ({lapsed}) AS has_lapsed_keys"
+        "SELECT (SELECT since FROM age_floor WHERE since < :future) AS age_floor, {IS_IMPORTING} AS is_importing,
+                EXISTS ({lapsed}) AS has_lapsed_keys,
+                EXISTS (SELECT 1 FROM agent_days WHERE day < :oldest_day) AS has_old_tallies"
     ));
-    let [conditions, cursors, settings] =
-        cx.store().read_together([conditions, Cursors::query(), Settings::query()]).await?;
+    let [conditions, cursors] = cx.store().read_together([conditions, Cursors::query()]).await?;
     let Some(conditions) = conditions.first::<Conditions>()?.filter(|conditions| !conditions.is_importing) else {
         return Ok(false);
     };
-    let (cursors, settings) = (Cursors::of(cursors)?, Settings::of(settings)?);
-    if conditions.has_lapsed_keys {
-        let [] = cx.store().write(vec![params.bind(&format!("DELETE FROM messages WHERE seq IN ({lapsed})"))]).await?;
+    if conditions.has_lapsed_keys || conditions.has_old_tallies {
+        let batch = [
+            &format!("DELETE FROM messages WHERE seq IN ({lapsed})"),
+            "DELETE FROM agent_days WHERE day < :oldest_day",
+            "DELETE FROM runners WHERE seen_at < :oldest_day",
+        ];
+        let [] = cx.store().write(batch.map(|sql| params.bind(sql)).into()).await?;
     }
-    let sweep = async |cause, cutoff, excess| {
-        let has_begun = conditions.age_floor.is_none_or(|floor| floor <= cutoff);
-        let rules = Rules { cause, cutoff, now };
+    let cursors = Cursors::of(cursors)?;
+    let sweep = async |cause, cutoff: Cutoff, excess| {
+        let has_begun = conditions.age_floor.is_none_or(|floor| floor <= cutoff.at);
+        let rules = Rules { cause, cutoff, now, future };
         Ok::<_, StoreError>(has_begun && window::sweep(cx, &rules, &cursors.for_a_sweep(&rules), excess).await?)
     };
 
-    let expired = (now - settings.retention()).millis();
-    if sweep(Cause::Age, Timestamp::from_millis(expired - expired.rem_euclid(STEP)), None).await? {
+    if sweep(Cause::Age, expired, None).await? {
         return Ok(true);
     }
     // What has just been deleted may be enough, and the next tick will see that.
@@ -82,7 +95,8 @@ async fn sweep_rows(cx: &Context) -> Result<bool, StoreError> {
     if size <= limit {
         return Ok(false);
     }
-    let swept = sweep(Cause::Size, now - SHORTEST_PERIOD, Some(size - limit)).await?;
+    let Some(cutoff) = cx.older_than(SHORTEST_PERIOD).await? else { return Ok(false) };
+    let swept = sweep(Cause::Size, cutoff, Some(size - limit)).await?;
     if !swept {
         tracing::warn!(size, limit, "the store is over largestStoreMegabytes, and nothing more can be swept yet");
     }

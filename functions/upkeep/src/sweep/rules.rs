@@ -1,7 +1,7 @@
 //! Which messages a sweep may take, as SQL about a row of `messages`.
 
 use hookwake_core::sql::Params;
-use hookwake_core::{Timestamp, params};
+use hookwake_core::{Cutoff, Timestamp, params};
 use serde::{Deserialize, Serialize};
 
 use crate::IS_IMPORTING;
@@ -11,7 +11,7 @@ pub(super) const IS_NOT_NEWEST: &str = "seq < (SELECT max(seq) FROM messages)";
 /// AMC's messages stay. Wallets' mail and hollowed messages have their own times.
 pub(super) const IS_SUBJECT: &str = "(disposition != 'hollowed' AND recipient IS NULL AND amc_batch IS NULL)";
 pub(super) const HAS_LIVE_KEY: &str =
-    "(coalesce(dedupe_key, send_key) IS NOT NULL AND coalesce(dedupe_until, 0) > :now)";
+    "(coalesce(dedupe_key, send_key) IS NOT NULL AND coalesce(dedupe_until, 0) > :now AND received_at < :future)";
 /// The condition that joins a message's runs.
 pub(super) const ITS_RUNS: &str = "runs.key BETWEEN messages.seq * 64 AND messages.seq * 64 + 63";
 
@@ -25,13 +25,16 @@ pub(super) enum Cause {
 pub(super) struct Rules {
     pub(super) cause: Cause,
     /// What came or ended after this stays.
-    pub(super) cutoff: Timestamp,
+    pub(super) cutoff: Cutoff,
+    /// The clock's time, less the leaps that do not count towards age.
     pub(super) now: Timestamp,
+    /// A later time was written by a wrong clock, and protects nothing.
+    pub(super) future: Timestamp,
 }
 
 impl Rules {
     pub(super) fn params(&self) -> Params {
-        params!(cutoff = self.cutoff, now = self.now)
+        params!(cutoff = self.cutoff.at, cutoff_seq = self.cutoff.seq, now = self.now, future = self.future)
     }
 
     /// For size, a message with a live key may go too, all but that key.
@@ -43,7 +46,7 @@ impl Rules {
 
 /// A merged run's message is part of its leader's prompt, and the leader has the answer that it is owed.
 fn is_in_use() -> String {
-    let is_recent = |run: &str| format!("coalesce({run}.finished_at > :cutoff, 1)");
+    let is_recent = |run: &str| format!("coalesce({run}.finished_at > :cutoff AND {run}.finished_at < :future, 1)");
     format!(
         "(EXISTS (
              SELECT 1 FROM runs WHERE {ITS_RUNS} AND (

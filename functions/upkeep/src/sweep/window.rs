@@ -61,7 +61,7 @@ async fn look(cx: &Context, rules: &Rules, cursor: &Cursor, weighs: bool) -> Res
     );
     let window = format!(
         "SELECT seq, source, channel, {} AS may_go, {} AS bytes FROM messages
-         WHERE seq > :after AND seq <= min(:cutoff, (SELECT max(seq) FROM messages) - 1)
+         WHERE seq > :after AND seq <= min(:cutoff_seq, (SELECT max(seq) FROM messages) - 1)
          ORDER BY seq LIMIT {MOST_MESSAGES}",
         rules.may_go(),
         if weighs { &bytes } else { "0" },

@@ -66,6 +66,9 @@ pub(crate) async fn finish(cx: Context, JsonBody(ending): JsonBody<Ending>) -> R
             .to_owned(),
         "INSERT OR REPLACE INTO age_floor SELECT 1, :now WHERE :is_stale".to_owned(),
         "DELETE FROM sweeps WHERE 1".to_owned(),
+        // This store's marks know nothing of the messages that came, so those are as old as their times say.
+        "DELETE FROM age_marks WHERE 1".to_owned(),
+        "INSERT INTO age_marks SELECT 0, :now, coalesce((SELECT max(seq) FROM messages), 0), 0 WHERE 1".to_owned(),
         "UPDATE imports SET finished_at = :now WHERE id = :id".to_owned(),
     ];
     let repairs = repairs.iter().map(|sql| params.bind(&format!("{sql} AND {IS_AT}")));

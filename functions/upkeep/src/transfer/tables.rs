@@ -44,8 +44,17 @@ pub const EXPORTED: &[Table] = &[
 ];
 
 /// These are about one store. Sessions are signed with its vault key.
-pub const LEFT_OUT: &[&str] =
-    &["schema_versions", "sweeps", "discarded_blobs", "imports", "wallet_sessions", "refusals", "runners"];
+pub const LEFT_OUT: &[&str] = &[
+    "schema_versions",
+    "sweeps",
+    "discarded_blobs",
+    "imports",
+    "wallet_sessions",
+    "refusals",
+    "runners",
+    "clock",
+    "age_marks",
+];
 
 const fn table(name: &'static str, key: &'static [&'static str], large: &'static [&'static str]) -> Table {
     Table { name, key, large }

@@ -135,7 +135,7 @@ async fn storm(world: &Arc<World>, runners: &[Arc<Runner>], under_way: &Arc<()>)
             15 => {
                 let time = world.pick(&[time, time, HOUR, RETENTION + HOUR]);
                 world.note("every clock jumps", time);
-                tasks.jump(time);
+                world.pass(time);
             }
             16..19 if has_bad_clock => {
                 let skew = world.between(-2 * MINUTE..2 * MINUTE);
@@ -174,7 +174,7 @@ async fn calm(world: &Arc<World>, runners: &[Arc<Runner>], under_way: &Arc<()>) 
         if changes() == before {
             operator::resume_all(world).await;
             world.note("a day passes", "calm");
-            world.tasks.jump(RETENTION + HOUR);
+            world.pass(RETENTION + HOUR);
         }
     }
 }

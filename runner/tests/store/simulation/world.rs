@@ -6,12 +6,13 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use fastrand::Rng;
-use hookwake_core::Memory;
+use hookwake_core::{Memory, Timestamp};
 
 use super::database::Database;
 use super::ledger::Ledger;
 use super::promises::Promises;
 use super::scheduler::{SECOND, Scheduler};
+use crate::bench::steady_mark;
 
 /// A few minutes before a midnight, when caps start afresh.
 const START: i64 = 1_800_057_420_000;
@@ -74,6 +75,14 @@ impl World {
 
     pub(super) fn gateway_time(&self) -> i64 {
         START + self.tasks.now() + self.conditions().skew.unwrap_or(0)
+    }
+
+    /// Every clock jumps, and the store's history ages as if the gateway had run all the while.
+    pub(super) fn pass(&self, time: i64) {
+        let mark = || self.database.run(&[steady_mark(Timestamp::from_millis(self.gateway_time()))]).unwrap();
+        mark();
+        self.tasks.jump(time);
+        mark();
     }
 
     pub(super) fn between(&self, range: Range<i64>) -> i64 {
