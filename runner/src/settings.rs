@@ -10,6 +10,7 @@ use hookwake_core::ids::{AgentName, ConnectorId};
 use hookwake_core::text;
 use hookwake_runs::protocol::{Caps, LONGEST_ASK_SECONDS, LeaseSeconds};
 use serde::Deserialize;
+use sha2::{Digest, Sha256};
 
 use crate::agent::prepare::Prepare;
 use crate::agent::{Agent, Asking, Claude, Kind, Memory, Server, Servers, SystemPrompt, Tool};
@@ -29,6 +30,8 @@ const DEFAULT_POLL_SECONDS: u32 = 25;
 
 pub(crate) struct Settings {
     pub(crate) name: String,
+    /// Tells one version of the file from another.
+    pub(crate) digest: String,
     pub(crate) concurrency: u32,
     pub(crate) lease: LeaseSeconds,
     pub(crate) poll: Duration,
@@ -124,6 +127,7 @@ impl Settings {
         let busiest = agents.values().map(|agent| agent.concurrency).fold(DEFAULT_RUNNER_CONCURRENCY, u32::max);
         Ok(Self {
             name: runner.name.unwrap_or_else(|| rustix::system::uname().nodename().to_string_lossy().into_owned()),
+            digest: digest(source),
             concurrency: or(runner.concurrency, busiest),
             lease: runner.lease_seconds,
             poll: Duration::from_secs(or(runner.poll_seconds, DEFAULT_POLL_SECONDS).into()),
@@ -224,6 +228,11 @@ impl AgentTable {
             caps: Caps { daily_runs: self.daily_runs, daily_usd: self.daily_usd.map(|Dollars(cap)| cap) },
         })
     }
+}
+
+/// It goes to the gateway, so it is too short to confirm a guess at a secret in the file.
+fn digest(source: &str) -> String {
+    Sha256::digest(source).iter().take(3).map(|byte| format!("{byte:02x}")).collect()
 }
 
 fn or(number: Option<NonZeroU32>, default: u32) -> u32 {

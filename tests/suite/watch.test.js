@@ -29,7 +29,7 @@ test("a waiting call says what it waits for, and status says whether a runner is
 
   await startRunner(t, gateway, { runner: { name: "laptop" }, agents: { idle: { command: ["cat"] } } });
   await until("the runner", async () => (await gateway.get("/admin/status")).runners.length);
-  said(await command("status"), 0, /online +laptop, seen .* has .*idle/);
+  said(await command("status"), 3, /online +laptop, seen .* has .*idle[^]*which no runner has/);
   assert.match(await told(first, "waiting"), new RegExp(`add \\[agents.${bot.agent}\\]`));
   assert.match(await told(second, "waiting"), new RegExp(`behind run_${first.slice(4)}`));
   for (const [kind, name] of [

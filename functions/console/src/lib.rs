@@ -4,6 +4,7 @@
 
 mod actions;
 mod assets;
+mod health;
 mod json;
 mod layout;
 mod pages;

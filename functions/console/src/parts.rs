@@ -42,8 +42,9 @@ pub(crate) fn badge(word: &str) -> Markup {
 pub(crate) fn tone(word: &str) -> &'static str {
     match word {
         "answered" | "delivered" | "approved" | "sent" | "online" | "ready" | "enabled" | "passes" => "good",
-        "refused" | "failed" | "undelivered" | "unsent" | "dead" | "denied" | "broken" | "error" => "bad",
-        "waiting" | "asking" | "quarantined" | "paused" | "held" | "away" | "pending" | "offered" => "warn",
+        "refused" | "failed" | "undelivered" | "unsent" | "dead" | "denied" | "broken" | "stuck" | "error" => "bad",
+        "waiting" | "asking" | "quarantined" | "paused" | "held" | "away" | "pending" | "offered" | "delivering"
+        | "warning" => "warn",
         "running" | "sending" | "merged" => "busy",
         _ => "plain",
     }

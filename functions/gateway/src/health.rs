@@ -6,16 +6,18 @@ use axum::Json;
 use axum::http::HeaderMap;
 use axum::http::header::AUTHORIZATION;
 use hookwake_core::access::Caller;
+use hookwake_core::ids::ConnectorId;
 use hookwake_core::message::Source;
 use hookwake_core::{ApiError, Context, Timestamp};
 use hookwake_delivery::Backlog;
-use hookwake_ingress::ChatHealth;
+use hookwake_story::health::{self, Condition, Problem, Severity, Subject};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 #[derive(Serialize, ToSchema)]
 pub(crate) struct Health {
-    status: &'static str,
+    /// Only an admin or a runner is ever told `degraded`.
+    status: Condition,
     /// How many channels have a run going.
     active_channels: u32,
     /// The rest comes only with a token.
@@ -29,6 +31,9 @@ pub(crate) struct Health {
     connectors: Option<BTreeMap<String, Platform>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     webhook_queue: Option<Backlog>,
+    /// For an admin or a runner: all that needs a look, errors first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    problems: Option<Vec<Problem>>,
 }
 
 #[derive(Clone, Serialize, ToSchema)]
@@ -50,39 +55,58 @@ pub(crate) async fn report(
     caller: Result<Caller, ApiError>,
 ) -> Result<Json<Health>, ApiError> {
     let caller = headers.contains_key(AUTHORIZATION).then_some(caller).transpose()?;
-    let is_full = caller.is_some_and(|caller| !matches!(caller, Caller::Run(_)));
-    Ok(Json(Health {
-        status: "ok",
+    let open = Health {
+        status: Condition::Ok,
         active_channels: hookwake_runs::active_channels(&cx).await?,
-        version: is_full.then_some(env!("CARGO_PKG_VERSION")),
-        uptime_seconds: is_full.then(|| cx.uptime().as_secs()),
-        connectors: if is_full { Some(platforms(&cx).await?) } else { None },
-        webhook_queue: if is_full { hookwake_delivery::backlog(&cx).await? } else { None },
+        version: None,
+        uptime_seconds: None,
+        connectors: None,
+        webhook_queue: None,
+        problems: None,
+    };
+    let is_operator = match caller {
+        None | Some(Caller::Run(_)) => return Ok(Json(open)),
+        // In AMC's contract `status` is always `ok`, and an inbox client has no business with runners.
+        Some(Caller::Inbox) => false,
+        Some(Caller::Admin | Caller::Runner) => true,
+    };
+    let judged = health::judge(&cx).await?;
+    Ok(Json(Health {
+        status: if is_operator { judged.status } else { Condition::Ok },
+        version: Some(env!("CARGO_PKG_VERSION")),
+        uptime_seconds: Some(cx.uptime().as_secs()),
+        connectors: Some(platforms(&cx, &judged.problems).await?),
+        webhook_queue: hookwake_delivery::backlog(&cx).await?,
+        problems: is_operator.then_some(judged.problems),
+        ..open
     }))
 }
 
-async fn platforms(cx: &Context) -> Result<BTreeMap<String, Platform>, ApiError> {
+async fn platforms(cx: &Context, problems: &[Problem]) -> Result<BTreeMap<String, Platform>, ApiError> {
     const AMCS: [Source; 2] = [Source::Discord, Source::Imessage];
-    let (chats, mut all) = (hookwake_ingress::chat_health(cx).await?, BTreeMap::new());
-    for source in Source::ALL {
-        let of_source: Vec<_> = chats.iter().filter(|chat| chat.source == source).collect();
-        if of_source.is_empty() && !AMCS.contains(&source) {
+    let fault_of = |id: &ConnectorId| {
+        let subject = Subject::Connector(id.clone());
+        problems.iter().find(|problem| problem.severity == Severity::Error && problem.subject == subject)
+    };
+    let (connectors, mut all) = (hookwake_ingress::connector::list(cx).await?, BTreeMap::new());
+    for source in Source::ALL.into_iter().filter(|source| *source != Source::Webhook) {
+        let chats = Vec::from_iter(connectors.iter().filter(|view| view.adapter == source.name()).map(|view| &view.id));
+        if chats.is_empty() && !AMCS.contains(&source) {
             continue;
         }
         let heard = hookwake_messages::last_heard_from(cx, source).await?;
-        let platform = |chat: &ChatHealth| Platform {
-            state: if chat.problem.is_some() { "degraded" } else { "ok" },
-            last_message_at: heard.get(&chat.id).copied(),
-            problem: chat.problem.clone(),
+        let platform = |id: &ConnectorId| Platform {
+            state: if fault_of(id).is_some() { "degraded" } else { "ok" },
+            last_message_at: heard.get(id).copied(),
+            problem: fault_of(id).map(|fault| format!("{}: {}", fault.problem, fault.remedy)),
         };
-        for chat in &of_source {
-            all.entry(chat.id.to_string()).or_insert_with(|| platform(chat));
+        for id in &chats {
+            all.entry(id.to_string()).or_insert_with(|| platform(id));
         }
         // AMC's clients ask by platform, whatever its connectors are called here.
-        if AMCS.contains(&source) && of_source.iter().all(|chat| chat.id.as_str() != source.name()) {
+        if AMCS.contains(&source) && chats.iter().all(|id| id.as_str() != source.name()) {
             let disabled = Platform { state: "disabled", last_message_at: None, problem: None };
-            let best =
-                of_source.iter().min_by_key(|chat| chat.problem.is_some()).map_or(disabled, |chat| platform(chat));
+            let best = chats.iter().min_by_key(|id| fault_of(id).is_some()).map_or(disabled, |id| platform(id));
             all.insert(source.name().to_owned(), Platform { last_message_at: heard.values().max().copied(), ..best });
         }
     }

@@ -6,6 +6,7 @@ use axum::Json;
 use hookwake_core::access::Runner;
 use hookwake_core::ids::AgentName;
 use hookwake_core::{ApiError, Context, Timestamp, params};
+use hookwake_runs::runners::{self, RunnerStatus};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -49,6 +50,7 @@ pub(crate) struct Overview {
     agents: BTreeMap<String, NamedBy>,
     /// Only the first 1,000 connectors, automations or agents with runs were read.
     truncated: bool,
+    runners: Vec<RunnerStatus>,
 }
 
 #[derive(Default, Serialize, ToSchema)]
@@ -73,7 +75,7 @@ struct Backlog {
     runs: u32,
 }
 
-/// Tell the gateway's version and time, and the agents that it has or may get work for
+/// Tell the gateway's version and time, its runners, and the agents that it has or may get work for
 #[utoipa::path(get, path = "/runner/v1/overview", responses((status = 200, body = Overview)))]
 pub(crate) async fn overview(_: Runner, cx: Context) -> Result<Json<Overview>, ApiError> {
     let params = params!(most = MOST, default_agent = AgentName::default_agent());
@@ -91,5 +93,6 @@ pub(crate) async fn overview(_: Runner, cx: Context) -> Result<Json<Overview>, A
     for Backlog { agent, runs } in backlogs.all::<Backlog>()?.into_iter().filter(|backlog| backlog.runs > 0) {
         agents.entry(agent).or_default().waiting_runs = runs;
     }
-    Ok(Json(Overview { version: env!("CARGO_PKG_VERSION"), time: cx.now(), agents, truncated }))
+    let runners = runners::list(&cx).await?;
+    Ok(Json(Overview { version: env!("CARGO_PKG_VERSION"), time: cx.now(), agents, truncated, runners }))
 }

@@ -17,7 +17,7 @@ pub struct AgentStatus {
     #[serde(deserialize_with = "flag_column")]
     pub paused: bool,
     #[serde(serialize_with = "Timestamp::optional_rfc3339")]
-    limit_until: Option<Timestamp>,
+    pub limit_until: Option<Timestamp>,
     /// Since midnight, in UTC.
     pub runs_today: u32,
     pub usd_today: f64,
@@ -108,6 +108,11 @@ pub(crate) fn note_limit(params: &Params, run: &str) -> Statement {
 
 /// Each agent that has open runs, has run today, or has a cap or a pause.
 pub async fn list(cx: &Context) -> Result<Vec<AgentStatus>, StoreError> {
+    list_counting_to(cx, MOST_COUNTED).await
+}
+
+/// As [`list`], with `open_runs` counted only to `max`. Each that is counted is a row read.
+pub async fn list_counting_to(cx: &Context, max: u32) -> Result<Vec<AgentStatus>, StoreError> {
     let next = "SELECT min(agent) FROM runs INDEXED BY runs_open WHERE finished_at IS NULL";
     let names = format!(
         "WITH RECURSIVE busy (name) AS ({next} UNION ALL SELECT ({next} AND agent > name) FROM busy WHERE name IS NOT NULL)
@@ -117,7 +122,7 @@ pub async fn list(cx: &Context) -> Result<Vec<AgentStatus>, StoreError> {
     );
     let open = format!(
         ", (SELECT count(*) FROM (
-             SELECT 1 FROM runs INDEXED BY runs_open WHERE runs.agent = name AND finished_at IS NULL LIMIT {MOST_COUNTED}
+             SELECT 1 FROM runs INDEXED BY runs_open WHERE runs.agent = name AND finished_at IS NULL LIMIT {max}
          )) AS open_runs"
     );
     let all: Vec<AgentStatus> = cx.store().read(clock(cx.now()).bind(&status_of(&names, &open))).await?.all()?;

@@ -102,7 +102,7 @@ pub(crate) async fn claim(cx: &Context, claim: &Claim) -> Result<Claimed, ApiErr
     }
     let now = cx.now();
     let lease_until = now + claim.lease_seconds.duration();
-    let params = agents::clock(now).and(runners::params(cx)).and(params!(
+    let params = agents::clock(now).and(runners::params(cx, claim)).and(params!(
         claim = claim.claim_id,
         runner = head(&claim.runner, 128),
         agents = claim.agents,

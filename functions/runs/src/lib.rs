@@ -19,7 +19,7 @@ pub mod protocol;
 mod queue;
 pub mod runners;
 mod view;
-mod waiting;
+pub mod waiting;
 
 use std::time::Duration;
 

@@ -65,6 +65,11 @@ pub struct Claim {
     pub running: Vec<RunId>,
     #[serde(default)]
     pub lease_seconds: LeaseSeconds,
+    /// Why it cannot start each of the agents that it cannot.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub unavailable: BTreeMap<AgentName, String>,
+    /// Tells which `hookwake.toml` it has read, so that `hookwake doctor` notices a newer one.
+    pub settings_digest: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]

@@ -1,5 +1,6 @@
 //! Which runners there are, and when each was last heard of. An idle one must cost next to nothing.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use hookwake_core::ids::AgentName;
@@ -9,6 +10,9 @@ use hookwake_core::text::head;
 use hookwake_core::{BellKind, Context, Timestamp, params};
 use serde::{Deserialize, Serialize};
 
+use crate::protocol::Claim;
+
+const MAX_REASON_BYTES: usize = 500;
 /// Longer than the time between two calls of a runner that is there.
 const SLACK: Duration = Duration::from_secs(150);
 
@@ -23,6 +27,39 @@ pub struct RunnerStatus {
     pub seen_at: Timestamp,
     #[serde(default)]
     pub is_present: bool,
+    /// Why it cannot start each of the agents that it cannot.
+    #[serde(deserialize_with = "json_column")]
+    pub unavailable: BTreeMap<AgentName, String>,
+    /// Tells which `hookwake.toml` it has read. An older runner sends none.
+    pub settings_digest: Option<String>,
+}
+
+/// Whether any runner would take an agent's work.
+pub enum Availability<'a> {
+    Available(&'a RunnerStatus),
+    /// With that runner's reason.
+    CannotStart(&'a RunnerStatus, &'a str),
+    Away(&'a RunnerStatus),
+    /// No runner has the agent.
+    Missing,
+    /// No runner has ever connected.
+    NoRunners,
+}
+
+/// `runners` is as [`list`] gives them.
+pub fn availability<'a>(runners: &'a [RunnerStatus], agent: &AgentName) -> Availability<'a> {
+    let with_agent = runners.iter().filter(|runner| runner.agents.contains(agent));
+    let best = with_agent
+        .min_by_key(|runner| (!runner.is_present, runner.is_present && runner.unavailable.contains_key(agent)));
+    match best {
+        Some(runner) if !runner.is_present => Availability::Away(runner),
+        Some(runner) => match runner.unavailable.get(agent) {
+            Some(reason) => Availability::CannotStart(runner, reason),
+            None => Availability::Available(runner),
+        },
+        None if runners.is_empty() => Availability::NoRunners,
+        None => Availability::Missing,
+    }
 }
 
 /// How old a runner's time may get before it is written again.
@@ -31,14 +68,23 @@ fn precision(cx: &Context) -> Duration {
 }
 
 /// For [`NOTE_CLAIM`]. Where a socket shows who is there, an idle claim writes nothing.
-pub(crate) fn params(cx: &Context) -> Params {
-    params!(outdated = cx.now() - precision(cx), has_socket = cx.host().bell == BellKind::Socket)
+pub(crate) fn params(cx: &Context, claim: &Claim) -> Params {
+    let reasons = claim.unavailable.iter().map(|(agent, reason)| (agent, head(reason, MAX_REASON_BYTES)));
+    params!(
+        outdated = cx.now() - precision(cx),
+        has_socket = cx.host().bell == BellKind::Socket,
+        unavailable = BTreeMap::from_iter(reasons),
+        settings_digest = claim.settings_digest.as_deref().map(|digest| head(digest, 64)),
+    )
 }
 
 pub(crate) const NOTE_CLAIM: &str = "
-    INSERT INTO runners SELECT :runner, :now, json_group_array(key) FROM json_each(:agents) WHERE 1
-    ON CONFLICT DO UPDATE SET seen_at = :now, agents = excluded.agents
-    WHERE agents != excluded.agents OR seen_at <= :outdated
+    INSERT INTO runners (name, seen_at, agents, unavailable, settings_digest)
+    SELECT :runner, :now, json_group_array(key), :unavailable, :settings_digest FROM json_each(:agents) WHERE 1
+    ON CONFLICT DO UPDATE
+    SET seen_at = :now, agents = excluded.agents, unavailable = :unavailable, settings_digest = :settings_digest
+    WHERE (agents, unavailable, settings_digest) IS NOT (excluded.agents, :unavailable, :settings_digest)
+       OR seen_at <= :outdated
       AND (NOT :has_socket OR EXISTS (SELECT 1 FROM runs WHERE state = 'running' AND claim_id = :claim))";
 
 /// For a runner that waits, or whose socket has closed.

@@ -1,14 +1,15 @@
-//! Saying what an open run waits for.
+//! Saying what an open run waits for, and how each queue stands.
 
 use hookwake_core::access::RUN_KEY;
-use hookwake_core::ids::{ApprovalId, ConnectorId, RunId};
+use hookwake_core::ids::{AgentName, ApprovalId, ConnectorId, RunId};
 use hookwake_core::ports::StoreError;
+use hookwake_core::sql::flag_column;
 use hookwake_core::{Context, Timestamp, params};
 use serde::Deserialize;
 
 use crate::agents::{self, AgentStatus};
 use crate::holds;
-use crate::runners::RunnerStatus;
+use crate::runners::{self, Availability, RunnerStatus};
 use crate::view::{Run, RunState};
 
 #[derive(Deserialize)]
@@ -71,21 +72,68 @@ impl Obstacles {
     }
 }
 
-/// `runners` has the one that was seen last first.
 fn unclaimed(Run { agent, error, .. }: &Run, runners: &[RunnerStatus]) -> String {
-    match runners.iter().find(|runner| runner.agents.contains(agent)) {
-        Some(RunnerStatus { name, is_present: true, .. }) => match error {
+    match runners::availability(runners, agent) {
+        Availability::Available(RunnerStatus { name, .. }) => match error {
             Some(error) => format!("it waits for the runner {name}, where its last attempt ended with: {error}"),
-            None => {
-                format!("it waits for the runner {name}, which is busy or cannot start {agent}: its log says which")
-            }
+            None => format!("it waits for the runner {name} to have room for it"),
         },
-        Some(RunnerStatus { name, seen_at, .. }) => {
+        Availability::CannotStart(RunnerStatus { name, .. }, reason) => {
+            format!("it waits for the runner {name}, which cannot start {agent}: {reason}")
+        }
+        Availability::Away(RunnerStatus { name, seen_at, .. }) => {
             format!("it waits for the runner {name}, which was last seen at {seen_at}")
         }
-        None if runners.is_empty() => "it waits for a runner, and none has connected: start `hookwake work`".to_owned(),
-        None => format!(
+        Availability::NoRunners => "it waits for a runner, and none has connected: start `hookwake work`".to_owned(),
+        Availability::Missing => format!(
             "it waits for a runner that has the agent {agent}: add [agents.{agent}] to a runner's hookwake.toml"
         ),
     }
+}
+
+/// The run that a claim for its agent would look at first.
+#[derive(Deserialize)]
+pub struct NextRun {
+    pub id: RunId,
+    pub agent: AgentName,
+    pub ready_at: Timestamp,
+    /// Why a runner handed it back without working on it.
+    pub deferred_for: Option<String>,
+    /// Of any agent, since agents share a runner's slots.
+    #[serde(deserialize_with = "flag_column")]
+    pub is_anything_running: bool,
+}
+
+/// A connector with a run that its hourly cap holds.
+#[derive(Deserialize)]
+pub struct CappedConnector {
+    pub connector: ConnectorId,
+    pub until: Timestamp,
+}
+
+const NEXT_RUNS: &str = "
+    SELECT runs.id, agent, ready_at, CASE WHEN attempt > interruptions THEN substr(error, 1, 500) END AS deferred_for,
+           EXISTS (SELECT 1 FROM runs INDEXED BY runs_running WHERE state = 'running') AS is_anything_running
+    FROM json_each(:agents) AS wanted CROSS JOIN runs ON runs.key = (
+        SELECT key FROM runs INDEXED BY runs_ready
+        WHERE state = 'ready' AND agent = wanted.value AND ready_at >= 0 AND not_before IS NULL
+        ORDER BY ready_at, key LIMIT 1
+    )";
+
+const CAPPED_CONNECTORS: &str = "
+    SELECT connector, min(not_before) AS until FROM (
+        SELECT key, hold, not_before FROM runs INDEXED BY runs_delayed
+        WHERE not_before > :now ORDER BY not_before LIMIT 100
+    ) CROSS JOIN messages ON seq = key / 64
+    WHERE hold = 'hourly' GROUP BY connector";
+
+/// The next run of each of `agents` that has one, and the connectors that are at their hourly cap.
+pub async fn of_queues(
+    cx: &Context,
+    agents: &[&AgentName],
+) -> Result<(Vec<NextRun>, Vec<CappedConnector>), StoreError> {
+    let params = params!(agents = agents, now = cx.now());
+    let [next_runs, capped] =
+        cx.store().read_together([NEXT_RUNS, CAPPED_CONNECTORS].map(|sql| params.bind(sql))).await?;
+    Ok((next_runs.all()?, capped.all()?))
 }

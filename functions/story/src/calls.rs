@@ -24,6 +24,8 @@ pub enum Stage {
     Running,
     /// Its run waits for an approver.
     Asking,
+    /// It is answered, and a delivery of the answer has failed or has to wait.
+    Delivering,
     Answered,
     Failed,
     Cancelled,
@@ -34,7 +36,7 @@ pub enum Stage {
 }
 
 impl Stage {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::Refused,
         Self::Skipped,
         Self::Quarantined,
@@ -42,6 +44,7 @@ impl Stage {
         Self::Waiting,
         Self::Running,
         Self::Asking,
+        Self::Delivering,
         Self::Answered,
         Self::Failed,
         Self::Cancelled,
@@ -55,7 +58,7 @@ impl Stage {
     }
 
     pub fn is_open(self) -> bool {
-        matches!(self, Self::Waiting | Self::Running | Self::Asking)
+        matches!(self, Self::Waiting | Self::Running | Self::Asking | Self::Delivering)
     }
 }
 
@@ -129,12 +132,14 @@ pub(crate) fn select(chosen: &str) -> String {
                     WHEN run.state IN ('running', 'cancelled') THEN run.state
                     WHEN run.state = 'error' THEN 'failed'
                     WHEN run.state != 'complete' THEN 'waiting'
-                    WHEN EXISTS (
-                        SELECT 1 FROM deliveries INDEXED BY deliveries_by_id
+                    ELSE coalesce((
+                        SELECT max(CASE WHEN deliveries.state = 'dead' THEN 'undelivered'
+                                        WHEN deliveries.state IN ('parked', 'offered')
+                                          OR deliveries.state = 'pending' AND deliveries.attempt > 0
+                                          OR deliveries.state = 'sending' AND deliveries.attempt > 1 THEN 'delivering' END)
+                        FROM deliveries INDEXED BY deliveries_by_id
                         WHERE deliveries.id BETWEEN 'dlv_' || substr(run.id, 5) AND 'dlv_' || substr(run.id, 5) || '~'
-                          AND deliveries.state = 'dead'
-                    ) THEN 'undelivered'
-                    ELSE 'answered'
+                    ), 'answered')
                 END AS stage
          FROM messages
          LEFT JOIN runs AS own ON own.key = (

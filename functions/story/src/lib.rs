@@ -5,11 +5,12 @@
 mod calls;
 mod conversation;
 mod events;
+pub mod health;
 mod status;
 mod story;
 
 pub use calls::{Call, Calls, Query, Stage, calls};
 pub use conversation::{Turn, conversation};
 pub use events::Event;
-pub use status::{Day, MOST_COUNTED, Problem, Status, status};
+pub use status::{Day, MOST_COUNTED, Status, status};
 pub use story::{Story, story};

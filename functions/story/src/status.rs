@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use hookwake_core::ids::{ConnectorId, MessageId};
 use hookwake_core::{ApiError, Context, Timestamp, params};
-use hookwake_ingress::refusals::{self, Refusal};
 use hookwake_runs::agents::{self, AgentStatus};
 use hookwake_runs::approvals::{self, Approval};
 use hookwake_runs::runners::{self, RunnerStatus};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+
+use crate::health::{self, Health, Subject};
 
 /// No count goes past it.
 pub const MOST_COUNTED: u32 = 1000;
@@ -27,8 +28,9 @@ pub struct Status {
     pub days: Vec<Day>,
     #[serde(flatten)]
     pub counts: Counts,
-    /// Connectors that are paused or do not work, and those that refused a call in the last hour.
-    pub problems: Vec<Problem>,
+    pub health: Health,
+    /// Those of `health` that are a connector's own, for clients that are older than that field.
+    problems: Vec<ConnectorProblem>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -54,10 +56,11 @@ pub struct Day {
     pub usd: f64,
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct Problem {
-    pub connector: ConnectorId,
-    pub problem: String,
+#[derive(Serialize, ToSchema)]
+#[schema(as = Problem)]
+struct ConnectorProblem {
+    connector: ConnectorId,
+    problem: String,
 }
 
 pub async fn status(cx: &Context) -> Result<Status, ApiError> {
@@ -75,30 +78,27 @@ pub async fn status(cx: &Context) -> Result<Status, ApiError> {
         count("connectors"),
     );
     let days = "SELECT day, max(sum(runs), 0) AS runs, sum(failures) AS failures, total(usd) AS usd FROM agent_days WHERE day >= :first GROUP BY day";
-    let paused = "SELECT id AS connector, 'it is paused' AS problem FROM connector_states WHERE paused_at";
-    let [counts, days, paused] = cx
-        .store()
-        .read_together([counts.as_str().into(), params!(first = first_day).bind(days), paused.into()])
-        .await?;
+    let [counts, days] =
+        cx.store().read_together([counts.as_str().into(), params!(first = first_day).bind(days)]).await?;
     let days: Vec<Day> = days.all()?;
     let day = |day| {
         days.iter().find(|known| known.day == day).cloned().unwrap_or(Day { day, runs: 0, failures: 0, usd: 0.0 })
     };
 
-    let mut problems: Vec<Problem> = paused.all()?;
-    let chats = hookwake_ingress::chat_health(cx).await?.into_iter();
-    problems.extend(chats.filter_map(|chat| Some(Problem { connector: chat.id, problem: chat.problem? })));
-    let refused = refusals::list(cx).await?.into_iter().filter(|refusal| refusal.at > cx.now() - DAY / 24).take(3);
-    problems.extend(refused.map(|Refusal { connector, status, reason, .. }| Problem {
-        connector,
-        problem: format!("it refused a call with {status}: {reason}"),
-    }));
+    let health = health::judge(cx).await?;
+    let problems = health.problems.iter().filter_map(|each| match &each.subject {
+        Subject::Connector(id) | Subject::Refusals(id) => {
+            Some(ConnectorProblem { connector: id.clone(), problem: each.problem.clone() })
+        }
+        _ => None,
+    });
     Ok(Status {
         runners: runners::list(cx).await?,
         agents: agents::list(cx).await?,
         approvals: approvals::pending(cx).await?,
         days: (0..DAYS).map(|index| day(first_day + DAY * index)).collect(),
         counts: counts.first()?.ok_or_else(|| ApiError::internal("a count gave no row"))?,
-        problems,
+        problems: problems.collect(),
+        health,
     })
 }

@@ -23,8 +23,8 @@ pub(super) fn inert(text: &str) -> String {
 pub(super) fn say_marked(before: &str, word: &str, after: &str) {
     let colour = match word {
         "answered" | "delivered" | "approved" | "sent" | "online" => Some(AnsiColor::Green),
-        "refused" | "failed" | "undelivered" | "unsent" | "denied" => Some(AnsiColor::Red),
-        "waiting" | "asking" | "quarantined" | "away" => Some(AnsiColor::Yellow),
+        "refused" | "failed" | "undelivered" | "unsent" | "denied" | "error" => Some(AnsiColor::Red),
+        "waiting" | "asking" | "delivering" | "quarantined" | "away" | "warning" => Some(AnsiColor::Yellow),
         "running" => Some(AnsiColor::Cyan),
         _ => None,
     };

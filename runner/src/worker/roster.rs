@@ -27,6 +27,9 @@ struct Seat {
     is_being_checked: bool,
     /// The last problem, until a run shows that it is gone.
     problem: Option<Unavailable>,
+    /// What the gateway is told. Unlike `problem`, it is gone once the check that found it passes.
+    reported: Option<Unavailable>,
+    last_check_failed: bool,
     rechecks: Backoff,
 }
 
@@ -45,6 +48,7 @@ impl Seat {
         if self.problem.as_ref() != Some(&problem) {
             report(name, &problem);
         }
+        self.reported = Some(problem.clone());
         self.problem = Some(problem);
         (!std::mem::replace(&mut self.is_being_checked, true)).then(|| self.rechecks.next())
     }
@@ -61,6 +65,8 @@ impl Roster {
                 running: 0,
                 is_being_checked: true,
                 problem: None,
+                reported: None,
+                last_check_failed: false,
                 rechecks,
             };
             (name.clone(), seat)
@@ -83,6 +89,7 @@ impl Roster {
     }
 
     pub(super) fn claim(&self, settings: &Settings, running: Vec<RunId>) -> Claim {
+        let unavailable = self.seats.iter().filter_map(|(name, seat)| Some((name.clone(), seat.reported.clone()?.0)));
         Claim {
             claim_id: Secret::generate("").expose().to_owned(),
             runner: settings.name.clone(),
@@ -91,6 +98,8 @@ impl Roster {
             caps: self.caps(),
             running,
             lease_seconds: settings.lease,
+            unavailable: unavailable.collect(),
+            settings_digest: Some(settings.digest.clone()),
         }
     }
 
@@ -137,6 +146,7 @@ impl Roster {
         }
         if !seat.is_being_checked && seat.problem.take().is_some() {
             tracing::info!(agent = %name, "agent works again");
+            seat.reported = None;
             seat.rechecks.reset();
         }
         None
@@ -146,6 +156,9 @@ impl Roster {
     pub(super) fn checked(&mut self, name: &AgentName, verdict: Result<(), Unavailable>) -> Option<Duration> {
         let seat = self.seats.get_mut(name)?;
         seat.is_being_checked = false;
+        if std::mem::replace(&mut seat.last_check_failed, verdict.is_err()) {
+            seat.reported = None;
+        }
         seat.set_aside(name, verdict.err()?)
     }
 }

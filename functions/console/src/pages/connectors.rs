@@ -7,13 +7,15 @@ use hookwake_core::ids::ConnectorId;
 use hookwake_core::{ApiError, PublicOrigin, Secret};
 use hookwake_ingress::automation;
 use hookwake_ingress::connector::{self, View};
+use hookwake_story::health::judge;
 use maud::{Markup, html};
 use serde_json::Value;
 
 use super::connector_form::{AUTOMATION, Form, WEBHOOK};
 use crate::actions::parse;
+use crate::health;
 use crate::layout::Section;
-use crate::parts::{self, badge, empty, link};
+use crate::parts::{self, empty, link};
 use crate::session::{Posted, Session};
 
 const SCHEMES: [(&str, &str); 15] = [
@@ -54,25 +56,15 @@ fn is_bridged(adapter: &str) -> bool {
     ["discord", "imessage"].contains(&adapter)
 }
 
-fn state(view: &View) -> Markup {
-    badge(if view.problem.is_some() {
-        "broken"
-    } else if view.paused {
-        "paused"
-    } else {
-        "ready"
-    })
-}
-
 pub(crate) async fn list(session: Session) -> Result<Response, ApiError> {
-    let all = connector::list(&session.cx).await?;
+    let (all, judged) = (connector::list(&session.cx).await?, judge(&session.cx).await?);
     let summary = |view: &View| {
         let text = |field| view.config.get(field).and_then(Value::as_str);
         let starts = text("bot")
             .map(|bot| bot.replace("bot://", "agent "))
             .or(text("automation").map(|id| format!("automation {id}")));
-        let facts =
-            [view.title.clone(), Some(text("auth").unwrap_or(&view.adapter).to_owned()), starts, view.problem.clone()];
+        let problem = judged.of_connector(&view.id).next().map(|worst| parts::plain(&worst.problem));
+        let facts = [view.title.clone(), Some(text("auth").unwrap_or(&view.adapter).to_owned()), starts, problem];
         Vec::from_iter(facts.into_iter().flatten()).join(" · ")
     };
     let content = html! {
@@ -81,7 +73,7 @@ pub(crate) async fn list(session: Session) -> Result<Response, ApiError> {
             @if all.is_empty() { (empty("There are no connectors", &html! { p { "A connector is the URL that a sender calls, and says what each call starts. Add one to begin." } })) }
             ul .rows {
                 @for view in &all {
-                    li { a .split href={ "/console/connectors/" (view.id) } { div { strong { (view.id) } p .hint { (summary(view)) } } (state(view)) } }
+                    li { a .split href={ "/console/connectors/" (view.id) } { div { strong { (view.id) } p .hint { (summary(view)) } } (health::badge_of(view, &judged)) } }
                 }
             }
         }
@@ -106,18 +98,19 @@ pub(crate) async fn edit(
     origin: Origin,
     PathId(id): PathId<ConnectorId>,
 ) -> Result<Response, ApiError> {
-    let view = connector::get(&session.cx, &id).await?;
+    let (view, judged) = (connector::get(&session.cx, &id).await?, judge(&session.cx).await?);
     let heading = html! {
         header .title.narrow {
-            div { h1 { (id) " " (state(&view)) } @if let Some(url) = url(&view, &public, &origin) { p .hint { code .copy { (url) } } } }
+            div { h1 { (id) " " (health::badge_of(&view, &judged)) } @if let Some(url) = url(&view, &public, &origin) { p .hint { code .copy { (url) } } } }
             .buttons {
                 a .button href=(link("/console/calls", &[("connector", id.as_str())])) { "Its calls" }
                 @if view.paused { (session.action("resume-connector", id.as_str(), "Resume", "")) } @else { (session.action("pause-connector", id.as_str(), "Pause", "")) }
                 (session.action("remove-connector", id.as_str(), "Remove", "danger"))
             }
         }
+        .narrow { (health::card(judged.of_connector(&id))) }
     };
-    let problem = view.problem.clone().or(view.warning.map(parts::sentence));
+    let problem = view.warning.map(parts::sentence);
     Ok(session.page(
         Section::Connectors,
         id.as_str(),

@@ -7,8 +7,9 @@ use hookwake_story::{Query, Status};
 use maud::{Markup, html};
 
 use super::{calls, chart};
+use crate::health;
 use crate::layout::Section;
-use crate::parts::{badge, count, dollars, empty, link, live_sign, sentence, time};
+use crate::parts::{badge, count, dollars, empty, live_sign, time};
 use crate::session::Session;
 
 pub(crate) async fn show(session: Session) -> Result<Response, ApiError> {
@@ -18,7 +19,7 @@ pub(crate) async fn show(session: Session) -> Result<Response, ApiError> {
         header .title { h1 { "Overview" } (live_sign()) }
         #status .stack data-live {
             @for approval in &status.approvals { (session.request(approval)) }
-            (concerns(&status))
+            (health::card(status.health.problems.iter()))
             (figures(&status))
             @if status.days.iter().any(|day| day.runs > 0) { .columns { (chart::runs(&status.days)) (chart::cost(&status.days)) } }
             .columns { (agents(&session, &status)) (runners(&status)) }
@@ -29,28 +30,6 @@ pub(crate) async fn show(session: Session) -> Result<Response, ApiError> {
         }
     };
     Ok(session.page(Section::Overview, "Overview", &content))
-}
-
-fn concerns(Status { counts, problems, agents, runners, .. }: &Status) -> Markup {
-    let mut all = Vec::new();
-    if counts.waiting > 0 && !runners.iter().any(|runner| runner.is_present) {
-        all.push(html! { "Work is waiting, and no runner is connected. Start " code { "hookwake work" } "." });
-    }
-    all.extend(
-        agents
-            .iter()
-            .filter(|agent| agent.open_runs > 0)
-            .filter_map(|agent| agent.held.as_deref())
-            .map(|held| html! { (sentence(held)) }),
-    );
-    all.extend(problems.iter().map(|each| html! { a href=(link("/console/calls", &[("connector", each.connector.as_str())])) { (each.connector) } ": " (each.problem) "." }));
-    all.extend(counts.last_undelivered.as_ref().map(|message| {
-        html! { "Deliveries that were given up: " (count(counts.dead_deliveries)) ". " a href={ "/console/calls/" (message) } { "See the latest" } "." }
-    }));
-    if counts.quarantined > 0 {
-        all.push(html! { "Messages in quarantine: " (count(counts.quarantined)) ". " a href="/console/calls?stage=quarantined" { "Look through them" } "." });
-    }
-    html! { @if !all.is_empty() { section .card.concerns { h2 { "Needs a look" } ul { @for each in all { li { (each) } } } } } }
 }
 
 fn figures(Status { counts, days, .. }: &Status) -> Markup {

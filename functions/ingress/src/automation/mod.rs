@@ -20,7 +20,7 @@ pub(crate) const SELECT: &str = "SELECT id, owner, title, agent, enabled, trigge
 #[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Automation {
     pub id: AutomationId,
-    pub(crate) owner: Owner,
+    pub owner: Owner,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
     pub agent: AgentName,
@@ -35,7 +35,7 @@ pub struct Automation {
         skip_serializing_if = "Option::is_none"
     )]
     #[schema(rename = "deliverTo")]
-    deliver_to: Option<Place>,
+    pub deliver_to: Option<Place>,
     #[serde(skip_serializing)]
     pub template: String,
 }
@@ -46,6 +46,10 @@ impl Automation {
         let missing =
             || ApiError::invalid_field("config.automation", format!("there is no automation {id}: save it first"));
         known.into_iter().find(|automation| automation.id == *id).ok_or_else(missing)
+    }
+
+    pub fn trigger_connectors(&self) -> impl Iterator<Item = &ConnectorId> {
+        self.triggers.iter().map(|trigger| &trigger.connector)
     }
 
     /// The owner rule: one person's automation never reads another person's calls.

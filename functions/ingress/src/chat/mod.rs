@@ -30,7 +30,6 @@ use serde_json::json;
 pub use bridge::BridgeApi;
 pub(crate) use bridge::router as bridge_router;
 pub use carry::carry;
-pub use state::{ChatHealth, chat_health};
 
 use crate::accept::{Arrival, DEDUPE_WINDOW, Stored};
 use crate::automation::Automation;

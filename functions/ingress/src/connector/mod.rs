@@ -7,6 +7,7 @@ mod record;
 mod save;
 mod secrets;
 mod view;
+mod wiring;
 
 use std::sync::Arc;
 

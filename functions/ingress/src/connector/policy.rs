@@ -85,11 +85,15 @@ pub async fn check_place(cx: &Context, place: &Place, owner: &Owner, field: &str
 
 impl Poster {
     pub(super) fn check(&self, place: &Place, owner: &Owner, field: &str) -> Result<(), ApiError> {
+        self.obstacle(place, owner).map_or(Ok(()), |problem| Err(ApiError::invalid_field(field, problem)))
+    }
+
+    pub(super) fn obstacle(&self, place: &Place, owner: &Owner) -> Option<String> {
         let Place { connector, channel } = place;
         let problem = match Source::named(&self.adapter).and_then(hookwake_chats::platform) {
             None => format!("the connector {connector} is not a chat"),
             Some(_) if !owner.may_start(&self.owner) => format!("the connector {connector} belongs to {}", self.owner),
-            Some(platform) if platform.is_address(place.address()) => return Ok(()),
+            Some(platform) if platform.is_address(place.address()) => return None,
             Some(_) if channel.as_str().bytes().all(|byte| byte.is_ascii_digit()) => format!(
                 "{} is not a channel of {}: a phone number starts with +, which YAML keeps only in quotes",
                 quoted(channel.as_str()),
@@ -101,6 +105,6 @@ impl Poster {
                 self.adapter
             ),
         };
-        Err(ApiError::invalid_field(field, problem))
+        Some(problem)
     }
 }

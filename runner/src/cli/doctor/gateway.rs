@@ -1,4 +1,4 @@
-//! The checks that need the gateway: its answer, the token, its clock and its chat connectors.
+//! The checks that need the gateway: its answer, the token, its clock and its own judgement.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -12,6 +12,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::finding::Finding;
+use super::health::Health;
+use super::runner::KnownRunner;
 use crate::cli::gateway::{connect, find};
 use crate::cli::service::Role;
 use crate::client::{CallError, Client};
@@ -30,6 +32,8 @@ pub(super) struct Overview {
     pub(super) agents: BTreeMap<String, NamedBy>,
     #[serde(default)]
     pub(super) truncated: bool,
+    /// An older gateway lists none.
+    pub(super) runners: Option<Vec<KnownRunner>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -38,19 +42,6 @@ pub(super) struct NamedBy {
     pub(super) connectors: Vec<String>,
     pub(super) automations: Vec<String>,
     pub(super) waiting_runs: u32,
-}
-
-#[derive(Deserialize)]
-struct Health {
-    version: Option<String>,
-    #[serde(default)]
-    connectors: BTreeMap<String, Chat>,
-}
-
-#[derive(Deserialize)]
-struct Chat {
-    state: String,
-    problem: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -73,7 +64,7 @@ pub(super) async fn examine(home: &Home, role: Role, findings: &mut Vec<Finding>
     };
     findings.push(judge_clock(asked, time, SystemClock.now()));
     findings.extend(overview.as_ref().err().and_then(judge_missing_overview));
-    findings.extend(health.connectors.iter().filter_map(|(id, chat)| judge_chat(id, chat)));
+    findings.extend(health.findings());
     overview.ok()
 }
 
@@ -160,18 +151,5 @@ fn judge_missing_overview(error: &CallError) -> Option<Finding> {
         // The token's own check has said why.
         Some(StatusCode::FORBIDDEN) => None,
         _ => Some(Finding::failed("overview", error, "see the gateway's log")),
-    }
-}
-
-fn judge_chat(id: &str, chat: &Chat) -> Option<Finding> {
-    let check = format!("chat {id}");
-    match chat.state.as_str() {
-        "ok" => Some(Finding::ok(&check, "no fault is known")),
-        "degraded" => Some(Finding::failed(
-            &check,
-            chat.problem.as_deref().unwrap_or("it is degraded"),
-            "start the runner that has its bridge, or save the connector again with a token that works",
-        )),
-        _ => None,
     }
 }

@@ -3,6 +3,8 @@
 mod agents;
 mod finding;
 mod gateway;
+mod health;
+mod runner;
 
 use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
@@ -42,6 +44,9 @@ impl Doctor {
         let settings = role.settings(home);
         let mut findings = vec![judge_settings(&settings)];
         let overview = gateway::examine(home, role, &mut findings).await;
+        if let (Ok(settings), Some(overview)) = (&settings, &overview) {
+            findings.extend(runner::judge(settings, overview));
+        }
         agents::examine(settings.as_ref().ok(), overview.as_ref(), &mut findings).await;
 
         let is_well = findings.iter().all(|finding| finding.status != Verdict::Failed);

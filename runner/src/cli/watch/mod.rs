@@ -16,7 +16,7 @@ use crate::client::Client;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Exit {
     Fine = 0,
-    /// A call started nothing; or for `status`, work waits that nothing will take.
+    /// A call started nothing; or for `status`, a fault holds up work or an answer.
     Idle = 3,
     Failed = 4,
     Cancelled = 5,
@@ -25,7 +25,7 @@ enum Exit {
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
-    /// Show the runners, the backlog, today's spending and what needs a look. Exits with 3 if work waits and no runner is there
+    /// Show the runners, the backlog, today's spending and what needs a look. Exits with 3 if a fault holds up work or an answer
     Status(Listing),
     /// List the latest calls, and follow what becomes of each
     Tail(tail::Tail),

@@ -11,7 +11,11 @@ pub(super) async fn run(client: &Client, is_json: bool) -> Result<Exit> {
     let status: Value = client.get("/admin/status").await?;
     let count = |name| status.get(name).and_then(Value::as_u64).unwrap_or(0);
     let is_present = |runner: &Value| runner.get("isPresent") == Some(&Value::Bool(true));
-    let is_stuck = count("waiting") > 0 && !items_at(&status, "/runners").iter().any(is_present);
+    let is_stuck = match text_at(&status, "/health/status") {
+        // An older gateway makes no judgement.
+        "" => count("waiting") > 0 && !items_at(&status, "/runners").iter().any(is_present),
+        condition => condition != "ok",
+    };
     let exit = if is_stuck { Exit::Idle } else { Exit::Fine };
     if is_json {
         say(format_args!("{status:#}"));
@@ -42,10 +46,7 @@ pub(super) async fn run(client: &Client, is_json: bool) -> Result<Exit> {
     let columns: [(_, &[_]); 4] =
         [("AGENT", &["/name"]), ("OPEN", &["/open"]), ("RUNS TODAY", &["/runs"]), ("SPENT TODAY", &["/usd"])];
     Listing::default().show(&agents, "agents", &columns, "No agent has run today.")?;
-    let concerns = concerns(&status);
-    if !concerns.is_empty() {
-        say(format_args!("\nNeeds a look:\n- {}", concerns.join("\n- ")));
-    }
+    show_problems(&status);
     Ok(exit)
 }
 
@@ -62,25 +63,21 @@ fn usage(agent: &Value) -> Value {
     })
 }
 
-fn concerns(status: &Value) -> Vec<String> {
-    let counted = [
-        (
-            items_at(status, "/days").last().and_then(|today| today.get("failures")),
-            "runs that failed today",
-            "tail --stage failed",
-        ),
-        (status.get("deadDeliveries"), "deliveries that were given up", "delivery list --state dead"),
-        (status.get("quarantined"), "messages in quarantine", "allowlist quarantine"),
-    ];
-    let counted = counted.into_iter().filter_map(|(count, what, command)| {
-        count?.as_u64().filter(|count| *count > 0).map(|count| format!("{what}: {count}; see `hookwake {command}`"))
-    });
-    let asking = items_at(status, "/approvals").iter().map(|request| {
-        format!("{} asks to use {}; see `hookwake approvals`", text_at(request, "/agent"), text_at(request, "/tool"))
-    });
-    let held = items_at(status, "/agents").iter().filter_map(|agent| Some(agent.get("held")?.as_str()?.to_owned()));
-    let problems = items_at(status, "/problems")
-        .iter()
-        .map(|each| format!("{}: {}", text_at(each, "/connector"), text_at(each, "/problem")));
-    asking.chain(held).chain(problems).chain(counted).collect()
+fn show_problems(status: &Value) {
+    if status.get("health").is_none() {
+        for each in items_at(status, "/problems") {
+            say(format_args!("{}: {}", text_at(each, "/connector"), text_at(each, "/problem")));
+        }
+        return say("\nThis gateway is too old to tell all that needs a look: upgrade it.");
+    }
+    let problems = items_at(status, "/health/problems");
+    if !problems.is_empty() {
+        say("\nNeeds a look:");
+    }
+    for each in problems {
+        // Some of the text is a runner's or a receiver's, which must not pass for lines of ours.
+        let [problem, remedy] = ["/problem", "/remedy"].map(|field| text_at(each, field).replace('\n', " "));
+        say_marked("", text_at(each, "/severity"), &problem);
+        say_marked("", "", &format!("-> {remedy}"));
+    }
 }

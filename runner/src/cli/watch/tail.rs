@@ -161,7 +161,7 @@ impl Seen {
             return self.refusals.insert(call.to_string());
         }
         let is_news = self.open.remove(&id).map_or(at > self.newest, |known| known != stage);
-        if ["waiting", "running", "asking"].contains(&&*stage) {
+        if ["waiting", "running", "asking", "delivering"].contains(&&*stage) {
             self.open.insert(id, stage);
         }
         if self.open.len() > MOST_FOLLOWED {

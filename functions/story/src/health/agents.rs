@@ -1,0 +1,129 @@
+//! The checks of agents: that a runner can start each, and that its work is being taken.
+
+use std::time::Duration;
+
+use hookwake_core::Context;
+use hookwake_core::ids::{AgentName, ConnectorId};
+use hookwake_core::ports::StoreError;
+use hookwake_runs::agents::{self, AgentStatus};
+use hookwake_runs::runners::{self, Availability, RunnerStatus};
+use hookwake_runs::waiting::{self, CappedConnector, NextRun};
+
+use super::{Findings, Problem, Setup, Severity, Subject};
+
+/// A run that has been ready this long is overdue. It is twice an agent's default timeout.
+const MAX_READY_TIME: Duration = Duration::from_mins(10);
+
+pub(super) async fn check(cx: &Context, setup: &Setup, findings: &mut Findings) -> Result<(), StoreError> {
+    let (runners, statuses) = (runners::list(cx).await?, agents::list_counting_to(cx, 1).await?);
+    let mut connectors_by_agent = setup.connectors_by_agent();
+    for status in &statuses {
+        connectors_by_agent.entry(status.name.clone()).or_default();
+    }
+    let busy = Vec::from_iter(statuses.iter().filter(|status| status.open_runs > 0).map(|status| &status.name));
+    let (next_runs, capped) = waiting::of_queues(cx, &busy).await?;
+
+    if runners.is_empty() && !busy.is_empty() {
+        let of_busy = busy.iter().filter_map(|agent| connectors_by_agent.get(*agent));
+        let problem =
+            Problem::error(Subject::Runners, "work waits, and no runner has connected", "start `hookwake work`");
+        findings.add(problem.affecting(of_busy.flatten().cloned().collect()));
+    }
+    for (name, connectors) in connectors_by_agent {
+        let agent = Agent { name: &name, has_work: busy.contains(&&name), connectors: &connectors };
+        let status = statuses.iter().find(|status| status.name == name);
+        let hold = status.and_then(|status| hold(status, findings));
+        let obstacle = agent.obstacle_at(&runners);
+        let next_run = next_runs.iter().find(|run| run.agent == name);
+        let stall = match next_run {
+            Some(run) if hold.is_none() && obstacle.is_none() && !runners.is_empty() => stall(run, findings),
+            _ => None,
+        };
+        for problem in [obstacle, hold, stall].into_iter().flatten() {
+            findings.add(problem.affecting(connectors.clone()));
+        }
+    }
+    for CappedConnector { connector, until } in capped {
+        findings.add(Problem::warning(
+            Subject::Connector(connector.clone()),
+            format!("a channel of the connector {connector} has had its runsPerHour, so its runs wait until {until}"),
+            "wait, or raise the connector's runsPerHour",
+        ));
+    }
+    Ok(())
+}
+
+struct Agent<'a> {
+    name: &'a AgentName,
+    has_work: bool,
+    /// Those whose calls start it.
+    connectors: &'a [ConnectorId],
+}
+
+impl Agent<'_> {
+    /// Why no runner would take its work. That is of no concern for an agent that nothing starts.
+    fn obstacle_at(&self, runners: &[RunnerStatus]) -> Option<Problem> {
+        let name = self.name;
+        let (severity, need) = match self.connectors.first() {
+            _ if self.has_work => (Severity::Error, format!("work waits for the agent {name}")),
+            Some(connector) => (Severity::Warning, format!("the connector {connector} starts the agent {name}")),
+            None => return None,
+        };
+        let (subject, cause, remedy) = match runners::availability(runners, name) {
+            Availability::Available(_) | Availability::NoRunners => return None,
+            // A laptop that is closed while there is nothing to do is no fault.
+            Availability::Away(_) if !self.has_work => return None,
+            Availability::Away(RunnerStatus { name: runner, seen_at, .. }) => (
+                Subject::Runners,
+                format!("whose runner {runner} was last seen at {seen_at}"),
+                format!("wake {runner}, or start `hookwake work` there"),
+            ),
+            Availability::Missing => (
+                Subject::Runners,
+                "which no runner has".to_owned(),
+                format!("add [agents.{name}] to a runner's hookwake.toml and restart it, or correct the name"),
+            ),
+            Availability::CannotStart(RunnerStatus { name: runner, .. }, reason) => (
+                Subject::Agent(name.clone()),
+                format!("which the runner {runner} cannot start: {reason}"),
+                format!("mend that on {runner}, and restart the runner if its hookwake.toml changes"),
+            ),
+        };
+        Some(Problem::new(severity, subject, format!("{need}, {cause}"), remedy))
+    }
+}
+
+/// A pause, a usage limit or a daily cap.
+fn hold(status: &AgentStatus, findings: &mut Findings) -> Option<Problem> {
+    let (name, held) = (&status.name, status.held.clone()?);
+    let resume = format!("run `hookwake resume agent {name}`");
+    let (problem, remedy) = if status.paused {
+        (format!("the agent {name} is paused, so its runs wait"), resume)
+    } else if status.limit_until.is_some_and(|until| !findings.has_passed(until)) {
+        (held, format!("wait, or {resume} to try sooner"))
+    } else {
+        (held, "wait, or raise the cap in hookwake.toml and restart the runner".to_owned())
+    };
+    Some(Problem::warning(Subject::Agent(name.clone()), problem, remedy))
+}
+
+/// Work that a runner should be taking and is not, for a cause that the runner has not told.
+fn stall(run: &NextRun, findings: &mut Findings) -> Option<Problem> {
+    let NextRun { agent, ready_at, .. } = run;
+    let subject = Subject::Agent(agent.clone());
+    let remedy = "run `hookwake doctor` on its runner's machine, and read the runner's log";
+    let problem = if let Some(cause) = &run.deferred_for {
+        Problem::error(subject, format!("the agent {agent} put its work off: {cause}"), remedy)
+    } else if !findings.has_passed(*ready_at + MAX_READY_TIME) {
+        return None;
+    } else if run.is_anything_running {
+        Problem::warning(
+            subject,
+            format!("work for the agent {agent} has waited behind other runs since {ready_at}"),
+            "raise `concurrency` in hookwake.toml, or add a runner",
+        )
+    } else {
+        Problem::error(subject, format!("no runner has taken the work of the agent {agent} since {ready_at}"), remedy)
+    };
+    Some(Problem { message: Some(run.id.parts().0), ..problem })
+}

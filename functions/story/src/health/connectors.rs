@@ -1,0 +1,124 @@
+//! The checks of connectors and automations: that each works, and that what it points to is there.
+
+use hookwake_core::ids::{ConnectorId, Owner};
+use hookwake_core::ports::StoreError;
+use hookwake_core::{Context, Place, Settings, Timestamp};
+use hookwake_ingress::automation::Automation;
+use hookwake_ingress::connector::View;
+use serde::Deserialize;
+
+use super::{Findings, Problem, Setup, Subject};
+
+/// What a chat connector's platform or bridge last said.
+#[derive(Deserialize)]
+struct ChatState {
+    id: ConnectorId,
+    refusal: Option<String>,
+    held_until: Option<Timestamp>,
+    problem: Option<String>,
+}
+
+pub(super) async fn check(cx: &Context, setup: &Setup, findings: &mut Findings) -> Result<(), StoreError> {
+    let [states, settings] =
+        cx.store().read_together(["SELECT * FROM connector_states".into(), Settings::query()]).await?;
+    let states: Vec<ChatState> = states.all()?;
+    for connector in &setup.connectors {
+        let state = states.iter().find(|state| state.id == connector.id);
+        findings.problems.extend(fault(connector, state, findings.now));
+        check_targets(connector, setup, findings);
+    }
+    for automation in setup.automations.iter().filter(|automation| automation.enabled) {
+        check_automation(automation, setup, findings);
+    }
+    let approvals_to = Settings::of(settings)?.approvals_to;
+    if let Some(obstacle) = approvals_to.and_then(|place| obstacle_at(&place, &Owner::host(), setup)) {
+        findings.add(Problem::error(
+            Subject::Gateway,
+            format!("requests for approval cannot be posted: {obstacle}"),
+            "mend that connector, or change the setting approvalsTo",
+        ));
+    }
+    Ok(())
+}
+
+/// The first thing that keeps the connector itself from working.
+fn fault(connector: &View, state: Option<&ChatState>, now: Timestamp) -> Option<Problem> {
+    let id = &connector.id;
+    let (problem, remedy) = if let Some(cause) = &connector.problem {
+        (format!("the connector {id} takes no calls: {cause}"), "mend that, and save it again".to_owned())
+    } else if connector.is_bridged() && state.is_none_or(|state| state.held_until <= Some(now)) {
+        (
+            format!("the connector {id} needs a bridge, and no runner holds it"),
+            format!("start the runner that has it, or add [bridges.{id}] to a runner's hookwake.toml"),
+        )
+    } else if let Some(cause) = &state?.problem {
+        (format!("the bridge of the connector {id} has a fault: {cause}"), "mend that on its runner".to_owned())
+    } else {
+        let refusal = state?.refusal.as_ref()?;
+        (
+            format!("the token of the connector {id} was refused: {refusal}"),
+            "give it a token that works and may post there".to_owned(),
+        )
+    };
+    Some(Problem::error(Subject::Connector(id.clone()), problem, remedy))
+}
+
+/// Checks that a connector's calls start something, and that the answers have somewhere to go.
+fn check_targets(connector: &View, setup: &Setup, findings: &mut Findings) {
+    let id = &connector.id;
+    let subject = || Subject::Connector(id.clone());
+    if let Some(obstacle) = connector.deliver_to().and_then(|place| obstacle_at(&place, &connector.owner, setup)) {
+        findings.add(Problem::error(
+            subject(),
+            format!("the answers of the connector {id} cannot be posted: {obstacle}"),
+            format!("mend that connector, or change the deliverTo of {id}"),
+        ));
+    }
+    if connector.paused {
+        findings.add(Problem::warning(
+            subject(),
+            format!("the connector {id} is paused, so its runs wait"),
+            format!("run `hookwake resume connector {id}`"),
+        ));
+    }
+    let automations = Vec::from_iter(setup.automations_of(connector));
+    if let Some(Automation { id: automation, .. }) = automations.first()
+        && automations.iter().all(|automation| !automation.enabled)
+    {
+        findings.add(Problem::warning(
+            subject(),
+            format!("the connector {id} starts nothing, since the automation {automation} is not enabled"),
+            format!("set `enabled: true` in {automation}"),
+        ));
+    }
+}
+
+fn check_automation(automation: &Automation, setup: &Setup, findings: &mut Findings) {
+    let id = &automation.id;
+    let subject = || Subject::Automation(id.clone());
+    let starters = setup.connectors_of(automation);
+    for connector in automation.trigger_connectors().filter(|connector| !starters.contains(connector)) {
+        let cause = if setup.connector(connector).is_some() { "starts something else" } else { "is gone" };
+        findings.add(Problem::warning(
+            subject(),
+            format!("a trigger of the automation {id} never fires, since its connector {connector} {cause}"),
+            "point the trigger at a webhook that names no bot or automation, or remove it",
+        ));
+    }
+    if let Some(obstacle) = automation.deliver_to.as_ref().and_then(|to| obstacle_at(to, &automation.owner, setup)) {
+        let problem = Problem::error(
+            subject(),
+            format!("the answers of the automation {id} cannot be posted: {obstacle}"),
+            format!("mend that connector, or change the deliverTo of {id}"),
+        );
+        findings.add(problem.affecting(starters));
+    }
+}
+
+/// Why something of `owner` cannot post to `place`. It could when it was saved.
+fn obstacle_at(place: &Place, owner: &Owner, setup: &Setup) -> Option<String> {
+    match setup.connector(&place.connector) {
+        Some(poster) => poster.obstacle_to_posting(place, owner),
+        None => Some(format!("there is no connector {}", place.connector)),
+    }
+}

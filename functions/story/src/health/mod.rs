@@ -1,0 +1,84 @@
+//! The one judgement of health, which the console, `status`, `doctor` and `/healthz` all show.
+//!
+//! Whatever keeps work from running or an answer from arriving is a [`Problem`]. Each file here checks
+//! one area. A check only reads, and reads a bounded number of rows.
+
+mod agents;
+mod connectors;
+mod deliveries;
+mod leftovers;
+mod problem;
+mod setup;
+mod store;
+
+use hookwake_core::ids::ConnectorId;
+use hookwake_core::ports::StoreError;
+use hookwake_core::{Context, Timestamp};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+pub use problem::{Problem, Severity, Subject};
+use setup::Setup;
+
+#[derive(Clone, Serialize, ToSchema)]
+#[schema(as = HealthJudgement)]
+pub struct Health {
+    pub status: Condition,
+    /// Errors come first.
+    pub problems: Vec<Problem>,
+    /// When the judgement will change though nothing is written to the store.
+    #[serde(skip)]
+    pub expires_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[schema(as = HealthCondition)]
+pub enum Condition {
+    Ok,
+    /// At least one problem is an error.
+    Degraded,
+}
+
+impl Health {
+    /// The problems that affect a connector's calls, errors first.
+    pub fn of_connector<'a>(&'a self, id: &'a ConnectorId) -> impl Iterator<Item = &'a Problem> {
+        self.problems.iter().filter(move |problem| problem.connectors.contains(id))
+    }
+}
+
+pub async fn judge(cx: &Context) -> Result<Health, StoreError> {
+    let setup = Setup::read(cx).await?;
+    let mut findings = Findings { now: cx.now(), problems: Vec::new(), expires_at: None };
+    store::check(cx, &mut findings).await?;
+    connectors::check(cx, &setup, &mut findings).await?;
+    agents::check(cx, &setup, &mut findings).await?;
+    deliveries::check(cx, &mut findings).await?;
+    leftovers::check(cx, &mut findings).await?;
+
+    let Findings { mut problems, expires_at, .. } = findings;
+    problems.sort_by_key(|problem| problem.severity);
+    let has_error = problems.iter().any(|problem| problem.severity == Severity::Error);
+    Ok(Health { status: if has_error { Condition::Degraded } else { Condition::Ok }, problems, expires_at })
+}
+
+/// What the checks have found so far.
+struct Findings {
+    now: Timestamp,
+    problems: Vec<Problem>,
+    expires_at: Option<Timestamp>,
+}
+
+impl Findings {
+    fn add(&mut self, problem: Problem) {
+        self.problems.push(problem);
+    }
+
+    /// Checks compare times through this, so that an open page looks again when the answer changes.
+    fn has_passed(&mut self, time: Timestamp) -> bool {
+        if time > self.now {
+            self.expires_at = self.expires_at.into_iter().chain([time]).min();
+        }
+        time <= self.now
+    }
+}

@@ -1,0 +1,47 @@
+//! The connectors and automations, and which starts which.
+
+use std::collections::BTreeMap;
+
+use hookwake_core::Context;
+use hookwake_core::ids::{AgentName, ConnectorId};
+use hookwake_core::ports::StoreError;
+use hookwake_ingress::automation::{self, Automation};
+use hookwake_ingress::connector::{self, View};
+
+pub(super) struct Setup {
+    pub(super) connectors: Vec<View>,
+    pub(super) automations: Vec<Automation>,
+}
+
+impl Setup {
+    pub(super) async fn read(cx: &Context) -> Result<Self, StoreError> {
+        Ok(Self { connectors: connector::list(cx).await?, automations: automation::list(cx).await? })
+    }
+
+    pub(super) fn connector(&self, id: &ConnectorId) -> Option<&View> {
+        self.connectors.iter().find(|connector| connector.id == *id)
+    }
+
+    /// The automations that a connector's calls can start, enabled or not.
+    pub(super) fn automations_of<'a>(&'a self, connector: &'a View) -> impl Iterator<Item = &'a Automation> {
+        self.automations.iter().filter(|automation| connector.can_start(automation))
+    }
+
+    pub(super) fn connectors_of(&self, automation: &Automation) -> Vec<ConnectorId> {
+        let starters = self.connectors.iter().filter(|connector| connector.can_start(automation));
+        starters.map(|connector| connector.id.clone()).collect()
+    }
+
+    /// Each agent that a call can start, with the connectors whose calls do.
+    pub(super) fn connectors_by_agent(&self) -> BTreeMap<AgentName, Vec<ConnectorId>> {
+        let mut by_agent = BTreeMap::<_, Vec<_>>::new();
+        for connector in &self.connectors {
+            let enabled = self.automations_of(connector).filter(|automation| automation.enabled);
+            for agent in enabled.map(|automation| automation.agent.clone()).chain(connector.agent()) {
+                by_agent.entry(agent).or_default().push(connector.id.clone());
+            }
+        }
+        by_agent.values_mut().for_each(Vec::dedup);
+        by_agent
+    }
+}
