@@ -13,10 +13,10 @@ use tokio_tungstenite::tungstenite::handshake::client::generate_key;
 use tokio_tungstenite::tungstenite::protocol::Role;
 
 use crate::backoff::Backoff;
-use crate::client::{CallError, Client};
+use crate::client::{CallError, Client, PATIENCE};
 use crate::moment::{Moment, within};
 
-/// A ring can be lost, so a runner on the socket claims this often anyway.
+/// A ring can be lost, so a runner on the socket asks this often anyway.
 const LONGEST_SILENCE: Duration = Duration::from_secs(120);
 /// How late an answer may be before its connection counts as dead, at most.
 const LONGEST_DELAY: Duration = Duration::from_secs(10);
@@ -53,9 +53,15 @@ impl Wake {
     /// It may be dropped at any point, and may return for nothing.
     pub(crate) async fn wait(&mut self, wait: Wait) -> Result<(), CallError> {
         let delay = self.poll.min(LONGEST_DELAY);
-        if let Some(socket) = &mut self.socket {
-            match socket.next_ring(wait.runner, self.poll, delay).await {
-                Some(()) => self.tries.reset(),
+        while let Some(socket) = &mut self.socket {
+            match socket.next_ring(wait.runner.clone(), self.poll, delay).await {
+                Some(has_rung) => {
+                    self.tries.reset();
+                    // After a silence, asking costs the store far less than a claim would.
+                    if !has_rung && !self.client.post::<Waited>(&self.path, &wait, PATIENCE).await?.ready {
+                        continue;
+                    }
+                }
                 None => self.socket = None,
             }
             return Ok(());
@@ -90,8 +96,8 @@ impl Socket {
         Ok(Self { stream, opened: Moment::now(), named_at: None })
     }
 
-    /// `None` if the socket is dead. Cloudflare answers pings by itself, at no charge.
-    async fn next_ring(&mut self, runner: Option<String>, ping_every: Duration, delay: Duration) -> Option<()> {
+    /// Whether a ring came, or `None` if the socket is dead. Cloudflare answers pings by itself, at no charge.
+    async fn next_ring(&mut self, runner: Option<String>, ping_every: Duration, delay: Duration) -> Option<bool> {
         // This is how the gateway knows who is there, without a write.
         if let Some(name) = runner.filter(|_| self.named_at.is_none_or(|at| at.elapsed() >= LONGEST_SILENCE / 2)) {
             self.stream.send(Message::text(name)).await.ok()?;
@@ -112,9 +118,9 @@ impl Socket {
                 while let Some(piled) = self.stream.next().now_or_never() {
                     piled?.ok()?;
                 }
-                break;
+                return Some(true);
             }
         }
-        Some(())
+        Some(false)
     }
 }

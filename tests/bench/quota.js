@@ -37,12 +37,12 @@ async function measure(what, times, call) {
   }
   const after = await meter();
   const each = (name) => ((after[name] - before[name]) / times).toFixed(1);
-  console.log(`| ${what} | ${each("rowsWritten")} | ${each("requests")} |`);
+  console.log(`| ${what} | ${each("rowsRead")} | ${each("rowsWritten")} | ${each("requests")} |`);
 }
 
 await finished(() => bot.say("opens the thread"));
 await pause(500);
-console.log("| Call | Rows written | Requests to the Worker and the bell |");
+console.log("| Call | Rows read | Rows written | Requests to the Worker and the bell |");
 await measure("Starts an automation", 10, () => finished(() => push(hook)));
 await measure("The same, with a body in KV", 10, () => finished(() => push(hook, { pad: "x".repeat(300_000) })));
 await measure("Continues a thread", 10, () => finished(() => bot.say("x")));

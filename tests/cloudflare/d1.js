@@ -8,7 +8,11 @@ const LONGEST_SQL = 100_000;
 // that reading a new store would only need a second request to finish migrating.
 const MOST_QUERIES = 50;
 
-export const meter = { requests: 0, rowsWritten: 0 };
+export const meter = { requests: 0, rowsRead: 0, rowsWritten: 0 };
+
+/** While `statements` is a list, each that runs is added to it, with its invocation and its cost. */
+export const recorder = { statements: undefined };
+let invocations = 0;
 
 /** Each is `{ sql, message, times, afterCommit }`, and hits batches that contain `sql`. With no message it only counts. */
 export const faults = [];
@@ -28,8 +32,9 @@ function enforce(what, amount, limit) {
 export class D1Database {
   queries = 0;
 
-  constructor(real) {
+  constructor(real, cause) {
     this.real = real;
+    this.invocation = { number: ++invocations, cause };
   }
 
   prepare(sql) {
@@ -49,8 +54,11 @@ export class D1Database {
     if (fault?.message && !fault.afterCommit) throw new Error(`D1_ERROR: ${fault.message}`);
 
     const results = await this.real.batch(statements.map(({ sql, values }) => this.real.prepare(sql).bind(...values)));
-    for (const { meta, results: rows } of results) {
+    for (const [index, { meta, results: rows }] of results.entries()) {
+      meter.rowsRead += meta.rows_read;
       meter.rowsWritten += meta.rows_written;
+      const { sql } = statements[index];
+      recorder.statements?.push({ ...this.invocation, sql, read: meta.rows_read, written: meta.rows_written });
       for (const row of rows) enforce("bytes in a row", sizeOf(Object.values(row)), LARGEST_ROW);
     }
     if (fault?.message) throw new Error(`D1_ERROR: ${fault.message}`);

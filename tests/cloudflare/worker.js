@@ -1,32 +1,35 @@
 // The built Worker, on a D1 that keeps the real limits. With HOOKWAKE_TEST_CONTROLS, tests can
-// also read the meter, plant faults and fire the cron under /test-controls.
+// also read the meter, record statements, fill the store, plant faults and fire the cron under /test-controls.
 import Gateway, { Belfry as BuiltBelfry } from "../../functions/hosts/cloudflare/build/index.js";
-import { D1Database, faults, meter } from "./d1.js";
+import { D1Database, faults, meter, recorder } from "./d1.js";
 import { asAtCloudflare } from "./front.js";
 
 let bellIsBroken = false;
 
-const limited = (env) => ({ ...env, DB: new D1Database(env.DB) });
+const limited = (env, cause) => ({ ...env, DB: new D1Database(env.DB, cause) });
 
 async function control(request, env, ctx) {
-  const { faults: planted, breakBell, cron } = await request.json();
+  const { faults: planted, breakBell, cron, sql, record } = await request.json();
+  if (sql) await env.DB.batch(sql.map((statement) => env.DB.prepare(statement)));
+  if (record !== undefined) recorder.statements = record ? [] : undefined;
   if (planted) faults.splice(0, faults.length, ...planted);
   bellIsBroken = breakBell ?? bellIsBroken;
-  if (cron) await new Gateway(ctx, limited(env)).scheduled({ cron, scheduledTime: Date.now() });
-  return Response.json({ ...meter, faults });
+  if (cron) await new Gateway(ctx, limited(env, "cron")).scheduled({ cron, scheduledTime: Date.now() });
+  return Response.json({ ...meter, ...recorder, faults });
 }
 
 export default {
   fetch(request, env, ctx) {
     if (env.HOOKWAKE_TEST_CONTROLS && request.url.endsWith("/test-controls")) return control(request, env, ctx);
     meter.requests += 1;
-    return asAtCloudflare(request, (forwarded) => new Gateway(ctx, limited(env)).fetch(forwarded));
+    const { pathname } = new URL(request.url);
+    return asAtCloudflare(request, (forwarded) => new Gateway(ctx, limited(env, pathname)).fetch(forwarded));
   },
 };
 
 export class Belfry {
   constructor(state, env) {
-    this.anew = () => new BuiltBelfry(state, limited(env));
+    this.anew = () => new BuiltBelfry(state, limited(env, "bell"));
     this.built = this.anew();
   }
 

@@ -46,6 +46,7 @@ test("a mistyped agent is a warning, and an error once work waits for it", async
   const bot = await gateway.bot({ bot: "bot://reveiwer" });
   await health.shows("warning", /starts the agent reveiwer, which no runner has/, /add \[agents.reveiwer\]/);
   assert.equal(await health.stateOf(bot), "warning");
+  assert.match((await health.command("connector list")).stdout, RegExp(`${bot.id} .*which no runner has`));
 
   const message = await bot.say("hello");
   await health.shows("error", /work waits for the agent reveiwer, which no runner has/, /correct the name/);

@@ -7,9 +7,10 @@ use hookwake_core::extract::{JsonBody, PathId, QueryParams};
 use hookwake_core::ids::{ConnectorId, MessageId};
 use hookwake_core::{ApiError, Context, limits};
 use hookwake_ingress::rehearsal::{self, Rehearsal, TestCall};
+use hookwake_story::revision::{self, Revision};
 use hookwake_story::{Calls, Query, Status, Story};
-use serde::Deserialize;
-use utoipa::IntoParams;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 
 const TEST_CALL_BYTES: usize = 8 * limits::MIB;
 
@@ -29,6 +30,25 @@ pub(crate) struct Manner {
     dry_run: bool,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(crate) struct Following {
+    /// For a client that asks again and again: the last answer's `revision`, or at first any other text.
+    revision: Option<String>,
+}
+
+#[derive(Default, Serialize, ToSchema)]
+pub(crate) struct FollowedCalls {
+    #[serde(flatten)]
+    calls: Calls,
+    /// Only if one was given, and the store bills its reads.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    revision: Option<String>,
+    /// No call was read: nothing is new since `revision`, or the client has read its share for now.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    unchanged: bool,
+}
+
 /// Get the runners, the backlog, the spending and what needs a look
 #[utoipa::path(get, path = "/admin/status", responses((status = 200, body = Status)))]
 pub(crate) async fn status(cx: Context) -> Result<Json<Status>, ApiError> {
@@ -36,9 +56,28 @@ pub(crate) async fn status(cx: Context) -> Result<Json<Status>, ApiError> {
 }
 
 /// List calls with how far each has come, and a sample of those that were refused
-#[utoipa::path(get, path = "/admin/calls", operation_id = "list_calls", params(Query), responses((status = 200, body = Calls)))]
-pub(crate) async fn list(cx: Context, QueryParams(query): QueryParams<Query>) -> Result<Json<Calls>, ApiError> {
-    hookwake_story::calls(&cx, &query).await.map(Json)
+#[utoipa::path(get, path = "/admin/calls", operation_id = "list_calls", params(Query, Following),
+    responses((status = 200, body = FollowedCalls)))]
+pub(crate) async fn list(
+    cx: Context,
+    QueryParams(query): QueryParams<Query>,
+    QueryParams(following): QueryParams<Following>,
+) -> Result<Json<FollowedCalls>, ApiError> {
+    let Some(given) = following.revision else {
+        return Ok(Json(FollowedCalls {
+            calls: hookwake_story::calls(&cx, &query).await?,
+            ..FollowedCalls::default()
+        }));
+    };
+    let known = Revision::parse(&given);
+    let must_wait = known.as_ref().is_some_and(|known| known.is_over_budget(cx.now()));
+    let reading = if must_wait { None } else { revision::look(&cx, known.as_ref()).await? };
+    let Some(reading) = reading else {
+        return Ok(Json(FollowedCalls { revision: Some(given), unchanged: true, ..FollowedCalls::default() }));
+    };
+    let calls = hookwake_story::calls(&cx, &query).await?;
+    let revision = reading.finish(&cx, None).as_ref().map(Revision::to_string);
+    Ok(Json(FollowedCalls { calls, revision, unchanged: false }))
 }
 
 /// Get a call's story

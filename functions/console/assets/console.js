@@ -27,21 +27,43 @@ function showTimes() {
 }
 
 const liveParts = () => [...document.querySelectorAll("[data-live]")];
+/** @param {Document} page */
+const takeRevision = (page) => {
+  const sign = page.getElementById("live-sign");
+  const taken = sign?.dataset.revision;
+  sign?.removeAttribute("data-revision");
+  return taken;
+};
+/** Sent with each look, so that one which finds nothing new costs the store next to nothing. */
+let revision = takeRevision(document);
 /** As the gateway sent them, before their times were rewritten. */
 const shown = new Map(liveParts().map((part) => [part.id, part.outerHTML]));
+/** @type {Document | undefined} The page as it last came, which may have parts that are not shown yet. */
+let latest;
+/** How the last look went, in the sign's words. */
+let outcome = "Live";
 let pause = SHORTEST_PAUSE_MS;
 let lastActive = Date.now();
 let isLooking = false;
 const isWatched = () => liveParts().length > 0 && !document.hidden && Date.now() - lastActive < ABSENCE_MS;
 
-/** @returns {Promise<boolean>} whether anything changed */
-async function refresh() {
-  const response = await fetch(location.href);
+/** @returns {Promise<string>} the outcome */
+async function fetchLatest() {
+  const response = await fetch(location.href, { headers: revision ? { "hookwake-revision": revision } : {} });
   if (response.redirected) location.reload();
-  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (response.status === 429) return "Slowed";
+  if (response.status === 200) {
+    latest = new DOMParser().parseFromString(await response.text(), "text/html");
+    revision = takeRevision(latest);
+  }
+  return response.ok ? "Live" : "Offline";
+}
+
+/** @returns {boolean} whether anything changed */
+function showLatest() {
   let hasChanged = false;
   for (const part of liveParts()) {
-    const fresh = page.getElementById(part.id);
+    const fresh = latest?.getElementById(part.id);
     // A button must not move or change under someone who is about to press it.
     const isInUse = part.querySelector(":focus-visible, .ask:hover") || !getSelection()?.isCollapsed;
     if (!fresh || fresh.outerHTML === shown.get(part.id) || isInUse) continue;
@@ -57,8 +79,8 @@ function show() {
   const sign = document.getElementById("live-sign");
   if (!sign) return;
   sign.hidden = liveParts().length === 0;
-  sign.textContent = isLooking ? "Live" : "Paused";
-  sign.classList.toggle("paused", !isLooking);
+  sign.textContent = isLooking ? outcome : "Paused";
+  sign.classList.toggle("paused", sign.textContent !== "Live");
 }
 
 async function look() {
@@ -68,7 +90,8 @@ async function look() {
   while (isWatched()) {
     await new Promise((resolve) => setTimeout(resolve, pause));
     if (!isWatched()) break;
-    const hasChanged = await refresh().catch(() => false);
+    outcome = await fetchLatest().catch(() => "Offline");
+    const hasChanged = showLatest();
     pause = hasChanged ? Math.max(SHORTEST_PAUSE_MS, pause / 2) : Math.min(LONGEST_PAUSE_MS, pause * 1.3);
     show();
   }

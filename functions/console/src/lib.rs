@@ -7,6 +7,7 @@ mod assets;
 mod health;
 mod json;
 mod layout;
+mod live;
 mod pages;
 mod parts;
 mod session;

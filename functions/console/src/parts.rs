@@ -105,11 +105,6 @@ pub(crate) fn prompt(prompt: &Prompt) -> Markup {
     }
 }
 
-/// Says that the page keeps itself up to date, in the elements with `data-live`.
-pub(crate) fn live_sign() -> Markup {
-    html! { span #live-sign .live hidden { "Live" } }
-}
-
 impl Session {
     /// A button that does something to `id`, and comes back here.
     pub(crate) fn action(&self, action: &str, id: &str, label: &str, class: &str) -> Markup {

@@ -124,6 +124,10 @@ impl ApiError {
         self.0.status
     }
 
+    pub fn code(&self) -> &'static str {
+        self.0.code
+    }
+
     pub fn envelope(&self) -> Map<String, Value> {
         let Refusal { code, message, details, .. } = &*self.0;
         Map::from_iter([("error".to_owned(), json!({ "code": code, "message": message, "details": details }))])

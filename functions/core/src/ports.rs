@@ -58,6 +58,11 @@ pub trait Sql: Send + Sync {
     /// As [`Self::write`], for statements that change nothing.
     async fn read(&self, batch: Arc<[Statement]>) -> Result<Vec<Rows>, StoreError>;
 
+    /// How many rows this request's reads have cost so far, if the store bills them.
+    fn rows_read(&self) -> Option<u32> {
+        None
+    }
+
     /// The bytes in use. Deleting rows lowers it, though a file keeps its length.
     async fn size(&self) -> Result<u64, StoreError> {
         let pages_in_use = "SELECT (page_count - freelist_count) * page_size AS bytes

@@ -52,6 +52,11 @@ impl Store<'_> {
         written
     }
 
+    /// What this request's reads have cost so far, if the store bills them.
+    pub fn rows_read(&self) -> Option<u32> {
+        self.ports.sql.rows_read()
+    }
+
     /// In bytes.
     pub async fn size(&self) -> Result<u64, StoreError> {
         self.ports.sql.size().await

@@ -79,7 +79,7 @@ pub struct Attempt {
 }
 
 /// Of AMC's pushes.
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 pub struct Backlog {
     pending: u32,
     dead: u32,

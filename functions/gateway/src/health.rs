@@ -1,6 +1,7 @@
 //! `GET /healthz`: two contracts share it, one open and one behind a token.
 
 use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
 
 use axum::Json;
 use axum::http::HeaderMap;
@@ -11,10 +12,15 @@ use hookwake_core::message::Source;
 use hookwake_core::{ApiError, Context, Timestamp};
 use hookwake_delivery::Backlog;
 use hookwake_story::health::{self, Condition, Problem, Severity, Subject};
+use hookwake_story::revision::{self, Revision};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-#[derive(Serialize, ToSchema)]
+/// A monitor keeps no revision, so this instance keeps the last full report for it. Only a store that bills its
+/// reads gives revisions.
+static LAST_REPORT: Mutex<Option<(Revision, Health)>> = Mutex::new(None);
+
+#[derive(Clone, Serialize, ToSchema)]
 pub(crate) struct Health {
     /// Only an admin or a runner is ever told `degraded`.
     status: Condition,
@@ -55,31 +61,47 @@ pub(crate) async fn report(
     caller: Result<Caller, ApiError>,
 ) -> Result<Json<Health>, ApiError> {
     let caller = headers.contains_key(AUTHORIZATION).then_some(caller).transpose()?;
-    let open = Health {
+    Ok(Json(match caller {
+        None | Some(Caller::Run(_)) => open_report(&cx).await?,
+        // In AMC's contract `status` is always `ok`, and an inbox client has no business with runners.
+        Some(Caller::Inbox) => Health { status: Condition::Ok, problems: None, ..full_report(&cx).await? },
+        Some(Caller::Admin | Caller::Runner) => full_report(&cx).await?,
+    }))
+}
+
+async fn open_report(cx: &Context) -> Result<Health, ApiError> {
+    Ok(Health {
         status: Condition::Ok,
-        active_channels: hookwake_runs::active_channels(&cx).await?,
+        active_channels: hookwake_runs::active_channels(cx).await?,
         version: None,
         uptime_seconds: None,
         connectors: None,
         webhook_queue: None,
         problems: None,
+    })
+}
+
+async fn full_report(cx: &Context) -> Result<Health, ApiError> {
+    let uptime_seconds = Some(cx.uptime().as_secs());
+    let (known, last) = LAST_REPORT.lock().unwrap_or_else(PoisonError::into_inner).clone().unzip();
+    let reading = match (revision::look(cx, known.as_ref()).await?, last) {
+        (None, Some(last)) => return Ok(Health { uptime_seconds, ..last }),
+        (reading, _) => reading,
     };
-    let is_operator = match caller {
-        None | Some(Caller::Run(_)) => return Ok(Json(open)),
-        // In AMC's contract `status` is always `ok`, and an inbox client has no business with runners.
-        Some(Caller::Inbox) => false,
-        Some(Caller::Admin | Caller::Runner) => true,
-    };
-    let judged = health::judge(&cx).await?;
-    Ok(Json(Health {
-        status: if is_operator { judged.status } else { Condition::Ok },
+    let judged = health::judge(cx).await?;
+    let report = Health {
+        status: judged.status,
         version: Some(env!("CARGO_PKG_VERSION")),
-        uptime_seconds: Some(cx.uptime().as_secs()),
-        connectors: Some(platforms(&cx, &judged.problems).await?),
-        webhook_queue: hookwake_delivery::backlog(&cx).await?,
-        problems: is_operator.then_some(judged.problems),
-        ..open
-    }))
+        uptime_seconds,
+        connectors: Some(platforms(cx, &judged.problems).await?),
+        webhook_queue: hookwake_delivery::backlog(cx).await?,
+        problems: Some(judged.problems),
+        ..open_report(cx).await?
+    };
+    if let Some(revision) = reading.and_then(|reading| reading.finish(cx, judged.expires_at)) {
+        *LAST_REPORT.lock().unwrap_or_else(PoisonError::into_inner) = Some((revision, report.clone()));
+    }
+    Ok(report)
 }
 
 async fn platforms(cx: &Context, problems: &[Problem]) -> Result<BTreeMap<String, Platform>, ApiError> {
@@ -94,10 +116,10 @@ async fn platforms(cx: &Context, problems: &[Problem]) -> Result<BTreeMap<String
         if chats.is_empty() && !AMCS.contains(&source) {
             continue;
         }
-        let heard = hookwake_messages::last_heard_from(cx, source).await?;
+        let heard = hookwake_messages::last_heard_from(cx, source, &chats).await?;
         let platform = |id: &ConnectorId| Platform {
             state: if fault_of(id).is_some() { "degraded" } else { "ok" },
-            last_message_at: heard.get(id).copied(),
+            last_message_at: heard.by_connector.get(id).copied().flatten(),
             problem: fault_of(id).map(|fault| format!("{}: {}", fault.problem, fault.remedy)),
         };
         for id in &chats {
@@ -107,7 +129,7 @@ async fn platforms(cx: &Context, problems: &[Problem]) -> Result<BTreeMap<String
         if AMCS.contains(&source) && chats.iter().all(|id| id.as_str() != source.name()) {
             let disabled = Platform { state: "disabled", last_message_at: None, problem: None };
             let best = chats.iter().min_by_key(|id| fault_of(id).is_some()).map_or(disabled, |id| platform(id));
-            all.insert(source.name().to_owned(), Platform { last_message_at: heard.values().max().copied(), ..best });
+            all.insert(source.name().to_owned(), Platform { last_message_at: heard.on_platform, ..best });
         }
     }
     Ok(all)

@@ -25,7 +25,8 @@ pub struct Refusal {
 pub(crate) async fn note(cx: &Context, connector: &ConnectorId, error: &ApiError) {
     // A caller chooses an unknown id, and can vary a message, but not a proof's cause.
     let kind = match error.status() {
-        status if !status.is_client_error() => return,
+        // Other errors of ours may be the store's own, which could not note them.
+        status if !status.is_client_error() && error.code() != "QUEUE_FULL" => return,
         StatusCode::NOT_FOUND => "unknown".to_owned(),
         status => format!("{connector} {} {}", status.as_u16(), head(error.cause().unwrap_or_default(), 48)),
     };

@@ -16,7 +16,7 @@ use axum::routing::{get, post};
 use hookwake_core::ApiError;
 use utoipa::OpenApi;
 
-pub use lookup::{has_history, last_heard_from};
+pub use lookup::{LastHeard, has_history, last_heard_from};
 pub use push::push_letter;
 pub use quarantine::release;
 pub use reader::AGENT_ID;

@@ -106,18 +106,30 @@ impl Around {
     }
 }
 
-/// When each connector's last message entered the inbox, among a chat platform's last 1,000.
-pub async fn last_heard_from(cx: &Context, platform: Source) -> Result<BTreeMap<ConnectorId, Timestamp>, StoreError> {
-    let last = params!(source = platform).bind(&format!(
-        "SELECT json_group_object(connector, date) FROM (
-             SELECT connector, date, max(seq) FROM (
-                 SELECT connector, seq, {DATE} AS date FROM messages INDEXED BY messages_inbox
-                 WHERE {IN_INBOX} AND source = :source ORDER BY seq DESC LIMIT 1000
-             ) GROUP BY connector
-         )"
+/// When the last message entered the inbox.
+#[derive(Default, Deserialize)]
+pub struct LastHeard {
+    pub on_platform: Option<Timestamp>,
+    /// Among the platform's last 1,000 messages.
+    #[serde(deserialize_with = "hookwake_core::sql::json_column")]
+    pub by_connector: BTreeMap<ConnectorId, Option<Timestamp>>,
+}
+
+pub async fn last_heard_from(
+    cx: &Context,
+    platform: Source,
+    connectors: &[&ConnectorId],
+) -> Result<LastHeard, StoreError> {
+    let recent = format!(
+        "SELECT connector, {DATE} AS date FROM messages INDEXED BY messages_inbox WHERE {IN_INBOX} AND source = :source"
+    );
+    // The mention of `value` keeps SQLite from reading all 1,000 ahead, so each search stops at its first hit.
+    let last = params!(source = platform, connectors = connectors).bind(&format!(
+        "SELECT (SELECT date FROM ({recent} ORDER BY seq DESC LIMIT 1)) AS on_platform, json_group_object(value, (
+             SELECT date FROM ({recent} AND value IS NOT NULL ORDER BY seq DESC LIMIT 1000) WHERE connector = value LIMIT 1
+         )) AS by_connector FROM json_each(:connectors)"
     ));
-    serde_json::from_str(&cx.store().read(last).await?.value::<String>()?.unwrap_or_default())
-        .map_err(StoreError::failed)
+    Ok(cx.store().read(last).await?.first()?.unwrap_or_default())
 }
 
 /// Whether a channel has had a message that was accepted.

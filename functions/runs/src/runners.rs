@@ -1,6 +1,6 @@
 //! Which runners there are, and when each was last heard of. An idle one must cost next to nothing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use hookwake_core::ids::AgentName;
@@ -94,6 +94,21 @@ pub async fn note(cx: &Context, name: &str, at: Timestamp) -> Result<(), StoreEr
     cx.store().write(vec![note]).await.map(|[]| ())
 }
 
+/// A runner that has not been seen since then is away.
+fn present_since(cx: &Context) -> Timestamp {
+    cx.now() - precision(cx) - SLACK
+}
+
+/// The names of those that are not away. It reads no row of the others.
+pub async fn present(cx: &Context) -> Result<BTreeSet<String>, StoreError> {
+    let since = present_since(cx);
+    let noted =
+        params!(since = since).bind("SELECT name FROM runners INDEXED BY runners_by_seen_at WHERE seen_at >= :since");
+    let noted: Vec<String> = cx.store().read(noted).await?.column()?;
+    let listening = cx.bell().listeners().await.into_iter().filter(|(_, at)| *at >= since);
+    Ok(listening.map(|(name, _)| name).chain(noted).collect())
+}
+
 /// The last seen comes first.
 pub async fn list(cx: &Context) -> Result<Vec<RunnerStatus>, StoreError> {
     let mut all: Vec<RunnerStatus> =
@@ -102,7 +117,7 @@ pub async fn list(cx: &Context) -> Result<Vec<RunnerStatus>, StoreError> {
     for runner in &mut all {
         let heard = listening.iter().filter(|(name, _)| *name == runner.name).map(|(_, at)| *at);
         runner.seen_at = heard.fold(runner.seen_at, Timestamp::max);
-        runner.is_present = cx.now() <= runner.seen_at + precision(cx) + SLACK;
+        runner.is_present = runner.seen_at >= present_since(cx);
     }
     all.sort_by_key(|runner| std::cmp::Reverse(runner.seen_at));
     Ok(all)

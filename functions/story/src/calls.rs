@@ -60,6 +60,27 @@ impl Stage {
     pub fn is_open(self) -> bool {
         matches!(self, Self::Waiting | Self::Running | Self::Asking | Self::Delivering)
     }
+
+    /// SQL that is true of every message at this stage from `:first` to `:last`, and of few others. It reads one row
+    /// for each message, where working out the stage reads several.
+    fn candidates(self) -> String {
+        let with_a_run = |which: &str| {
+            format!(
+                "seq IN (SELECT key / 64 FROM runs WHERE key BETWEEN :first * 64 AND :last * 64 + 63
+                         AND ({which} OR leader IS NOT NULL))"
+            )
+        };
+        match self {
+            Self::Refused => "0".to_owned(),
+            Self::Skipped | Self::Quarantined | Self::Unsent => "disposition = :stage".to_owned(),
+            Self::Sent => "direction = 'outbound'".to_owned(),
+            Self::Waiting => with_a_run("finished_at IS NULL"),
+            Self::Running | Self::Asking => with_a_run("state = 'running'"),
+            Self::Failed => with_a_run("state = 'error'"),
+            Self::Cancelled => with_a_run("state = 'cancelled'"),
+            Self::Stored | Self::Delivering | Self::Answered | Self::Undelivered => "1".to_owned(),
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -102,7 +123,7 @@ pub struct Query {
     pub limit: Option<u32>,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Default, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Calls {
     pub calls: Vec<Call>,
@@ -114,8 +135,8 @@ pub struct Calls {
     pub newest: Option<Timestamp>,
 }
 
-/// SQL for the [`Call`] of each message whose `seq` the query `chosen` returns. Of several runs, the one
-/// that most needs a look stands for all.
+/// SQL for the [`Call`] of each message that meets the condition `chosen`. Of several runs, the one that most needs
+/// a look stands for all.
 pub(crate) fn select(chosen: &str) -> String {
     format!(
         "SELECT messages.id, seq AS at, connector, messages.channel AS channel_id, coalesce(sender_name, sender) AS sender,
@@ -147,7 +168,7 @@ pub(crate) fn select(chosen: &str) -> String {
              ORDER BY state = 'running' DESC, finished_at IS NULL DESC, state = 'error' DESC, key LIMIT 1
          )
          LEFT JOIN runs AS run ON run.key = coalesce((SELECT key FROM runs WHERE key = own.leader), own.key)
-         WHERE seq IN ({chosen})"
+         WHERE {chosen}"
     )
 }
 
@@ -169,11 +190,14 @@ pub async fn calls(cx: &Context, query: &Query) -> Result<Calls, ApiError> {
     let (stage, connector, search) = (stage.transpose()?, given(&query.connector), given(&query.search));
     let (limit, ids) = (query.limit.unwrap_or(50).clamp(1, 200), given(&query.ids));
     let ids = ids.as_deref().map(|ids| Vec::from_iter(ids.split(',').take(200)));
-    let is_filtered = stage.is_some() || connector.is_some() || search.is_some() || ids.is_some();
+    let is_filtered = stage.is_some() || connector.is_some() || search.is_some();
+    let window = Window::find(cx, before, since, (is_filtered && ids.is_none()).then_some(WINDOW)).await?;
     let params = params!(
-        before = before.map_or((1_i64 << 53) - 1, Timestamp::millis),
-        since = since.map_or(0, Timestamp::millis),
-        window = if is_filtered { WINDOW } else { limit },
+        first = window.oldest.map_or(since.map_or(0, Timestamp::millis) + 1, Timestamp::millis),
+        last = window
+            .newest
+            .map_or(0, Timestamp::millis)
+            .min(before.map_or(i64::MAX, |before| before.millis().saturating_sub(1))),
         limit = limit,
         connector = connector,
         stage = stage,
@@ -181,27 +205,25 @@ pub async fn calls(cx: &Context, query: &Query) -> Result<Calls, ApiError> {
         ids = ids,
         now = cx.now(),
     );
-    let window = match ids {
-        Some(_) => "SELECT seq FROM messages WHERE id IN (SELECT value FROM json_each(:ids))",
-        None => "SELECT seq FROM messages WHERE seq < :before AND seq > :since ORDER BY seq DESC LIMIT :window",
+    let among = match ids {
+        Some(_) => "messages.id IN (SELECT value FROM json_each(:ids))".to_owned(),
+        None => format!("seq BETWEEN :first AND :last AND {}", stage.map_or("1".to_owned(), Stage::candidates)),
     };
     let matching = format!(
-        "SELECT seq FROM messages WHERE seq IN ({window}) AND connector = coalesce(:connector, connector) AND (
+        "{among} AND connector = coalesce(:connector, connector) AND (
              :search IS NULL OR instr(lower(
-                 id || ' ' || channel || ' ' || coalesce(sender, '') || ' ' || coalesce(sender_name, '') || ' ' || coalesce(reason, '')
-                 || ' ' || headers || ' ' || substr(coalesce(text, ''), 1, {SEARCHED_CHARS}) || ' ' || substr(coalesce(body, ''), 1, {SEARCHED_CHARS})
+                 messages.id || ' ' || messages.channel || ' ' || coalesce(sender, '') || ' ' || coalesce(sender_name, '')
+                 || ' ' || coalesce(messages.reason, '') || ' ' || headers
+                 || ' ' || substr(coalesce(messages.text, ''), 1, {SEARCHED_CHARS}) || ' ' || substr(coalesce(body, ''), 1, {SEARCHED_CHARS})
              ), lower(:search))
          )"
     );
     let page = format!(
-        "SELECT * FROM ({}) WHERE stage = coalesce(:stage, stage) ORDER BY at DESC LIMIT :limit",
+        "SELECT * FROM ({}) WHERE :stage IS NULL OR stage = :stage ORDER BY at DESC LIMIT :limit",
         select(&matching)
     );
-    let end = format!("SELECT min(seq) FROM ({window}) HAVING count(*) = :window");
-    let newest = "SELECT seq FROM messages ORDER BY seq DESC LIMIT 1";
-    let [page, end, newest] = cx.store().read_together([params.bind(&page), params.bind(&end), newest.into()]).await?;
-    let mut calls: Vec<Call> = page.all()?;
-    let next_before = if calls.len() == limit as usize { calls.last().map(|call| call.at) } else { end.value()? };
+    let mut calls: Vec<Call> = cx.store().read(params.bind(&page)).await?.all()?;
+    let next_before = if calls.len() == limit as usize { calls.last().map(|call| call.at) } else { window.oldest };
 
     if ids.is_none() && stage.is_none_or(|stage| stage == Stage::Refused) {
         let is_wanted = |call: &Call| {
@@ -217,7 +239,37 @@ pub async fn calls(cx: &Context, query: &Query) -> Result<Calls, ApiError> {
         calls.extend(refused(cx).await?.into_iter().filter(is_wanted));
         calls.sort_by_key(|call| std::cmp::Reverse(call.at));
     }
-    Ok(Calls { calls, next_before, newest: newest.value()? })
+    Ok(Calls { calls, next_before, newest: window.newest })
+}
+
+/// The messages that one page looks through.
+#[derive(Default, Deserialize)]
+struct Window {
+    /// Set if the window ends before the history does.
+    oldest: Option<Timestamp>,
+    /// Of all that are stored.
+    newest: Option<Timestamp>,
+}
+
+impl Window {
+    async fn find(
+        cx: &Context,
+        before: Option<Timestamp>,
+        since: Option<Timestamp>,
+        size: Option<u32>,
+    ) -> Result<Self, StoreError> {
+        let params = params!(
+            before = before.unwrap_or(Timestamp::NEVER),
+            since = since.map_or(0, Timestamp::millis),
+            skipped = size.map(|size| size - 1),
+        );
+        let bounds = params.bind(
+            "SELECT (SELECT max(seq) FROM messages) AS newest, CASE WHEN :skipped IS NOT NULL THEN (
+                 SELECT seq FROM messages WHERE seq < :before AND seq > :since ORDER BY seq DESC LIMIT 1 OFFSET :skipped
+             ) END AS oldest",
+        );
+        Ok(cx.store().read(bounds).await?.first()?.unwrap_or_default())
+    }
 }
 
 async fn refused(cx: &Context) -> Result<Vec<Call>, StoreError> {

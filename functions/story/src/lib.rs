@@ -1,11 +1,12 @@
 //! What happened to each call, and how the gateway stands. The admin API and the console both show this.
 //!
-//! It only reads, and every query looks at a bounded number of rows.
+//! It writes nothing but the start of a [`revision`], and every query looks at a bounded number of rows.
 
 mod calls;
 mod conversation;
 mod events;
 pub mod health;
+pub mod revision;
 mod status;
 mod story;
 

@@ -77,7 +77,7 @@ pub async fn story(cx: &Context, id: &MessageId) -> Result<Story, ApiError> {
          FROM messages WHERE id = :id",
         limits::LISTED_TEXT_BYTES
     );
-    let call = calls::select("SELECT seq FROM messages WHERE id = :id");
+    let call = calls::select("messages.id = :id");
     let [call, content] = cx.store().read_together([params.bind(&call), params.bind(&content)]).await?;
     let missing = || ApiError::not_found("MESSAGE_NOT_FOUND", format!("there is no message {id}"));
     let (call, content) = call.first()?.zip(content.first()?).ok_or_else(missing)?;

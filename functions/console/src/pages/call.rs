@@ -14,10 +14,11 @@ use serde_json::json;
 
 use crate::json::indented;
 use crate::layout::Section;
-use crate::parts::{self, badge, block, dollars, link, live_sign, plain, time, tone};
+use crate::live::Live;
+use crate::parts::{self, badge, block, dollars, link, plain, time, tone};
 use crate::session::Session;
 
-pub(crate) async fn show(session: Session, PathId(id): PathId<MessageId>) -> Result<Response, ApiError> {
+pub(crate) async fn show(Live(session, reading): Live, PathId(id): PathId<MessageId>) -> Result<Response, ApiError> {
     let story = hookwake_story::story(&session.cx, &id).await?;
     let (call, is_open) =
         (&story.call, story.events.iter().any(|event| event.what == "waiting") || story.call.stage.is_open());
@@ -33,7 +34,7 @@ pub(crate) async fn show(session: Session, PathId(id): PathId<MessageId>) -> Res
             #progress .stack data-live[is_open] {
                 @for approval in story.approvals.iter().filter(|approval| approval.state == ApprovalState::Pending) { (session.request(approval)) }
                 section .card aria-label="Story" {
-                    header { h2 { "Story" } (live_sign()) }
+                    header { h2 { "Story" } (session.live_sign(reading, None)) }
                     ol .story {
                         @for event in &story.events {
                             li .(tone(&event.what)) { strong { (event.what) } span { (plain(&event.detail)) } @if let Some(at) = event.at { (time(at)) } }

@@ -7,10 +7,13 @@ use hookwake_story::{Call, Calls, Query, Stage};
 use maud::{Markup, html};
 
 use crate::layout::Section;
-use crate::parts::{badge, dollars, empty, link, live_sign, plain, time};
-use crate::session::Session;
+use crate::live::Live;
+use crate::parts::{badge, dollars, empty, link, plain, time};
 
-pub(crate) async fn list(session: Session, QueryParams(query): QueryParams<Query>) -> Result<Response, ApiError> {
+pub(crate) async fn list(
+    Live(session, reading): Live,
+    QueryParams(query): QueryParams<Query>,
+) -> Result<Response, ApiError> {
     let Calls { calls, next_before, .. } = hookwake_story::calls(&session.cx, &query).await?;
     let connectors = hookwake_ingress::connector::list(&session.cx).await?;
     let [connector, stage, search] =
@@ -20,7 +23,7 @@ pub(crate) async fn list(session: Session, QueryParams(query): QueryParams<Query
         link("/console/calls", &[("connector", connector), ("stage", stage), ("search", search), ("before", before)])
     };
     let content = html! {
-        header .title { h1 { "Calls" } (live_sign()) }
+        header .title { h1 { "Calls" } (session.live_sign(reading, None)) }
         form .filters role="search" action="/console/calls" {
             input type="search" name="search" value=(search) placeholder="Search text, headers, senders and ids" aria-label="Search";
             select name="connector" aria-label="Connector" {

@@ -8,8 +8,8 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use crate::layout::Section;
-use crate::parts::{badge, empty, link, live_sign, plain, time};
-use crate::session::Session;
+use crate::live::Live;
+use crate::parts::{badge, empty, link, plain, time};
 
 #[derive(Deserialize)]
 pub(crate) struct Wanted {
@@ -18,13 +18,13 @@ pub(crate) struct Wanted {
 }
 
 pub(crate) async fn show(
-    session: Session,
+    Live(session, reading): Live,
     QueryParams(Wanted { id, before }): QueryParams<Wanted>,
 ) -> Result<Response, ApiError> {
     let (turns, earlier) =
         hookwake_story::conversation(&session.cx, &id, before.as_deref().and_then(Timestamp::parse)).await?;
     let content = html! {
-        header .title { div { h1 { "Conversation" } p .hint { code { (plain(&id)) } } } (live_sign()) }
+        header .title { div { h1 { "Conversation" } p .hint { code { (plain(&id)) } } } (session.live_sign(reading, None)) }
         section #conversation .card.conversation data-live {
             @if let Some(before) = earlier { a .button href=(link("/console/channel", &[("id", &id), ("before", &before.to_string())])) { "Earlier" } }
             @if turns.is_empty() { (empty("Nothing has been said here", &html! { p { "Open a conversation from one of " a href="/console/calls" { "its calls" } "." } })) }

@@ -9,14 +9,15 @@ use maud::{Markup, html};
 use super::{calls, chart};
 use crate::health;
 use crate::layout::Section;
-use crate::parts::{badge, count, dollars, empty, live_sign, time};
+use crate::live::Live;
+use crate::parts::{badge, count, dollars, empty, time};
 use crate::session::Session;
 
-pub(crate) async fn show(session: Session) -> Result<Response, ApiError> {
+pub(crate) async fn show(Live(session, reading): Live) -> Result<Response, ApiError> {
     let status = hookwake_story::status(&session.cx).await?;
     let recent = hookwake_story::calls(&session.cx, &Query { limit: Some(6), ..Query::default() }).await?.calls;
     let content = html! {
-        header .title { h1 { "Overview" } (live_sign()) }
+        header .title { h1 { "Overview" } (session.live_sign(reading, status.health.expires_at)) }
         #status .stack data-live {
             @for approval in &status.approvals { (session.request(approval)) }
             (health::card(status.health.problems.iter()))
@@ -75,7 +76,7 @@ fn runners(status: &Status) -> Markup {
                 @for runner in &status.runners {
                     li .split {
                         div { strong { (runner.name) } p .hint { (Vec::from_iter(runner.agents.iter().map(|agent| agent.as_str())).join(", ")) } }
-                        .end { (badge(if runner.is_present { "online" } else { "away" })) p .hint { "seen " (time(runner.seen_at)) } }
+                        .end { @if runner.is_present { (badge("online")) } @else { (badge("away")) p .hint { "seen " (time(runner.seen_at)) } } }
                     }
                 }
             }

@@ -1,13 +1,14 @@
 //! The `Sql` port on D1.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use async_trait::async_trait;
 use hookwake_core::ports::{Sql, StoreError};
 use hookwake_core::sql::{Param, Rows, Statement};
 use wasm_bindgen::JsValue;
 use worker::send::IntoSendFuture;
-use worker::{D1Database, Error};
+use worker::{D1Database, D1Result, Error};
 
 /// D1 tells its errors apart by their text alone. These are the ones Cloudflare says to retry.
 const TRANSIENT: [&str; 5] = [
@@ -18,21 +19,30 @@ const TRANSIENT: [&str; 5] = [
     "client disconnected",
 ];
 
-pub(crate) struct D1(pub(crate) D1Database);
+/// One invocation's.
+pub(crate) struct D1 {
+    database: D1Database,
+    rows_read: AtomicU32,
+}
 
 impl D1 {
+    pub(crate) fn new(database: D1Database) -> Self {
+        Self { database, rows_read: AtomicU32::new(0) }
+    }
+
     async fn batch(&self, batch: &[Statement]) -> Result<Vec<Rows>, Error> {
         let prepare = |statement: &Statement| {
             let values: Vec<JsValue> = statement.params.iter().map(to_js).collect();
-            self.0.prepare(&statement.sql).bind(&values)
+            self.database.prepare(&statement.sql).bind(&values)
         };
-        let results = self.0.batch(batch.iter().map(prepare).collect::<Result<_, _>>()?).await?;
+        let results = self.database.batch(batch.iter().map(prepare).collect::<Result<_, _>>()?).await?;
+        self.rows_read.fetch_add(results.iter().filter_map(rows_read_by).sum(), Ordering::Relaxed);
         results.iter().map(|result| result.results().map(Rows)).collect()
     }
 
     /// D1 refuses the pragmas that count pages, and tells its size with every result.
     async fn size_after_a_query(&self) -> Result<Option<usize>, Error> {
-        let results = self.0.batch(vec![self.0.prepare("SELECT 1").bind(&[])?]).await?;
+        let results = self.database.batch(vec![self.database.prepare("SELECT 1").bind(&[])?]).await?;
         let Some(result) = results.first() else { return Ok(None) };
         Ok(result.meta()?.and_then(|meta| meta.size_after))
     }
@@ -48,10 +58,18 @@ impl Sql for D1 {
         self.write(batch).await
     }
 
+    fn rows_read(&self) -> Option<u32> {
+        Some(self.rows_read.load(Ordering::Relaxed))
+    }
+
     async fn size(&self) -> Result<u64, StoreError> {
         let size = self.size_after_a_query().into_send().await.map_err(classify)?;
         size.map(|bytes| bytes as u64).ok_or_else(|| StoreError::failed("D1 did not tell its size"))
     }
+}
+
+fn rows_read_by(result: &D1Result) -> Option<u32> {
+    result.meta().ok()??.rows_read?.try_into().ok()
 }
 
 fn to_js(param: &Param) -> JsValue {

@@ -86,7 +86,7 @@ fn context(env: &Env, bell: Arc<Bell>) -> Result<Context, ApiError> {
     let unbound =
         |error| ApiError::unavailable("NOT_CONFIGURED", format!("a binding of wrangler.toml is missing: {error}"), 60);
     let ports = Ports {
-        sql: Arc::new(d1::D1(env.d1("DB").map_err(unbound)?)),
+        sql: Arc::new(d1::D1::new(env.d1("DB").map_err(unbound)?)),
         blobs: Arc::new(kv::Kv(env.kv("BLOBS").map_err(unbound)?)),
         http: Arc::new(fetch::Fetch),
         clock: Arc::new(clock::Clock),

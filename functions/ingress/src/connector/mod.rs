@@ -26,6 +26,7 @@ pub(crate) use secrets::SecretPair;
 use secrets::Secrets;
 pub use secrets::secret_name;
 pub use view::{View, get, list};
+pub use wiring::is_bridged;
 
 use crate::amc::Amc;
 use crate::automation::Automation;

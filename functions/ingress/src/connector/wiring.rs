@@ -9,6 +9,11 @@ use super::policy::Poster;
 use super::{Adapter, Bot, View};
 use crate::automation::Automation;
 
+/// Whether an adapter is that of a chat which only a runner's bridge can reach.
+pub fn is_bridged(adapter: &str) -> bool {
+    Source::named(adapter).and_then(hookwake_chats::platform).is_some_and(|chat| chat.edge().is_none())
+}
+
 impl View {
     /// The agent that its calls start with their own text. Only an `amc` connector has one without naming it.
     pub fn agent(&self) -> Option<AgentName> {
@@ -30,16 +35,11 @@ impl View {
         self.field("deliverTo")
     }
 
-    /// Whether it is a chat that only a runner's bridge can reach.
-    pub fn is_bridged(&self) -> bool {
-        Source::named(&self.adapter).and_then(hookwake_chats::platform).is_some_and(|chat| chat.edge().is_none())
-    }
-
     /// Why this connector cannot post to `place` for something of `owner`.
     pub fn obstacle_to_posting(&self, place: &Place, owner: &Owner) -> Option<String> {
         let poster = Poster { adapter: self.adapter.clone(), owner: self.owner.clone() };
         let has_credential = ["token", "privateKey"].into_iter().any(|field| self.config.contains_key(field));
-        let can_sign_in = has_credential || self.is_bridged();
+        let can_sign_in = has_credential || is_bridged(&self.adapter);
         poster
             .obstacle(place, owner)
             .or_else(|| (!can_sign_in).then(|| format!("the connector {} has no token", self.id)))

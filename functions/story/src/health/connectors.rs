@@ -4,7 +4,7 @@ use hookwake_core::ids::{ConnectorId, Owner};
 use hookwake_core::ports::StoreError;
 use hookwake_core::{Context, Place, Settings, Timestamp};
 use hookwake_ingress::automation::Automation;
-use hookwake_ingress::connector::View;
+use hookwake_ingress::connector::{View, is_bridged};
 use serde::Deserialize;
 
 use super::{Findings, Problem, Setup, Subject};
@@ -46,7 +46,7 @@ fn fault(connector: &View, state: Option<&ChatState>, now: Timestamp) -> Option<
     let id = &connector.id;
     let (problem, remedy) = if let Some(cause) = &connector.problem {
         (format!("the connector {id} takes no calls: {cause}"), "mend that, and save it again".to_owned())
-    } else if connector.is_bridged() && state.is_none_or(|state| state.held_until <= Some(now)) {
+    } else if is_bridged(&connector.adapter) && state.is_none_or(|state| state.held_until <= Some(now)) {
         (
             format!("the connector {id} needs a bridge, and no runner holds it"),
             format!("start the runner that has it, or add [bridges.{id}] to a runner's hookwake.toml"),

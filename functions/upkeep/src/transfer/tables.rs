@@ -52,6 +52,7 @@ pub const LEFT_OUT: &[&str] = &[
     "wallet_sessions",
     "refusals",
     "runners",
+    "revision",
     "clock",
     "age_marks",
 ];

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::input::read_file;
-use super::output::{Listing, say};
+use super::output::{Listing, items_at, say, text_at};
 use crate::client::{Client, PATIENCE};
 
 const ALL: &str = "/admin/connectors";
@@ -53,6 +53,20 @@ struct All {
     origin: Option<String>,
 }
 
+/// The list of connectors, each with the worst problem that the gateway's judgement of health has for it.
+async fn all_with_problems(client: &Client) -> Result<Value> {
+    let (mut all, health): (Value, Value) = (client.get(ALL).await?, client.get("/healthz").await?);
+    let records = all.get_mut("connectors").and_then(Value::as_array_mut).into_iter().flatten();
+    for record in records.filter_map(Value::as_object_mut) {
+        let id = record.get("id").cloned().unwrap_or_default();
+        let mut problems = items_at(&health, "/problems").iter();
+        if let Some(worst) = problems.find(|problem| items_at(problem, "/connectors").contains(&id)) {
+            record.entry("problem").or_insert(text_at(worst, "/problem").into());
+        }
+    }
+    Ok(all)
+}
+
 impl Command {
     pub(super) async fn run(self, client: &Client) -> Result<()> {
         match self {
@@ -64,7 +78,7 @@ impl Command {
             }
             Self::Get { id } => say(format_args!("{:#}", client.get::<Value>(&record(&id)).await?)),
             Self::List(listing) => listing.show(
-                &client.get(ALL).await?,
+                &if listing.json { client.get(ALL).await? } else { all_with_problems(client).await? },
                 "connectors",
                 &[
                     ("ID", &["/id"]),

@@ -49,6 +49,8 @@ struct Seen {
     open: BTreeMap<String, String>,
     /// Their times are by another clock than the stored calls'.
     refusals: BTreeSet<String>,
+    /// Lets the gateway say that nothing is new without reading any call.
+    revision: String,
 }
 
 struct Page {
@@ -56,6 +58,8 @@ struct Page {
     calls: Vec<Value>,
     next_before: String,
     newest: String,
+    revision: String,
+    is_unchanged: bool,
 }
 
 impl Tail {
@@ -85,7 +89,7 @@ impl Tail {
             match self.changes(client, &seen).await {
                 Ok(page) => {
                     is_reachable = true;
-                    for call in &seen.news(page) {
+                    for call in &page.map(|page| seen.news(page)).unwrap_or_default() {
                         pause = longest / 10;
                         if self.stage.as_ref().is_none_or(|stage| stage.eq_ignore_ascii_case(text_at(call, "/stage"))) {
                             self.print(call);
@@ -99,20 +103,29 @@ impl Tail {
         }
     }
 
-    /// The new calls, and then those that were open.
-    async fn changes(&self, client: &Client, seen: &Seen) -> Result<Page, CallError> {
-        let mut all = self.page(client, &[("since", &seen.newest), ("limit", "200")]).await?;
+    /// The new calls, and then those that were open. `None` if nothing is new.
+    async fn changes(&self, client: &Client, seen: &Seen) -> Result<Option<Page>, CallError> {
+        let revision = ("revision", if seen.revision.is_empty() { "none" } else { seen.revision.as_str() });
+        let ids = Vec::from_iter(seen.open.keys().map(String::as_str)).join(",");
+        let (since, limit) = (("since", seen.newest.as_str()), ("limit", "200"));
+        // The gateway charges the request that has the revision, so that is the costlier one.
+        let which = if ids.is_empty() { since } else { ("ids", ids.as_str()) };
+        let first = self.page(client, &[which, limit, revision]).await?;
+        if first.is_unchanged {
+            return Ok(None);
+        }
+        let (mut all, open) = if ids.is_empty() {
+            (first, Vec::new())
+        } else {
+            (Page { revision: first.revision, ..self.page(client, &[since, limit]).await? }, first.calls)
+        };
         while !all.next_before.is_empty() {
-            let older =
-                self.page(client, &[("since", &seen.newest), ("before", &all.next_before), ("limit", "200")]).await?;
+            let older = self.page(client, &[since, ("before", &all.next_before), limit]).await?;
             all.calls.extend(older.calls);
             all.next_before = older.next_before;
         }
-        if !seen.open.is_empty() {
-            let ids = Vec::from_iter(seen.open.keys().map(String::as_str)).join(",");
-            all.calls.extend(self.page(client, &[("ids", &ids), ("limit", "200")]).await?.calls);
-        }
-        Ok(all)
+        all.calls.extend(open);
+        Ok(Some(all))
     }
 
     async fn page(&self, client: &Client, query: &[(&str, &str)]) -> Result<Page, CallError> {
@@ -121,8 +134,10 @@ impl Tail {
             ("search", self.search.as_deref().unwrap_or_default()),
         ];
         let page: Value = client.get(&calls_path(&[&filters, query].concat())).await?;
-        let [next_before, newest] = ["/nextBefore", "/newest"].map(|field| text_at(&page, field).to_owned());
-        Ok(Page { calls: items_at(&page, "/calls").to_vec(), next_before, newest })
+        let [next_before, newest, revision] =
+            ["/nextBefore", "/newest", "/revision"].map(|field| text_at(&page, field).to_owned());
+        let is_unchanged = page.get("unchanged") == Some(&Value::Bool(true));
+        Ok(Page { calls: items_at(&page, "/calls").to_vec(), next_before, newest, revision, is_unchanged })
     }
 
     fn print(&self, call: &Value) {
@@ -143,7 +158,7 @@ impl Seen {
     /// Oldest first.
     fn news(&mut self, page: Page) -> Vec<Value> {
         let news = page.calls.into_iter().rev().filter(|call| self.note(call)).collect();
-        self.newest = page.newest;
+        (self.newest, self.revision) = (page.newest, page.revision);
         news
     }
 

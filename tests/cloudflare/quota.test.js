@@ -1,0 +1,222 @@
+// What work and watching cost of D1's daily rows, with 100,000 stored messages and a backlog.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { openConsole } from "../support/console.js";
+import { controlsOf } from "../support/control.js";
+import { Gateway, expect, request } from "../support/gateway.js";
+import { consoleOf } from "../support/health.js";
+import { Program, bareEnvironment, binary, inParallel, until } from "../support/system.js";
+
+const STORED = 100_000;
+const WAITING = 1500;
+const RUNNING = 4;
+const MAX_IDLE_ROWS = 19;
+
+const gateway = await Gateway.start();
+const { ask, post, reconfigure } = controlsOf(gateway);
+const control = async (orders = {}) => expect(200, await request(`${gateway.url}/test-controls`, { body: orders }));
+const range = (length) => Array.from({ length }, (_, index) => index);
+
+// One message a second until a minute ago, each with a run and a callback. The newest runs wait for an absent agent.
+const firstSeq = Date.now() - (STORED + 60) * 1000;
+await control({
+  sql: [
+    `WITH RECURSIVE counter (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM counter WHERE n + 1 < ${STORED})
+     INSERT INTO messages (seq, id, connector, source, channel, channel_type, direction, disposition, received_at, method,
+                           body_size, body_storage, headers, query, body)
+     SELECT ${firstSeq} + n * 1000, printf('msg_%026d', n), 'history', 'webhook', 'webhook:history:' || (n % ${WAITING}), 'dm',
+            'inbound', 'accepted', ${firstSeq} + n * 1000, 'POST', 2, 'text', '{}', '{}', 'hi' FROM counter`,
+    `INSERT INTO runs (key, id, agent, channel, state, ready_at, finished_at)
+     SELECT seq * 64, 'run_' || substr(id, 5) || '_0', 'absent', channel, iif(is_open, 'ready', 'complete'), seq,
+            iif(is_open, NULL, seq)
+     FROM (SELECT *, seq >= ${firstSeq + (STORED - WAITING) * 1000} AS is_open FROM messages)`,
+    `INSERT INTO deliveries (id, kind, message, endpoint, state)
+     SELECT 'dlv_' || substr(id, 5), 'callback', 'msg_' || substr(id, 5, 26), 'a receiver', iif(finished_at, 'delivered', 'held')
+     FROM runs`,
+    `WITH RECURSIVE counter (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM counter WHERE n < 30)
+     INSERT INTO runners (name, seen_at, agents) SELECT 'retired-' || n, ${firstSeq}, '[]' FROM counter`,
+  ],
+});
+await inParallel(4, range(25), () => Promise.all([gateway.connector({}), gateway.newToken("admin")]));
+const { token } = await gateway.newToken("admin");
+const page = await consoleOf(gateway, token);
+
+const bot = await gateway.bot();
+const open = await inParallel(1, range(RUNNING), (thread) => bot.say("hello", `thread-${thread}`));
+const claim = (options) => gateway.claim(bot.agent, { leaseSeconds: 3600, ...options });
+const running = await claim();
+assert.equal(running.length, RUNNING);
+
+function total(statements) {
+  const sum = (field) => statements.reduce((rows, statement) => rows + statement[field], 0);
+  const lines = statements.map(
+    ({ read, written, sql }) => `${read} ${written} ${sql.replace(/\s+/g, " ").slice(0, 150)}`,
+  );
+  return {
+    read: sum("read"),
+    written: sum("written"),
+    detail: lines.filter((line) => !line.startsWith("0 0")).join("\n"),
+  };
+}
+
+/** What `work` costs, and its `result`. The bell's alarm can tick at any time, so that is left out. */
+async function costOf(work) {
+  await control({ record: true });
+  const result = await work();
+  const { statements } = await control();
+  return { result, ...total(statements.filter(({ cause }) => cause !== "bell")) };
+}
+
+function assertWithin(t, what, { read, written, detail }, maxRead, maxWritten) {
+  t.diagnostic(`${what}: ${read} read, ${written} written`);
+  assert.ok(read > 0, `${what} was not metered`);
+  assert.ok(read <= maxRead && written <= maxWritten, `${what} read ${read} rows and wrote ${written}:\n${detail}`);
+}
+
+/** A page as its script has it open. Each call is one look, and returns its status. */
+function watch(route) {
+  let revision;
+  return async () => {
+    const { status, text } = await page(route, revision && { "hookwake-revision": revision });
+    if (status === 200) revision = text.match(/data-revision="(.*?)"/)?.[1];
+    return status;
+  };
+}
+
+test("a call, its claim and its finish stay within their budgets", async (t) => {
+  const call = await costOf(() => bot.say("one more", "plain"));
+  const claimed = await costOf(claim);
+  const finished = await costOf(async () => expect(200, await gateway.finish(claimed.result[0])));
+  assertWithin(t, "a call", call, 40, 8);
+  assertWithin(t, "a claim", claimed, 250, 5);
+  assertWithin(t, "a finish", finished, 60, 3);
+  assert.ok(call.written + claimed.written + finished.written <= 15);
+
+  const picky = await gateway.bot({ match: { "body.text": "wanted" } });
+  assertWithin(t, "a skipped call", await costOf(() => picky.post({ thread: "t", text: "other" })), 40, 3);
+});
+
+test("an idle tick writes nothing, and reads a few rows", async (t) => {
+  await control({ cron: "*/15 * * * *" });
+  assertWithin(t, "an idle tick", await costOf(() => control({ cron: "*/15 * * * *" })), MAX_IDLE_ROWS, 0);
+});
+
+test("a waiting runner writes nothing, and reads a few rows", async (t) => {
+  const wait = { runner: "test", ignoredAgents: ["absent"], running: running.map(({ id }) => id), seconds: 0 };
+  const cost = await costOf(async () => expect(200, await post("/runner/v1/wait", wait, token)));
+  assert.equal(cost.result.ready, false);
+  assertWithin(t, "a wait", cost, MAX_IDLE_ROWS, 0);
+});
+
+test("/healthz reads a few rows until something changes, with a token or without", async (t) => {
+  const get = async (as) => expect(200, await gateway.call("GET", "/healthz", undefined, as));
+  assertWithin(t, "/healthz without a token", await costOf(() => get(null)), MAX_IDLE_ROWS, 0);
+  assertWithin(t, "/healthz after a change", await costOf(() => get(token)), 400, 1);
+  assertWithin(t, "/healthz again", await costOf(() => get(token)), MAX_IDLE_ROWS, 0);
+
+  expect(200, await post(`/admin/connectors/${bot.id}/pause`));
+  assert.ok((await get(token)).problems.some(({ problem }) => problem.includes(`${bot.id} is paused`)));
+  expect(200, await post(`/admin/connectors/${bot.id}/resume`));
+});
+
+for (const [name, route, maxRows] of [
+  ["the overview", "", 3000],
+  ["the list", "/calls", 400],
+  ["a connector's calls", `/calls?connector=${bot.id}`, 2300],
+  ["the waiting calls", "/calls?stage=waiting", 3500],
+  ["the failed calls", "/calls?stage=failed", 2300],
+  ["a search", "/calls?search=nowhere", 2300],
+  ["a call", `/calls/${open[0]}`, 200],
+  ["a conversation", "/channel?id=webhook:history:7", 200],
+]) {
+  test(`an open page with ${name} reads a few rows when nothing is new`, async (t) => {
+    const look = watch(route);
+    const [first, second] = [await costOf(look), await costOf(look)];
+    assertWithin(t, `${name}, with nothing new`, second, MAX_IDLE_ROWS, 0);
+    assertWithin(t, name, first, maxRows, 1);
+    assert.deepEqual([first.result, second.result], [200, 204]);
+  });
+}
+
+test("tail reads a few rows while 200 calls stay open, and still sees one move on", async (t) => {
+  const message = await bot.say("followed", "followed");
+  const env = { ...bareEnvironment(), HOOKWAKE_URL: gateway.url, HOOKWAKE_TOKEN: token };
+  const tail = new Program(binary, ["tail"], { env });
+  t.after(() => tail.stop());
+  await tail.said(/Following/);
+  await control({ record: true });
+  const requests = await until("five requests", async () => {
+    const own = (await control()).statements.filter(({ cause }) => cause === "/admin/calls");
+    const all = Object.values(Object.groupBy(own, ({ number }) => number));
+    return all.length >= 5 && all;
+  });
+  // The first look is two requests, and finds a revision to keep.
+  for (const statements of requests.slice(2, 4)) assertWithin(t, "tail", total(statements), MAX_IDLE_ROWS, 0);
+
+  expect(200, await gateway.finish((await claim())[0]));
+  await tail.said(RegExp(`answered .* ${message}`));
+});
+
+test("a page finds each kind of change, and takes no renewal or idle claim for one", async () => {
+  const look = watch("/calls?stage=refused");
+  const [run] = running;
+  const put = (route, body) => gateway.call("PUT", route, body);
+  let question;
+  const changes = {
+    "a call": () => bot.say("news", "news"),
+    "a claim": async () => running.push(...(await claim())),
+    "a finish": () => gateway.finish(running.pop()),
+    "a refusal": () => bot.post({}, { token: "wrong" }),
+    "a setting": () => gateway.call("PATCH", "/admin/settings", { approvers: ["admin"] }),
+    "a request": async () => (question = await ask(run)),
+    "an answer": () => post(`/admin/approvals/${question.id}/deny`),
+    "a cancel": () => post(`/admin/runs/${running[1].id}/cancel`),
+    "a connector": () => reconfigure(bot, { runsPerHour: 100 }),
+    "a connector's pause": () => post(`/admin/connectors/${bot.id}/pause`),
+    "its end": () => post(`/admin/connectors/${bot.id}/resume`),
+    "an agent's pause": () => post("/admin/agents/absent/pause"),
+    "an automation": () => put("/admin/automations/new", "---\nagent: absent\n---\nGo."),
+    "its removal": () => gateway.call("DELETE", "/admin/automations/new"),
+    "a runner's fault": () => claim({ limit: 0, unavailable: { [bot.agent]: "its program is gone" } }),
+    "its mending": () => claim({ limit: 0 }),
+  };
+  assert.equal(await look(), 200);
+  for (const [name, change] of Object.entries(changes)) {
+    await change();
+    assert.deepEqual([await look(), await look()], [200, 204], name);
+  }
+
+  expect(200, await post(`/runner/v1/runs/${run.id}/renew`, { attempt: run.attempt, leaseSeconds: 3600 }));
+  await claim();
+  assert.equal(await look(), 204);
+
+  await ask(run, { seconds: 2 });
+  assert.equal(await look(), 200);
+  await until("the request's deadline to be news", async () => (await look()) === 200, 20);
+});
+
+test("a page on a busy gateway is slowed once it has read an hour's share of a million rows a day", async (t) => {
+  const [look, busy] = [watch("/calls?search=nowhere"), await gateway.connector({})];
+  const { result: looks, read } = await costOf(async () => {
+    for (let count = 0; count < 100; count++) {
+      expect(202, await busy.post({}));
+      if ((await look()) === 429) return count;
+    }
+  });
+  t.diagnostic(`${looks} looks read ${read} rows`);
+  assert.ok(looks >= 10 && read < 60_000, `${looks} looks read ${read} rows`);
+});
+
+test("the console's script looks with its revision, and shows what is new", async (t) => {
+  const browser = await openConsole(t, gateway);
+  await browser.clock.install();
+  await browser.goto("/console/calls");
+  const nextLook = async () => {
+    const [response] = await Promise.all([browser.waitForResponse(/calls$/), browser.clock.fastForward(30_000)]);
+    return response.status();
+  };
+  assert.equal(await nextLook(), 204);
+  await bot.say("Said meanwhile");
+  await browser.getByText("Said meanwhile").waitFor();
+  assert.equal(await nextLook(), 204);
+});
