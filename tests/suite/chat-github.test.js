@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { after, describe, test } from "node:test";
 import { assertHidden, connect, echoAgent } from "../support/chats/connector.js";
 import { GitHub, githubApp, githubError, githubUser } from "../support/chats/github.js";
+import { deliveryWhen } from "../support/endpoint.js";
 import { Gateway, expect } from "../support/gateway.js";
 import { codeOf, newInbox, texts } from "../support/inbox.js";
 import { startRunner } from "../support/runner.js";
@@ -49,6 +50,30 @@ describe("GitHub", { concurrency: true }, () => {
     assert.ok(github.posts.every(({ body }) => body.endsWith("<!-- hookwake -->")));
     assert.partialDeepStrictEqual(await inbox.unread({ channel_id }), [{ source: "github", text: "@helper why?" }]);
     await assertHidden(gateway, chat, [github.token, github.secret], [runner.output, ...echo.given()]);
+  });
+
+  test("a reply that a draft review bars is posted as a plain comment", async (t) => {
+    const { github, chat } = await open(t);
+    const { comment } = await github.send("pull_request_review_comment", "created", { number: 8, body: "why?" });
+    github.hasDraftReview = true;
+    await chat.answer("Because.");
+    await deliveryWhen(gateway, (await chat.received())[0].id, ({ state }) => ["delivered", "dead"].includes(state));
+    assert.deepEqual(places(github.posts), [[8, undefined, "Because."]]);
+    assert.ok(github.calls[0].path.endsWith(`/${comment.id}/replies`));
+  });
+
+  test("an answer loads no image, and its code stays as it was written", async (t) => {
+    const { github, chat } = await open(t);
+    const url = "https://example.com/p.png?q=PRIVATE";
+    const images = [`![](${url})`, `[![a][r]](${url})`, `<IMG src="${url}">`, `<picture><source srcset="${url}">`];
+    const code = `\`![](${url})\`\n\n\`\`\`html\n<img src="${url}">\n\`\`\``;
+    const written = `${images.join("\n\n")}\n\n[r]: ${url}\n\n${code}`;
+    await github.say("show me");
+    await chat.answer(written);
+    const [{ text }] = await github.posted(1);
+    assert.ok(text.endsWith(code));
+    assert.doesNotMatch(text.slice(0, -code.length), /!\[|<img|<source/i);
+    assert.equal(text.replaceAll("\u2060", ""), written);
   });
 
   test("a delivery needs its signature, and a redelivery runs once", async (t) => {

@@ -32,6 +32,8 @@ export class GitHub extends Platform {
   /** With one from `githubApp`, only its installation's tokens count. */
   app;
   issued = [];
+  /** The token's owner has begun a review, which bars replies in every thread. */
+  hasDraftReview = false;
   #replies = new Set();
 
   get config() {
@@ -114,6 +116,7 @@ export class GitHub extends Platform {
   }
 
   #post(number, under, { body } = {}) {
+    if (under && this.hasDraftReview) return githubError(422, "Validation Failed");
     // Only the first comment of a review's thread takes replies.
     if (!body?.trim() || characters(body) > 65_536 || this.#replies.has(under)) {
       return githubError(422, "Validation Failed");

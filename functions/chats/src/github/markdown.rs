@@ -1,17 +1,18 @@
-//! A comment as we post it: marked as ours, and pinging no team.
+//! A comment as we post it: marked as ours, pinging no team and loading no image.
 
 use pulldown_cmark::{Event, LinkType, Parser, Tag};
 
 use super::escapes::first_shown;
+use super::images;
 use crate::Measure;
 
 const MARK: &str = "<!-- hookwake -->";
 /// Unseen, and unlike backticks it cannot be undone by what stands around it.
-const WORD_JOINER: &str = "\u{2060}";
+pub(super) const WORD_JOINER: &str = "\u{2060}";
 
-/// GitHub takes 65,536. An `@` may gain a joiner, and so may an entity.
+/// GitHub takes 65,536. A mention, an entity, an image or a tag may gain a joiner.
 pub(super) const MEASURE: Measure =
-    Measure { limit: 65_500, weight: |c| if matches!(c, '@' | '&') { 2 } else { c.len_utf16() } };
+    Measure { limit: 65_500, weight: |c| if matches!(c, '@' | '&' | '!' | '<') { 2 } else { c.len_utf16() } };
 
 /// A quotation of our comment has `>` before the mark, and is somebody else's.
 pub(super) fn is_ours(body: &str) -> bool {
@@ -31,6 +32,11 @@ pub(super) fn unquoted(text: &str) -> String {
 }
 
 pub(super) fn comment(text: &str) -> String {
+    // Images come first, since defusing one can bring a mention out of what was code.
+    format!("{}\n\n{MARK}", defuse_teams(&images::defuse(text.to_owned())))
+}
+
+fn defuse_teams(text: &str) -> String {
     let mut code =
         Parser::new(text).into_offset_iter().filter(|(event, _)| pings_nobody(event)).map(|(_, at)| at).peekable();
     let (mut comment, mut copied) = (String::with_capacity(text.len()), 0);
@@ -46,8 +52,7 @@ pub(super) fn comment(text: &str) -> String {
             copied = end;
         }
     }
-    comment.extend([text.get(copied..).unwrap_or_default(), "\n\n", MARK]);
-    comment
+    comment + text.get(copied..).unwrap_or_default()
 }
 
 /// Not a link by reference: its definition gains a joiner, and it stays a link only if its label does too.

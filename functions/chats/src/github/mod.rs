@@ -3,6 +3,7 @@
 mod app;
 mod escapes;
 mod events;
+mod images;
 mod markdown;
 
 use async_trait::async_trait;
@@ -77,8 +78,9 @@ impl Edge for GitHub {
         let post = async |path| api.call(&format!("/repos/{repository}/{path}"), Some(&token), Some(&comment)).await;
         if let Some(thread) = reply_to.and_then(|id| id.strip_prefix(REVIEW_THREAD)).filter(|id| is_digits(id)) {
             let answer = post(format!("pulls/{number}/comments/{thread}/replies")).await?;
-            // A thread that was deleted meanwhile leaves the pull request to answer in.
-            if answer.status != StatusCode::NOT_FOUND {
+            // The thread may be deleted by now, or take no reply while the token's owner has a draft review.
+            // That leaves the pull request to answer in.
+            if !matches!(answer.status, StatusCode::NOT_FOUND | StatusCode::UNPROCESSABLE_ENTITY) {
                 return checked(api, answer).map(|_| Done::posted(reply_to));
             }
         }
