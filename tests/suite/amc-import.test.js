@@ -185,6 +185,21 @@ test("iMessage's bridge goes on from AMC's cursor, which is never moved back, an
   expect(200, await sending);
 });
 
+test("a channel that AMC names by its chat's GUID takes a send", async () => {
+  const channel_id = "iMessage;-;x@example.com";
+  const other = folder();
+  install(other, { messages: [texted(200, "by GUID", 11, { channel_id, sender_id: "x@example.com" })] }).close();
+  await succeeds(gateway, ["import", "--amc", other]);
+  await hold("imessage");
+
+  const sending = reader("one").send({ channel_id, text: "found" });
+  const collect = async () => (await bridge("imessage", "collect")).tasks[0];
+  const task = await until("the post", collect, 15);
+  assert.deepEqual([task.address, task.post.text], ["x@example.com", "found"]);
+  await bridge("imessage", "report", { delivery: task.delivery, attempt: task.attempt, pauseMs: 0 });
+  expect(200, await sending);
+});
+
 test("an older AMC that is still running is found in its usual place, and its .env names the attachments", async (t) => {
   const HOME = folder({ ".config/messaging-agent/.env": "AMC_ATTACHMENT_DIR=~/files\n", [`files/${att(9)}`]: "file" });
   const attachments_json = JSON.stringify([{ id: att(9), mime: "text/plain", size_bytes: 4 }]);

@@ -22,14 +22,15 @@ async function open(t, config, options) {
 }
 
 // One runner holds these. The first is shared, and is found at its default place in the runner's HOME.
-const [shared, withSms, failing] = [
+const [shared, withSms, withBoth, failing] = [
   await open({ after }, { bot: echo.bot }),
+  await open({ after }, {}, { sms: true }),
   await open({ after }, {}, { sms: true }),
   await open({ after }, { reply: undefined }),
 ];
 const { mac, chat } = shared;
 delete mac.bridge.database;
-await holdBridges({ after }, gateway, [chat, withSms.chat, failing.chat], {
+await holdBridges({ after }, gateway, [chat, withSms.chat, withBoth.chat, failing.chat], {
   agents: echo.agents,
   env: { HOME: mac.home },
 });
@@ -95,6 +96,19 @@ describe("iMessage", { concurrency: BRIDGES_AT_ONCE }, () => {
       mac.say(number, `over ${service}`, { service });
       await chat.answer("answer");
       assert.equal((await mac.posted(index + 1, number))[index].chat, `${service};-;${number}`);
+    }
+  });
+
+  test("an iMessage is answered as one, though its sender has newer SMS and RCS chats", async () => {
+    const [plain, mixed] = [await allowed(), withBoth.number];
+    for (const service of ["iMessage", "SMS", "RCS"]) mac.say(plain, `over ${service}`, { service });
+    assert.equal((await mac.posted(1, plain))[0].chat, `iMessage;-;${plain}`);
+
+    const { mac: other, chat } = withBoth;
+    for (const [index, service] of ["iMessage", "RCS", "iMessage"].entries()) {
+      other.say(mixed, `over ${service}`, { service });
+      await chat.answer("answer");
+      assert.equal((await other.posted(index + 1, mixed))[index].chat, `${service};-;${mixed}`);
     }
   });
 

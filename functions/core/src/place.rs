@@ -21,7 +21,11 @@ impl Place {
         match given.splitn(3, ':').collect::<Vec<_>>()[..] {
             ["discord", "dm" | "channel", address] => address,
             ["github" | "slack" | "telegram", connector, address] if connector == self.connector.as_str() => address,
-            _ => given,
+            // AMC may name a direct chat by its GUID, such as `iMessage;-;+15551234567`.
+            _ => match given.split_once(";-;") {
+                Some(("iMessage" | "SMS" | "RCS" | "any", handle)) => handle,
+                _ => given,
+            },
         }
     }
 

@@ -28,6 +28,13 @@ const ROWS: &str = "
 const ATTACHMENTS: &str = "
     SELECT attachment.* FROM message_attachment_join JOIN attachment ON attachment.ROWID = attachment_id
     WHERE message_id = ?1 ORDER BY attachment.ROWID";
+/// Best first. `?2` is whether SMS and RCS are taken.
+const DIRECT_CHATS: &str = "
+    SELECT guid FROM (SELECT ROWID AS id, guid, guid LIKE 'SMS;%' OR guid LIKE 'RCS;%' AS is_sms FROM chat WHERE style = ?1)
+    ORDER BY is_sms AND NOT ?2, (
+        SELECT message_id FROM chat_message_join JOIN message ON message.ROWID = message_id
+        WHERE chat_id = id AND NOT is_from_me ORDER BY message_id DESC LIMIT 1
+    ) DESC, is_sms, id DESC";
 /// The addresses of ours at which the row `?1` and its chat were reached.
 const REACHED_AT: &str = "
     SELECT destination_caller_id FROM message WHERE ROWID = ?1 UNION
@@ -93,12 +100,11 @@ impl Database {
         .await
     }
 
-    /// The GUID of the direct chat with a handle, iMessage before SMS.
-    pub(super) async fn chat_with(&self, handle: String) -> Result<Option<String>> {
+    /// The GUID of the direct chat in which a handle wrote last. Unless SMS is taken, iMessage comes first all the same.
+    pub(super) async fn chat_with(&self, handle: String, takes_sms: bool) -> Result<Option<String>> {
         self.with(move |database| {
-            let chats = "SELECT guid FROM chat WHERE style = ?1 ORDER BY guid LIKE 'SMS;%', ROWID DESC";
-            let mut chats = database.prepare(chats)?;
-            let mut guids = chats.query_map([DIRECT_CHAT], |row| row.get::<_, String>(0))?.flatten();
+            let mut chats = database.prepare(DIRECT_CHATS)?;
+            let mut guids = chats.query_map((DIRECT_CHAT, takes_sms), |row| row.get::<_, String>(0))?.flatten();
             Ok(guids.find(|guid| guid.rsplit(';').next().is_some_and(|other| normal_handle(other) == handle)))
         })
         .await

@@ -43,7 +43,7 @@ impl IMessage {
         // Its first letter also keeps what follows from being read as options.
         let chat = self
             .database
-            .chat_with(handle.clone())
+            .chat_with(handle.clone(), self.takes_sms)
             .await
             .ok()
             .flatten()
