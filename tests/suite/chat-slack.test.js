@@ -194,6 +194,15 @@ describe("what Slack sends", { concurrency: true }, () => {
     assert.deepEqual(places(await slack.posted(1, channel)), [[channel, asked.ts, `re: ${mention} let me in`]]);
   });
 
+  test("a stranger whose messages are all in quarantine can be answered", async (t) => {
+    const { slack, chat, direct, channel_id } = await open(t);
+    await slack.say(direct, "anyone?", { user: slackId("U") });
+    const [held] = await chat.received();
+    expect(200, await inbox.send({ channel_id, text: "Ask for access first.", reply_to: held.id }));
+    assert.deepEqual(places(slack.posts), [[direct, undefined, "Ask for access first."]]);
+    assert.deepEqual([await chat.dispositions(), await inbox.unread({ channel_id })], [["quarantined"], []]);
+  });
+
   test("with no bot and no automation, a message only enters the inbox, where it can be answered", async (t) => {
     const { slack, chat, direct, channel_id } = await open(t, { bot: undefined });
     await slack.say(direct, "anyone?");

@@ -55,12 +55,14 @@ pub(crate) async fn send(
     let draft = extract::decode::<Draft>("", request);
     let (channel, reply_to) = draft.as_ref().map(|draft| (&draft.channel_id, &draft.reply_to)).ok().unzip();
     let params = key.params(cx.now()).and(params!(channel = channel, reply_to = reply_to));
-    let in_channel = "WHERE channel = :channel AND disposition = 'accepted'";
+    // A run never sees the quarantine.
+    let visible = if reach.run().is_some() { "'accepted'" } else { "'accepted', 'quarantined'" };
+    let in_channel = format!("WHERE channel = :channel AND disposition IN ({visible})");
     let [holder, route, parent, settings] = cx
         .store()
         .read_together([
             params.bind(key::HOLDER),
-            params.bind(route::FIND),
+            Route::query(&params),
             params.bind(&format!("SELECT id FROM messages INDEXED BY messages_by_id {in_channel} AND id = :reply_to")),
             Settings::query(),
         ])
@@ -71,8 +73,11 @@ pub(crate) async fn send(
     let draft = draft?;
     let attachments = draft.check()?;
     reach.check(&draft.channel_id)?;
-    let route: Route = route
-        .first()?
+    let route = match route.first()? {
+        Some(route) => Some(route),
+        None => Route::in_quarantine(&cx, &draft.channel_id).await?,
+    };
+    let route = route
         .ok_or_else(|| ApiError::not_found("CHANNEL_NOT_FOUND", "Channel not registered: no message has come in it"))?;
     if draft.reply_to.is_some() && parent.is_empty() {
         return Err(not_found().with_detail("field", "reply_to"));

@@ -7,16 +7,13 @@ use hookwake_attachments::File;
 use hookwake_chats::{FaultKind, Files, Platform};
 use hookwake_core::ids::{ChannelId, ConnectorId, MessageId};
 use hookwake_core::message::{ChannelType, Source};
-use hookwake_core::ports::Topic;
-use hookwake_core::sql::Statement;
-use hookwake_core::{ApiError, Context, Place, Timestamp};
+use hookwake_core::ports::{StoreError, Topic};
+use hookwake_core::sql::{Params, Statement};
+use hookwake_core::{ApiError, Context, Place, Timestamp, params};
 use hookwake_delivery::{Errand, Progress, State};
 use serde::Deserialize;
 
-/// SQL for the [`Route`] of `:channel`.
-pub(super) const FIND: &str = "
-    SELECT id AS last_message, connector, source, channel, channel_type, platform_id FROM messages
-    WHERE channel = :channel AND disposition = 'accepted' ORDER BY seq DESC LIMIT 1";
+const SELECT: &str = "SELECT id AS last_message, connector, source, channel, channel_type, platform_id FROM messages";
 
 /// A post that has not begun by then never does.
 const TIME_TO_BEGIN: Duration = Duration::from_secs(10);
@@ -35,6 +32,21 @@ pub(super) struct Route {
 }
 
 impl Route {
+    /// Finds that of `:channel` by its last accepted message.
+    pub(super) fn query(params: &Params) -> Statement {
+        params
+            .bind(&format!("{SELECT} WHERE channel = :channel AND disposition = 'accepted' ORDER BY seq DESC LIMIT 1"))
+    }
+
+    /// For a channel in which only strangers have written. The quarantine has no index by channel, so this comes second.
+    pub(super) async fn in_quarantine(cx: &Context, channel: &str) -> Result<Option<Self>, StoreError> {
+        let find = params!(channel = channel).bind(&format!(
+            "{SELECT} INDEXED BY messages_quarantined
+             WHERE disposition = 'quarantined' AND channel = :channel ORDER BY seq DESC LIMIT 1"
+        ));
+        cx.store().read(find).await?.first()
+    }
+
     /// A webhook has none, and neither has a chat that is only pushed to us.
     pub(super) fn platform(&self) -> Option<&'static dyn Platform> {
         self.platform_id.as_ref().and(hookwake_chats::platform(self.source))

@@ -8,7 +8,7 @@ use hookwake_delivery::Errand;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::route::{self, Route};
+use super::route::Route;
 
 #[derive(Deserialize, ToSchema)]
 pub(crate) struct Typing {
@@ -29,7 +29,7 @@ pub(crate) async fn show(
         return Err(ApiError::invalid_field("channel_id", "it is empty"));
     }
     reach.check(&typing.channel_id)?;
-    let route = cx.store().read(params!(channel = typing.channel_id).bind(route::FIND)).await?.first::<Route>()?;
+    let route = cx.store().read(Route::query(&params!(channel = typing.channel_id))).await?.first::<Route>()?;
     if let Some(route) = route.filter(|route| route.platform().is_some_and(|platform| platform.shows_typing())) {
         let [] = cx.store().write(vec![Errand::typing(route.place(), &route.last_message, cx.now())]).await?;
         cx.bell().tick_at(cx.now());
