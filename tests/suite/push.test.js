@@ -1,6 +1,8 @@
 // Pushing messages as AMC's adapter does.
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { connect } from "../support/chats/connector.js";
+import { Slack } from "../support/chats/slack.js";
 import { deliveryWhen, startEndpoint } from "../support/endpoint.js";
 import { Gateway, expect } from "../support/gateway.js";
 import { newInbox, openChats, phoneNumber } from "../support/inbox.js";
@@ -51,6 +53,18 @@ test("a named connector's messages are pushed in order, with AMC's headers, and 
   assert.deepEqual([shown.pushUrl, shown.pushSecret], ["(hidden)", "(hidden)"]);
   assert.deepEqual(expect(200, await settings(shown)), shown);
   assert.doesNotMatch(gateway.program.output, /in-the-query/);
+});
+
+test("a pushed attachment has the absolute URL that REST gives it", async (t) => {
+  const [endpoint, slack] = [await startEndpoint(t), await Slack.start(t)];
+  const [chat, inbox] = [await connect(gateway, slack, { bot: undefined }), await newInbox(gateway)];
+  expect(200, await settings({ pushUrl: endpoint.url, pushSecret: "shared", pushConnectors: [chat.id] }));
+  await chat.allow(slack.person);
+  await slack.say(slack.channel("D"), "look", { files: [slack.file("a.png", Buffer.from("bytes"))] });
+
+  const { id, attachments } = (await endpoint.called(1)).json;
+  assert.deepEqual(attachments, expect(200, await inbox.get(`/messages/${id}`)).attachments);
+  assert.equal(attachments[0].url, `${gateway.url}/attachments/${attachments[0].id}`);
 });
 
 test("a 5xx is tried again under the same id, a 401 is dead at once, and /healthz counts both", async (t) => {

@@ -68,14 +68,38 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for QueryParams<T> {
 /// The scheme and host that the caller used, to make links from.
 pub struct Origin(pub String);
 
+impl Origin {
+    fn of(parts: &Parts) -> Self {
+        let header = |name| parts.headers.get(name).and_then(|value| value.to_str().ok());
+        let is_secure = [parts.uri.scheme_str(), header("x-forwarded-proto")].contains(&Some("https"));
+        let host = parts.uri.authority().cloned().or_else(|| header("host")?.parse().ok());
+        Self(host.map(|host| format!("{}://{host}", if is_secure { "https" } else { "http" })).unwrap_or_default())
+    }
+}
+
 impl<S: Sync> FromRequestParts<S> for Origin {
     type Rejection = Infallible;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
-        let header = |name| parts.headers.get(name).and_then(|value| value.to_str().ok());
-        let is_secure = [parts.uri.scheme_str(), header("x-forwarded-proto")].contains(&Some("https"));
-        let host = parts.uri.authority().cloned().or_else(|| header("host")?.parse().ok());
-        Ok(Self(host.map(|host| format!("{}://{host}", if is_secure { "https" } else { "http" })).unwrap_or_default()))
+        Ok(Self::of(parts))
+    }
+}
+
+/// Where clients reach the inbox. A host that knows it adds it as an extension; else it is the request's [`Origin`].
+#[derive(Clone)]
+pub struct InboxOrigin(pub String);
+
+impl InboxOrigin {
+    pub fn of(parts: &Parts) -> Self {
+        parts.extensions.get().cloned().unwrap_or_else(|| Self(Origin::of(parts).0))
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for InboxOrigin {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
+        Ok(Self::of(parts))
     }
 }
 

@@ -142,9 +142,11 @@ fn statements() -> Vec<String> {
         ),
         format!(
             "UPDATE deliveries INDEXED BY deliveries_due
-             SET due_at = CASE WHEN state = 'sending' AND due_at - :step <= :far THEN due_at - :step ELSE {} END
+             SET due_at = CASE WHEN state = 'sending' AND due_at - :step <= :far THEN due_at - :step ELSE {} END,
+                 scheduled_at = {}
              WHERE due_at > :from AND {is_first}",
-            moved("due_at")
+            moved("due_at"),
+            moved("scheduled_at")
         ),
         move_wait("runs", "not_before"),
         move_wait("agent_states", "limit_until"),

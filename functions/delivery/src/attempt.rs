@@ -11,16 +11,17 @@ use crate::{Delivery, Letter, Unwritten};
 
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
-/// If the store fails, the attempt's lease runs out and it is made again.
-pub async fn attempt(cx: &Context, delivery: &Delivery, letter: Result<Letter, Unwritten>) {
-    let recorded = match letter {
-        Ok(letter) => conclude(cx, delivery, send(cx, delivery, letter).await, |_| Vec::new()).await,
-        Err(Unwritten::Impossible(reason)) => {
-            conclude(cx, delivery, Outcome::failed(Next::GiveUp, reason), |_| Vec::new()).await
-        }
-        Err(Unwritten::Store(error)) => Err(error),
+/// If the outcome cannot be stored, the attempt's lease runs out and it counts as lost.
+pub async fn attempt(cx: &Context, delivery: &Delivery, letter: impl Future<Output = Result<Letter, Unwritten>>) {
+    let outcome = match delivery.lost_outcome() {
+        Some(lost) => lost,
+        None => match letter.await {
+            Ok(letter) => send(cx, delivery, letter).await,
+            Err(Unwritten::Impossible(reason)) => Outcome::failed(Next::GiveUp, reason),
+            Err(Unwritten::Store(error)) => error.into(),
+        },
     };
-    if let Err(error) = recorded {
+    if let Err(error) = conclude(cx, delivery, outcome, |_| Vec::new()).await {
         tracing::error!(delivery = %delivery.id, %error, "an attempt is lost");
     }
 }

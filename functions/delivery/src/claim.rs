@@ -1,28 +1,24 @@
-//! Taking deliveries that are due, so that no other tick takes them.
-//!
-//! An endpoint gets only a few attempts at a time. What is due beyond those is parked, out of
-//! everyone else's way, and each attempt that ends there lets the oldest go. A chat's channel takes
-//! only its oldest, also while that waits for a retry.
+//! Taking the deliveries whose turn it is, under a lease, so that no other tick takes them.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use hookwake_core::ports::StoreError;
-use hookwake_core::sql::Rows;
+use hookwake_core::sql::{Rows, Statement};
 use hookwake_core::{Context, Secret, Timestamp, params};
-use serde_json::json;
 
-use crate::{COLUMNS, Delivery, IS_OPEN, Kind};
+use crate::turns::{self, IS_QUEUED};
+use crate::{COLUMNS, Delivery, IS_OPEN, schedule};
 
-/// Longer than any attempt. After it, an attempt that has no outcome is made again.
+/// Longer than any attempt. After it, an attempt that has no outcome counts as lost.
 const LEASE: Duration = Duration::from_secs(45);
-/// Each holds a connection.
-const MOST_UNDER_WAY: u32 = 200;
-/// How many of those that are due one claim looks at.
-const WINDOW: u32 = 200;
-const PAUSE_WHEN_FULL: Duration = Duration::from_secs(1);
 
 pub const NEXT_DUE: &str = "SELECT min(due_at) FROM deliveries INDEXED BY deliveries_due WHERE due_at IS NOT NULL";
+
+/// As [`NEXT_DUE`], for when a slot may have come free: what waits for one is due at once.
+pub(crate) fn next_claim() -> Statement {
+    let any_queued = format!("EXISTS (SELECT 1 FROM deliveries INDEXED BY deliveries_queued WHERE {IS_QUEUED})");
+    format!("SELECT CASE WHEN {any_queued} THEN 0 ELSE ({NEXT_DUE}) END AS due_at").as_str().into()
+}
 
 /// Asks for a tick at once if the rows of [`NEXT_DUE`] call for one.
 pub fn wake_if_due(cx: &Context, next_due: Rows) -> Result<(), StoreError> {
@@ -32,68 +28,61 @@ pub fn wake_if_due(cx: &Context, next_due: Rows) -> Result<(), StoreError> {
     Ok(())
 }
 
+/// When a claim may next find something.
 pub async fn next_due(cx: &Context) -> Result<Option<Timestamp>, StoreError> {
-    cx.store().read(NEXT_DUE).await?.value()
+    cx.store().read(next_claim()).await?.value()
 }
 
 /// The outbox's part of the tick: what to [`crate::attempt`] now, and when to come again.
+///
+/// A delivery whose lease has run out is claimed under the same attempt, only to record that it was lost.
 pub async fn claim_due(cx: &Context) -> Result<(Vec<Delivery>, Option<Timestamp>), StoreError> {
     let (due, now) = (next_due(cx).await?, cx.now());
     if due.is_none_or(|due| due > now) {
         return Ok((Vec::new(), due));
     }
-    let at_once: BTreeMap<String, u32> = Kind::ALL
-        .map(|kind| {
-            (
-                json!(kind).as_str().unwrap_or_default().to_owned(),
-                kind.contract().at_once.min(cx.host().attempts_an_endpoint),
-            )
-        })
-        .into();
-    let params = params!(claim = Secret::generate(""), at_once = at_once, now = now, lease_until = now + LEASE);
-    let under_way = format!(
-        "SELECT count(*) FROM deliveries AS other INDEXED BY deliveries_open
-         WHERE other.{IS_OPEN} AND other.state = 'sending' AND other.due_at > :now"
-    );
-    let ranked = format!(
-        "SELECT key, due_at, CASE kind
-             WHEN 'chat' THEN NOT EXISTS (
-                 SELECT 1 FROM deliveries AS other INDEXED BY deliveries_open
-                 WHERE other.{IS_OPEN} AND other.state IN ('pending', 'parked', 'offered', 'sending')
-                   AND other.endpoint = due.endpoint AND other.key < due.key
-             )
-             ELSE row_number() OVER (PARTITION BY endpoint ORDER BY due_at, key)
-                + ({under_way} AND other.endpoint = due.endpoint) <= :at_once ->> kind
-         END AS has_room
-         FROM (
-             SELECT key, kind, endpoint, due_at FROM deliveries INDEXED BY deliveries_due
-             WHERE due_at <= :now ORDER BY due_at, key LIMIT {WINDOW}
-         ) AS due"
-    );
+    let params =
+        turns::limits(cx.host()).and(params!(claim = Secret::generate(""), now = now, lease_until = now + LEASE));
+    let (ranked, limit) = (turns::ranked(cx.host()), cx.host().deliveries_a_tick);
     let claimed = format!(
         "FROM deliveries INDEXED BY deliveries_open WHERE {IS_OPEN} AND state = 'sending' AND claim_id = :claim"
     );
-    let limit = cx.host().deliveries_a_tick;
     let batch = [
+        schedule::retry_posts_ahead_of(&turns::due()),
         format!(
-            "UPDATE deliveries SET state = 'parked', due_at = NULL
-             WHERE key IN (SELECT key FROM ({ranked}) WHERE NOT has_room) RETURNING key"
+            "UPDATE deliveries SET state = 'parked', due_at = NULL, share = held.share, needs_slot = held.is_next
+             FROM (
+                 SELECT key, share, is_next FROM ({ranked})
+                 WHERE NOT is_active AND NOT has_slot AND NOT (state = 'parked' AND is_next)
+             ) AS held
+             WHERE deliveries.key = held.key RETURNING id"
         ),
         format!(
-            "UPDATE deliveries SET state = 'sending', attempt = attempt + 1, claim_id = :claim, due_at = :lease_until
-             WHERE key IN (
-                 SELECT key FROM ({ranked})
-                 WHERE has_room AND NOT EXISTS (SELECT 1 {claimed})
-                 ORDER BY due_at, key LIMIT max(0, min({limit}, {MOST_UNDER_WAY} - ({under_way})))
-             )"
+            "UPDATE deliveries SET state = 'sending', attempt = attempt + (NOT taken.is_active), share = taken.share,
+                                   claim_id = :claim, due_at = :lease_until
+             FROM (
+                 SELECT key, share, is_active FROM ({ranked})
+                 WHERE (has_slot OR is_active AND due_at <= :now) AND NOT EXISTS (SELECT 1 {claimed})
+                 ORDER BY turn, due_at, key LIMIT {limit}
+             ) AS taken
+             WHERE deliveries.key = taken.key"
         ),
         format!(
             "INSERT OR IGNORE INTO delivery_attempts (delivery, number, started_at) SELECT key, attempt, :now {claimed}"
         ),
-        format!("SELECT {COLUMNS} {claimed} ORDER BY key"),
+        // An attempt that this claim did not start is the lost one.
+        format!(
+            "SELECT {COLUMNS}, (
+                 SELECT started_at FROM delivery_attempts WHERE delivery = key AND number = attempt AND started_at != :now
+             ) AS lost_attempt_at
+             {claimed} ORDER BY key"
+        ),
         NEXT_DUE.to_owned(),
     ];
     let [parked, _, _, claimed, next] = cx.store().write(batch.map(|sql| params.bind(&sql)).into()).await?;
-    let earliest = if parked.is_empty() && claimed.is_empty() { now + PAUSE_WHEN_FULL } else { now };
-    Ok((claimed.all()?, next.value::<Timestamp>()?.map(|next| next.max(earliest))))
+    let claimed: Vec<Delivery> = claimed.all()?;
+    // A share's queue has no due time, and there may be more in it than this claim has seen.
+    let may_have_more = !parked.is_empty() || claimed.len() >= limit as usize;
+    let next = if may_have_more { Some(now) } else { next.value::<Timestamp>()?.map(|next| next.max(now)) };
+    Ok((claimed, next))
 }

@@ -35,22 +35,29 @@ pub enum Kind {
 type Headers = Vec<(&'static str, String)>;
 
 pub(crate) struct Contract {
-    /// Seconds from each failure to the next attempt. The failure after the last one is final.
+    /// Seconds from each failure to the next attempt. The failure after the last one is final, unless it probes.
     pub(crate) waits: &'static [u64],
+    /// How long it goes on [probing](crate::schedule) after those.
+    pub(crate) probes_for: Duration,
     pub(crate) patience: Duration,
     pub(crate) obeys_retry_after: bool,
     pub(crate) is_final: fn(StatusCode) -> bool,
     /// How many attempts one endpoint gets at a time.
     pub(crate) at_once: u32,
+    /// Its share's slots, as a multiple of the most that the host allows an endpoint.
+    pub(crate) share_factor: u32,
     pub(crate) headers: fn(&Delivery, &Letter, Timestamp) -> Headers,
 }
 
 const CALLBACK: Contract = Contract {
     waits: &[5, 5 * MINUTE, 30 * MINUTE, 2 * HOUR, 5 * HOUR, 10 * HOUR, 14 * HOUR, 20 * HOUR, 24 * HOUR],
+    probes_for: Duration::ZERO,
     patience: Duration::from_secs(30),
     obeys_retry_after: true,
     is_final: |status| status == StatusCode::GONE,
     at_once: 16,
+    // One connector's callbacks can hang while another's at the same origin are answered.
+    share_factor: 2,
     headers: |delivery, letter, now| {
         let (id, at) = (delivery.message.to_string(), (now.millis() / 1000).to_string());
         let signature = BASE64_STANDARD.encode(sign(letter, &format!("{id}.{at}.")));
@@ -60,11 +67,13 @@ const CALLBACK: Contract = Contract {
 
 const AMC: Contract = Contract {
     waits: &[1, 5, 30, 2 * MINUTE],
+    probes_for: Duration::ZERO,
     patience: Duration::from_secs(10),
     obeys_retry_after: false,
     is_final: |status| status.is_client_error(),
     // Its receiver runs a channel's messages in the order that they reach it.
     at_once: 1,
+    share_factor: 1,
     headers: |delivery, letter, _| {
         vec![
             ("x-amc-signature", body_signature(letter)),
@@ -77,10 +86,12 @@ const AMC: Contract = Contract {
 
 const SWARM: Contract = Contract {
     waits: &[2, 8, 32, 128],
+    probes_for: Duration::ZERO,
     patience: Duration::from_secs(10),
     obeys_retry_after: false,
     is_final: |_| false,
     at_once: 2,
+    share_factor: 1,
     headers: |delivery, letter, _| {
         let id = hex::encode(Sha256::digest(delivery.id.as_str()));
         vec![("x-swarm-signature", body_signature(letter)), ("x-swarm-delivery-id", id)]
@@ -89,30 +100,18 @@ const SWARM: Contract = Contract {
 
 /// A platform's own code makes the call. The first waits fit in the time that a sender waits.
 const CHAT: Contract = Contract {
-    waits: &[
-        1,
-        2,
-        4,
-        15,
-        MINUTE,
-        5 * MINUTE,
-        30 * MINUTE,
-        2 * HOUR,
-        5 * HOUR,
-        10 * HOUR,
-        14 * HOUR,
-        20 * HOUR,
-        24 * HOUR,
-    ],
+    waits: &[1, 2, 4, 15, MINUTE],
+    probes_for: Duration::from_secs(72 * HOUR),
     at_once: 1,
+    share_factor: 1,
     headers: |_, _, _| Vec::new(),
     ..CALLBACK
 };
 
-const TYPING: Contract = Contract { waits: &[], ..CHAT };
+const TYPING: Contract = Contract { waits: &[], probes_for: Duration::ZERO, ..CHAT };
 
 /// A run waits for it.
-const FILE: Contract = Contract { waits: &[1, 5], at_once: 2, ..CHAT };
+const FILE: Contract = Contract { waits: &[1, 5], at_once: 2, ..TYPING };
 
 impl Kind {
     pub(crate) const ALL: [Self; 6] = [Self::Callback, Self::Amc, Self::Swarm, Self::Chat, Self::Typing, Self::File];

@@ -113,10 +113,19 @@ pub fn owe_posts(params: &Params, ending: &str) -> Statement {
          WHERE CASE value ->> '$.target.says'
              WHEN 'failure' THEN :has_answer IS NULL
              WHEN 'answer' THEN :has_answer
-             ELSE :has_answer AND NOT (has_acted AND EXISTS (
-                 SELECT 1 FROM messages INDEXED BY messages_by_channel
-                 WHERE channel = ended.channel AND disposition = 'accepted' AND seq > started_at - 60000 AND run = ended.id
-             ))
-         END"
+             ELSE :has_answer AND NOT (has_acted AND {})
+         END",
+        has_sent("ended")
     ))
+}
+
+/// SQL that is true if the row of `runs` that is named `run` has sent a message. The newest are the likeliest.
+pub(crate) fn has_sent(run: &str) -> String {
+    format!(
+        "coalesce((
+             SELECT 1 FROM messages INDEXED BY messages_by_channel
+             WHERE channel = {run}.channel AND disposition = 'accepted' AND seq > {run}.key / 64 AND run = {run}.id
+             ORDER BY seq DESC LIMIT 1
+         ), 0)"
+    )
 }

@@ -11,17 +11,18 @@ mod errand;
 pub mod offer;
 mod outcome;
 mod owe;
+mod schedule;
 mod send;
 pub mod subscription;
+mod turns;
 mod view;
 
 use bytes::Bytes;
 use hookwake_core::destination::Destination;
 use hookwake_core::ids::{DeliveryId, MessageId};
 use hookwake_core::ports::StoreError;
-use hookwake_core::sql::json_column;
 use hookwake_core::{Timestamp, VaultError};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 pub use attempt::attempt;
 pub use claim::{NEXT_DUE, claim_due, next_due, wake_if_due};
@@ -35,7 +36,9 @@ pub use view::{Backlog, Detail, State, Summary, backlog, get, list, of_message, 
 /// SQL that lets a query use the index `deliveries_open`.
 const IS_OPEN: &str = "state != 'delivered'";
 /// What a query selects to decode a [`Delivery`].
-const COLUMNS: &str = "key, id, kind, message, endpoint, url, attempt, failures, progress, expires_at, coalesce(target, 'null') AS errand";
+const COLUMNS: &str =
+    "key, id, kind, message, endpoint, share, url, attempt, claim_id, failures, scheduled_at, waited_ms,
+                       progress, expires_at, target AS errand";
 
 /// One that is claimed for an attempt.
 #[derive(Deserialize)]
@@ -45,15 +48,26 @@ pub struct Delivery {
     pub kind: Kind,
     pub message: MessageId,
     endpoint: String,
+    share: Option<String>,
     /// A callback's.
     pub url: Option<String>,
-    #[serde(deserialize_with = "json_column")]
+    #[serde(deserialize_with = "readable_errand")]
     pub errand: Option<Errand>,
     pub attempt: u32,
+    claim_id: String,
     failures: usize,
+    scheduled_at: Option<Timestamp>,
+    waited_ms: u64,
     /// How many of its parts are out.
     pub progress: usize,
     expires_at: Option<Timestamp>,
+    /// When its attempt began, if that has outlasted its lease.
+    lost_attempt_at: Option<Timestamp>,
+}
+
+/// One that cannot be read must not fail the others that were claimed with it.
+fn readable_errand<'de, D: Deserializer<'de>>(column: D) -> Result<Option<Errand>, D::Error> {
+    Ok(Option::<String>::deserialize(column)?.and_then(|json| serde_json::from_str(&json).ok()))
 }
 
 /// What one attempt sends.
@@ -67,7 +81,7 @@ pub struct Letter {
 pub enum Unwritten {
     /// The delivery is dead, for this reason, until the operator sends it again.
     Impossible(String),
-    /// It is claimed again later.
+    /// It counts as a failed attempt.
     Store(StoreError),
 }
 

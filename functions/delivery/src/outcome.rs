@@ -8,7 +8,8 @@ use hookwake_core::sql::{Params, Statement};
 use hookwake_core::text::head;
 use hookwake_core::{Context, Timestamp, limits, params};
 
-use crate::{Delivery, IS_OPEN, Kind, NEXT_DUE, State, offer, subscription};
+use crate::claim::next_claim;
+use crate::{Delivery, IS_OPEN, Kind, State, schedule, subscription};
 
 pub(crate) const KEPT_OF_AN_ANSWER: usize = limits::KIB;
 
@@ -52,37 +53,26 @@ impl Outcome {
     }
 }
 
+/// A fault of our own counts like any other, or a delivery that meets it each time would never end.
+impl From<StoreError> for Outcome {
+    fn from(error: StoreError) -> Self {
+        Self::failed(Next::Retry { not_before: None }, error)
+    }
+}
+
 impl Delivery {
+    /// The outcome to record in place of an attempt, if it was claimed only because its last one was lost.
+    pub fn lost_outcome(&self) -> Option<Outcome> {
+        let cause = "the attempt was cut short before its outcome was stored";
+        self.lost_attempt_at.map(|_| Outcome::failed(Next::Retry { not_before: None }, cause))
+    }
+
     /// SQL that is true unless a later attempt has begun, and its parameters.
     pub fn fence(&self) -> (&'static str, Params) {
         (
             "EXISTS (SELECT 1 FROM deliveries WHERE key = :key AND attempt = :attempt)",
             params!(key = self.key, attempt = self.attempt),
         )
-    }
-
-    /// When it is too late to begin.
-    pub fn deadline(&self) -> Option<Timestamp> {
-        self.expires_at.filter(|_| self.progress == 0)
-    }
-
-    /// The state that follows, and when it is due.
-    fn after(&self, next: Next, now: Timestamp) -> (State, Option<Timestamp>) {
-        let due = match next {
-            Next::Done { .. } => return (State::Delivered, None),
-            Next::NextPart { pause } => return (State::Pending, Some(now + pause)),
-            Next::Offer => return (State::Offered, self.deadline().into_iter().chain([now + offer::LASTS]).min()),
-            Next::Wait { until } => Some(until),
-            Next::Retry { not_before } => {
-                let wait = self.kind.contract().waits.get(self.failures);
-                wait.and_then(|seconds| not_before.max(Some(now + Duration::from_secs(*seconds))))
-            }
-            Next::GiveUp => None,
-        };
-        match due.filter(|due| self.deadline().is_none_or(|deadline| *due < deadline)) {
-            Some(due) => (State::Pending, Some(due)),
-            None => (State::Dead, None),
-        }
     }
 }
 
@@ -95,19 +85,16 @@ pub async fn conclude(
 ) -> Result<State, StoreError> {
     let now = cx.now();
     let Outcome { next, status, answer, error, fault } = outcome;
-    let (state, due_at) = delivery.after(next, now);
-    let (is_out, failures) = match next {
-        Next::Done { .. } => (true, delivery.failures),
-        Next::NextPart { .. } => (true, 0),
-        Next::Offer | Next::Wait { .. } => (false, delivery.failures),
-        Next::Retry { .. } | Next::GiveUp => (false, delivery.failures + 1),
-    };
+    let (step, failures) = delivery.after(next, now);
+    let (state, is_out) = (step.state(), matches!(next, Next::Done { .. } | Next::NextPart { .. }));
     let params = params!(
         key = delivery.key,
         attempt = delivery.attempt,
+        claim = delivery.claim_id,
         endpoint = delivery.endpoint,
+        share = delivery.share,
         state = state,
-        due_at = due_at,
+        due_at = step.due_at(),
         failures = failures,
         is_out = is_out,
         fault = fault,
@@ -124,7 +111,7 @@ pub async fn conclude(
         },
         now = now,
     );
-    let is_current = "key = :key AND attempt = :attempt AND state IN ('sending', 'parked')";
+    let is_current = "key = :key AND attempt = :attempt AND claim_id = :claim AND state = 'sending'";
     let while_current = format!("EXISTS (SELECT 1 FROM deliveries WHERE {is_current})");
     let mut batch = vec![params.bind(
         "UPDATE delivery_attempts SET status = :status, answer = :answer, error = :error
@@ -136,13 +123,17 @@ pub async fn conclude(
     if delivery.kind == Kind::Swarm && state.is_final() {
         batch.push(subscription::count(state, &params, &while_current));
     }
+    if delivery.kind == Kind::Chat && is_out && delivery.failures > 0 {
+        batch.push(params.bind(&schedule::resume_posts(&while_current)));
+    }
     batch.push(params.bind(&format!(
-        "UPDATE deliveries SET state = :state, due_at = :due_at, failures = :failures, progress = progress + :is_out,
-                               fault = coalesce(:fault, fault)
-         WHERE {is_current}"
+        "UPDATE deliveries SET state = :state, failures = :failures, progress = progress + :is_out,
+                               fault = coalesce(:fault, fault), {}
+         WHERE {is_current}",
+        step.assignments()
     )));
     batch.extend(also(state));
-    batch.push(NEXT_DUE.into());
+    batch.push(next_claim());
     let [next] = cx.store().write(batch).await?;
 
     let (id, attempt) = (&delivery.id, delivery.attempt);
@@ -156,12 +147,12 @@ pub async fn conclude(
     Ok(state)
 }
 
-/// Lets the oldest go that is parked at `:endpoint`, besides `:key`, at `:next_at`.
+/// Lets the oldest go that `:endpoint` holds back, besides `:key`, at `:next_at`.
 pub(crate) fn unpark_next(params: &Params, guard: &str) -> Statement {
     params.bind(&format!(
         "UPDATE deliveries SET state = 'pending', due_at = :next_at WHERE {guard} AND key = (
              SELECT min(key) FROM deliveries INDEXED BY deliveries_open
-             WHERE {IS_OPEN} AND state = 'parked' AND endpoint = :endpoint AND key != :key
+             WHERE {IS_OPEN} AND state = 'parked' AND NOT needs_slot AND endpoint = :endpoint AND key != :key
          )"
     ))
 }

@@ -6,8 +6,10 @@ use hookwake_core::sql::Statement;
 use hookwake_core::{Context, Timestamp, params};
 use serde::Deserialize;
 
+use crate::claim::next_claim;
+use crate::errand::has_sent;
 use crate::outcome::unpark_next;
-use crate::{NEXT_DUE, State, wake_if_due};
+use crate::{State, wake_if_due};
 
 const PROGRESS: &str = "
     SELECT key, endpoint, state, progress, expires_at, fault, (
@@ -41,13 +43,11 @@ impl Progress {
     pub async fn withdraw(self, cx: &Context, message: &MessageId) -> Result<Self, StoreError> {
         let params = params!(message = message, key = self.key, endpoint = self.endpoint, next_at = 0);
         let is_idle = "key = :key AND progress = 0 AND state IN ('pending', 'parked', 'offered')";
-        let batch = vec![
+        let mut batch = vec![
             unpark_next(&params, &format!("EXISTS (SELECT 1 FROM deliveries WHERE {is_idle})")),
             params.bind(&format!("UPDATE deliveries SET state = 'dead', due_at = NULL WHERE {is_idle}")),
-            mark_unsent(message),
-            params.bind(PROGRESS),
-            NEXT_DUE.into(),
         ];
+        batch.extend(mark_unsent(message).into_iter().chain([params.bind(PROGRESS), next_claim()]));
         let [progress, next] = cx.store().write(batch).await?;
         wake_if_due(cx, next)?;
         Ok(progress.first()?.unwrap_or(self))
@@ -55,10 +55,24 @@ impl Progress {
 }
 
 /// Takes a message out of its channel, and frees its `Idempotency-Key`, if its delivery died with nothing out.
-pub fn mark_unsent(message: &MessageId) -> Statement {
-    params!(message = message).bind(&format!(
-        "UPDATE messages SET disposition = 'unsent', send_key = NULL,
-                             reason = coalesce((SELECT error FROM ({PROGRESS})), 'it could not be posted in time')
-         WHERE id = :message AND EXISTS (SELECT 1 FROM ({PROGRESS}) WHERE state = 'dead' AND progress = 0)"
-    ))
+/// The run that sent it may then start again, unless it has done something else that must not be repeated.
+pub fn mark_unsent(message: &MessageId) -> [Statement; 2] {
+    let statements = [
+        format!(
+            "UPDATE messages SET disposition = 'unsent', send_key = NULL,
+                                 reason = coalesce((SELECT error FROM ({PROGRESS})), 'it could not be posted in time')
+             WHERE id = :message AND EXISTS (SELECT 1 FROM ({PROGRESS}) WHERE state = 'dead' AND progress = 0)"
+        ),
+        format!(
+            "UPDATE runs SET has_acted = 0
+             WHERE key = (
+                 SELECT call.seq * 64 + substr(sent.run, 32)
+                 FROM messages AS sent JOIN messages AS call ON call.id = 'msg_' || substr(sent.run, 5, 26)
+                 WHERE sent.id = :message AND sent.disposition = 'unsent'
+             ) AND finished_at IS NULL AND NOT {}
+               AND NOT EXISTS (SELECT 1 FROM approvals WHERE run = runs.key AND decision = 'approved')",
+            has_sent("runs")
+        ),
+    ];
+    statements.map(|sql| params!(message = message).bind(&sql))
 }

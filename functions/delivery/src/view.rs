@@ -6,6 +6,7 @@ use hookwake_core::{ApiError, Context, Timestamp, params};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::schedule::TRY_EARLY;
 use crate::{IS_OPEN, Kind};
 
 const SELECT: &str = "
@@ -22,7 +23,7 @@ pub enum State {
     /// Until its run ends.
     Held,
     Pending,
-    /// Behind other attempts at its endpoint.
+    /// Behind other attempts at its endpoint, its origin or its chat connector.
     Parked,
     /// Until a runner's bridge collects it.
     Offered,
@@ -62,7 +63,7 @@ pub struct Detail {
     pub attempts: Vec<Attempt>,
 }
 
-/// With no status, error or answer, it is under way or was cut short.
+/// With no status, error or answer, it is under way, or no bridge collected it.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all(serialize = "camelCase"))]
 #[schema(rename_all = "camelCase")]
@@ -134,7 +135,7 @@ pub async fn of_message(cx: &Context, message: &MessageId) -> Result<Vec<Detail>
     Ok(all.all()?.into_iter().map(detail).collect())
 }
 
-/// Makes the next attempt now, under the same id. A dead one starts its schedule again.
+/// Makes the next attempt now, under the same id. A dead one starts its schedule again, and any other keeps its own.
 pub async fn retry(cx: &Context, id: &DeliveryId) -> Result<Detail, ApiError> {
     let Summary { state, attempt, .. } = get(cx, id).await?.summary;
     if !matches!(state, State::Dead | State::Pending) {
@@ -146,11 +147,12 @@ pub async fn retry(cx: &Context, id: &DeliveryId) -> Result<Detail, ApiError> {
     if id.as_str().ends_with("_send") && state == State::Dead {
         return Err(ApiError::conflict("NOT_RETRYABLE", format!("the sender of {id} was told that it failed")));
     }
-    let again = params!(id = id, attempt = attempt, now = cx.now()).bind(
-        "UPDATE deliveries SET state = 'pending', due_at = :now,
-                               failures = CASE state WHEN 'dead' THEN 0 ELSE failures END
-         WHERE id = :id AND attempt = :attempt AND state IN ('dead', 'pending')",
-    );
+    let (from, change) = match state {
+        State::Dead => ("dead", "state = 'pending', due_at = :now, failures = 0, waited_ms = 0"),
+        _ => ("pending", TRY_EARLY),
+    };
+    let again = params!(id = id, attempt = attempt, now = cx.now())
+        .bind(&format!("UPDATE deliveries SET {change} WHERE id = :id AND attempt = :attempt AND state = '{from}'"));
     let [] = cx.store().write(vec![again]).await?;
     cx.bell().tick_at(cx.now());
     get(cx, id).await

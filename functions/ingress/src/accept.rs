@@ -181,7 +181,7 @@ impl Arrival {
         batch.extend(plan.callback.map(|to| hookwake_delivery::hold_callback(&id, &to)));
         if skipped.is_none() {
             if let Some(message) = on_platform.filter(|message| !message.files.is_empty()) {
-                batch.extend(message.fetches.iter().cloned().chain([hookwake_attachments::share(&id)]));
+                batch.extend(message.file_statements.iter().cloned().chain([hookwake_attachments::share(&id)]));
             }
             let came_by_push = chat.is_some() && on_platform.is_none();
             let announcement = Announcement { message: &id, starts_a_run: !plan.runs.is_empty(), came_by_push };

@@ -4,6 +4,7 @@ use hookwake_attachments::File;
 use hookwake_chats::Standing;
 use hookwake_core::ApiError;
 use hookwake_core::destination::Destination;
+use hookwake_core::extract::InboxOrigin;
 use hookwake_core::ids::{ChannelId, ConnectorId};
 use hookwake_core::message::{ChannelType, Source};
 use hookwake_core::sql::{Params, Statement};
@@ -48,8 +49,8 @@ pub(crate) struct OnPlatform {
     /// Another name under which the allowlist may have its sender.
     pub(crate) alias: Option<String>,
     pub(crate) files: Vec<File>,
-    /// They owe the copying of those that are not here yet.
-    pub(crate) fetches: Vec<Statement>,
+    /// For its batch, if it has files. Among them, those that queue a download of each that is not here yet.
+    pub(crate) file_statements: Vec<Statement>,
 }
 
 /// A limit that holds within the batch that stores the call.
@@ -65,6 +66,13 @@ pub(crate) struct Gate {
 impl Plan {
     pub(crate) fn new(channel: ChannelId, runs: Vec<NewRun>) -> Self {
         Self { channel, runs, text: None, sender: None, chat: None, callback: None, gate: None, skipped: None }
+    }
+
+    /// Has the gateway's origin stored with a message's files, for the links in its push.
+    pub(crate) fn note_origin(&mut self, origin: &InboxOrigin) {
+        if let Some(message) = self.chat.as_mut().and_then(|chat| chat.on_platform.as_mut()) {
+            message.file_statements.push(hookwake_messages::note_origin(origin));
+        }
     }
 
     pub(crate) fn under(self, policy: &Policy) -> Self {

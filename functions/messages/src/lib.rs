@@ -17,7 +17,7 @@ use hookwake_core::ApiError;
 use utoipa::OpenApi;
 
 pub use lookup::{LastHeard, has_history, last_heard_from};
-pub use push::push_letter;
+pub use push::{note_origin, push_letter};
 pub use quarantine::release;
 pub use reader::AGENT_ID;
 pub use send::{Attached, SEND_BYTES};

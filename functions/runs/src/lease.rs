@@ -95,7 +95,8 @@ pub fn note_reply(run: &RunId, reply: &MessageId) -> Statement {
     let (message, slot) = run.parts();
     params!(message = message, slot = slot, reply = reply).bind(&format!(
         "UPDATE runs SET has_acted = 1
-         WHERE key = {RUN_KEY} AND NOT has_acted AND EXISTS (SELECT 1 FROM messages WHERE id = :reply)"
+         WHERE key = {RUN_KEY} AND NOT has_acted
+           AND EXISTS (SELECT 1 FROM messages WHERE id = :reply AND disposition = 'accepted')"
     ))
 }
 

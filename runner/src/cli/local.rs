@@ -77,7 +77,7 @@ pub(super) async fn listen(address: &str, setting: &str) -> Result<TcpListener> 
 /// A port that only this process and its commands use.
 pub(super) async fn inner_port(serves: fn(&str) -> bool) -> Result<Port> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-    Ok(Port { listener, rules: Rules { serves, names: Some(Vec::new()), public_origin: None } })
+    Ok(Port { listener, rules: Rules { serves, names: Some(Vec::new()), public_origin: None, inbox_origin: None } })
 }
 
 pub(super) fn reachable_at(listener: &TcpListener) -> Result<Address> {

@@ -4,6 +4,7 @@ use std::collections::btree_map::Entry;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
+use hookwake_core::extract::InboxOrigin;
 use hookwake_core::{PublicOrigin, Secret};
 use hookwake_gateway::is_for_senders;
 use http::{Method, StatusCode};
@@ -56,12 +57,15 @@ impl Serve {
         let is_split = public.is_some();
         let connectors_at = reachable_at(public.as_ref().unwrap_or(&private))?;
         let public_origin = self.origins.first().or(is_split.then_some(&connectors_at));
+        let private_at = reachable_at(&private)?;
+        let inbox_origin = InboxOrigin(self.origins.first().filter(|_| !is_split).unwrap_or(&private_at).to_string());
         let port = |listener, serves| Port {
             listener,
             rules: Rules {
                 serves,
                 names: Some(self.origins.iter().map(Address::host_name).collect()),
                 public_origin: public_origin.map(|origin| PublicOrigin(origin.to_string().into())),
+                inbox_origin: Some(inbox_origin.clone()),
             },
         };
         let on_private: fn(&str) -> bool = if is_split { |path| !is_for_senders(path) } else { |_| true };

@@ -9,6 +9,7 @@ use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use axum::serve::Listener;
 use futures_util::{StreamExt, future, stream};
+use hookwake_core::extract::InboxOrigin;
 use hookwake_core::text::quoted;
 use hookwake_core::{ApiError, ClientAddress, Context, PublicOrigin, limits, with_top_level_message};
 use http::header::HOST;
@@ -38,6 +39,7 @@ pub(crate) struct Rules {
     /// The names that `Host` may hold besides `localhost` and any IP address. `None` allows all.
     pub(crate) names: Option<Vec<String>>,
     pub(crate) public_origin: Option<PublicOrigin>,
+    pub(crate) inbox_origin: Option<InboxOrigin>,
 }
 
 impl Port {
@@ -66,6 +68,9 @@ async fn answer(
     let (mut head, body) = request.into_parts();
     head.extensions.insert(ClientAddress(peer.ip()));
     if let Some(origin) = rules.public_origin.clone() {
+        head.extensions.insert(origin);
+    }
+    if let Some(origin) = rules.inbox_origin.clone() {
         head.extensions.insert(origin);
     }
     let body = Arc::new(Mutex::new(Body::new(body).into_data_stream().fuse()));

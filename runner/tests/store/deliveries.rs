@@ -123,6 +123,7 @@ async fn an_attempt_that_was_cut_short_is_made_again() {
     outbox.bench.clock.advance(Duration::from_secs(44));
     assert!(claim_due(cx).await.unwrap().0.is_empty());
     outbox.bench.clock.advance(Duration::from_secs(1));
+    assert!(outbox.tick().await["lastOutcome"].as_str().unwrap().contains("cut short"));
     let delivery = outbox.tick().await;
     assert_eq!((&delivery["state"], &delivery["attempt"]), (&json!("delivered"), &json!(2)));
 }

@@ -8,6 +8,8 @@ mod deliveries;
 mod fixtures;
 mod format;
 mod inbox;
+#[cfg(test)]
+mod outbox;
 mod records;
 mod retention;
 mod schedules;

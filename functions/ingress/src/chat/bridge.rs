@@ -14,19 +14,19 @@ use hookwake_attachments::{File, MOST_A_MESSAGE, Naming};
 use hookwake_chats::bridge::{Collect, Collected, Held, Hold, Screened, Submission, Task, TaskReport};
 use hookwake_core::access::{Reach, Runner};
 use hookwake_core::event::{CallHead, Event};
-use hookwake_core::extract::{JsonBody, PathId, QueryParams};
+use hookwake_core::extract::{InboxOrigin, JsonBody, PathId, QueryParams};
 use hookwake_core::ids::{AttachmentId, ConnectorId};
 use hookwake_core::ports::Topic;
 use hookwake_core::text::head;
 use hookwake_core::{ApiError, BellKind, Context, limits, params};
-use hookwake_delivery::{Says, offer};
+use hookwake_delivery::{Delivery, Says, offer};
 use hookwake_messages::allowlist;
 use hookwake_runs::protocol::{Wait, Waited};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::ChatDoor;
-use super::carry::{self, Carrier};
+use super::carry::{self, Carrier, Conclusion};
 use super::state::State;
 use crate::accept::{Arrival, Stored};
 use crate::connector::{self, Door};
@@ -151,6 +151,7 @@ async fn submit(
     _: Runner,
     cx: Context,
     PathId(id): PathId<ConnectorId>,
+    origin: InboxOrigin,
     JsonBody(submission): JsonBody<Submission, MESSAGE_BYTES>,
 ) -> Result<Json<Value>, ApiError> {
     let Submission { holder, cursor, position, message, mut attachments } = submission;
@@ -174,6 +175,7 @@ async fn submit(
             let (event, body) = parse(&id, &message)?;
             let heard = door.take(&cx, &event).await?;
             let (arrival, mut plan) = door.plan(Arrival::new(&cx, event, body), heard, files);
+            plan.note_origin(&origin);
             plan.gate = Some(Gate {
                 condition: IS_HOLDER.to_owned(),
                 params: params!(holder = holder, rate_key = ()),
@@ -214,28 +216,41 @@ async fn collect(
     }
     let mut tasks = Vec::new();
     for delivery in &offer::collect(&cx, &id).await? {
-        let Some(errand) = &delivery.errand else { continue };
-        let carrier = Carrier { cx: &cx, door: &door, state: &state, delivery, errand };
-        if let Some(outcome) = carrier.obstacle() {
-            carry::conclude(&cx, delivery, outcome, Vec::new()).await?;
-            continue;
+        let conclusion = match task(&cx, &door, &state, delivery).await {
+            Ok(task) => {
+                tasks.push(task);
+                continue;
+            }
+            Err(conclusion) => conclusion,
+        };
+        // The others are leased by now, and must reach the bridge whatever becomes of this one.
+        if let Err(error) = carry::conclude(&cx, delivery, conclusion).await {
+            tracing::error!(delivery = %delivery.id, %error, "an attempt is lost");
         }
-        let post = carrier.part().await?.map(|part| part.post);
-        if post.is_none() && !matches!(errand.says, Says::Typing) {
-            carrier.settle(None, Err(carry::gone())).await?;
-            continue;
-        }
-        let within = delivery.deadline().map_or(TIME_TO_BEGIN, |deadline| cx.now().until(deadline));
-        tasks.push(Task {
-            delivery: delivery.id.clone(),
-            attempt: delivery.attempt,
-            part: delivery.progress,
-            within_ms: within.as_millis().try_into().unwrap_or(u64::MAX),
-            address: errand.to.address().to_owned(),
-            post,
-        });
     }
     Ok(Json(Collected { tasks }))
+}
+
+/// What the bridge is to do for a delivery, or how the attempt ends without it.
+async fn task(cx: &Context, door: &ChatDoor, state: &State, delivery: &Delivery) -> Result<Task, Conclusion> {
+    let errand = delivery.errand.as_ref().ok_or_else(carry::unreadable)?;
+    let carrier = Carrier { cx, door, state, delivery, errand };
+    if let Some(outcome) = carrier.obstacle() {
+        return Err(outcome.into());
+    }
+    let post = carrier.part().await?.map(|part| part.post);
+    if post.is_none() && !matches!(errand.says, Says::Typing) {
+        return Err(carrier.judge(None, Err(carry::gone())));
+    }
+    let within = delivery.deadline().map_or(TIME_TO_BEGIN, |deadline| cx.now().until(deadline));
+    Ok(Task {
+        delivery: delivery.id.clone(),
+        attempt: delivery.attempt,
+        part: delivery.progress,
+        within_ms: within.as_millis().try_into().unwrap_or(u64::MAX),
+        address: errand.to.address().to_owned(),
+        post,
+    })
 }
 
 /// Fetch a file of a post that was collected
@@ -274,7 +289,7 @@ async fn report(
         && let Some(errand) = &delivery.errand
     {
         let carrier = Carrier { cx: &cx, door: &door, state: &state, delivery, errand };
-        carrier.settle(carrier.part().await?, fault.map_or(Ok(done), Err)).await?;
+        carry::conclude(&cx, delivery, carrier.judge(carrier.part().await?, fault.map_or(Ok(done), Err))).await?;
     }
     Ok(Json(json!({})))
 }

@@ -17,24 +17,44 @@ use super::state::{self, State};
 use super::{ChatDoor, Link};
 use crate::connector::{self, Door};
 
+/// How an attempt went, and the statements to store with that.
+pub(super) struct Conclusion(Outcome, Vec<Statement>);
+
+impl From<Outcome> for Conclusion {
+    fn from(outcome: Outcome) -> Self {
+        Self(outcome, Vec::new())
+    }
+}
+
+impl From<StoreError> for Conclusion {
+    fn from(error: StoreError) -> Self {
+        Outcome::from(error).into()
+    }
+}
+
 /// Makes the attempt of a delivery that a tick has claimed, or offers it to its bridge.
 pub async fn carry(cx: &Context, delivery: &Delivery) {
-    let carried = async {
-        let Some(errand) = &delivery.errand else { return Ok(()) };
-        let Some(Door::Chat(door)) = connector::try_open(cx, &errand.to.connector, None).await? else {
-            let reason = format!("the chat connector {} is not open", errand.to.connector);
-            return conclude(cx, delivery, Outcome::failed(Next::GiveUp, reason), Vec::new()).await;
-        };
-        let state = State::of(cx, &door.id).await?;
-        let carrier = Carrier { cx, door: &door, state: &state, delivery, errand };
-        match (carrier.obstacle(), &door.link) {
-            (Some(outcome), _) => conclude(cx, delivery, outcome, Vec::new()).await,
-            (None, Some(link)) => carrier.attempt(link).await,
-            (None, None) => conclude(cx, delivery, offer::make(cx, delivery).await?, Vec::new()).await,
-        }
-    };
-    if let Err(error) = carried.await {
+    let conclusion = attempt_or_offer(cx, delivery).await.unwrap_or_else(Conclusion::from);
+    if let Err(error) = conclude(cx, delivery, conclusion).await {
         tracing::error!(delivery = %delivery.id, %error, "an attempt is lost");
+    }
+}
+
+async fn attempt_or_offer(cx: &Context, delivery: &Delivery) -> Result<Conclusion, StoreError> {
+    if let Some(lost) = delivery.lost_outcome() {
+        return Ok(lost.into());
+    }
+    let Some(errand) = &delivery.errand else { return Ok(unreadable()) };
+    let Some(Door::Chat(door)) = connector::try_open(cx, &errand.to.connector, None).await? else {
+        let reason = format!("the chat connector {} is not open", errand.to.connector);
+        return Ok(Outcome::failed(Next::GiveUp, reason).into());
+    };
+    let state = State::of(cx, &door.id).await?;
+    let carrier = Carrier { cx, door: &door, state: &state, delivery, errand };
+    match (carrier.obstacle(), &door.link) {
+        (Some(outcome), _) => Ok(outcome.into()),
+        (None, Some(link)) => carrier.attempt(link).await,
+        (None, None) => Ok(offer::make(cx, delivery).await?.into()),
     }
 }
 
@@ -83,9 +103,9 @@ impl Carrier<'_> {
         Ok(parts.next().map(|post| Part { content, post, is_last: parts.next().is_none() }))
     }
 
-    async fn attempt(&self, link: &Link) -> Result<(), StoreError> {
+    async fn attempt(&self, link: &Link) -> Result<Conclusion, StoreError> {
         let Some(credential) = &link.credential else {
-            return self.settle(None, Err(Fault::new(FaultKind::Auth, "the connector has no token"))).await;
+            return Ok(self.failure(&Fault::new(FaultKind::Auth, "the connector has no token")));
         };
         let (api, address) = (Api { cx: self.cx, url: &link.api_url, credential }, self.errand.to.address());
         if let Says::File { id, source, name } = &self.errand.says {
@@ -97,7 +117,7 @@ impl Carrier<'_> {
             (None, Says::Typing) => link.edge.show_typing(&api, address).await,
             (None, _) => Err(gone()),
         };
-        self.settle(part, verdict).await
+        Ok(self.judge(part, verdict))
     }
 
     async fn copy_file(
@@ -107,34 +127,33 @@ impl Carrier<'_> {
         id: &AttachmentId,
         source: &str,
         name: Option<&str>,
-    ) -> Result<(), StoreError> {
+    ) -> Result<Conclusion, StoreError> {
         let Self { cx, delivery, .. } = *self;
         let fetch = async {
             let room = cx.make_room(LARGEST).await.map_err(Fault::passing)?;
             Ok((link.edge.fetch(api, source, LARGEST).await?, room))
         };
-        let (outcome, also) = match fetch.await {
+        Ok(match fetch.await {
             Ok((bytes, _room)) => {
                 let kept = hookwake_attachments::keep(cx, &delivery.message, id, name, bytes).await?;
-                (Outcome::of(Next::Done { pause: Duration::ZERO }), kept)
+                let copied = Outcome::of(Next::Done { pause: Duration::ZERO });
+                Conclusion(Outcome { answer: Some("copied".to_owned()), ..copied }, kept)
             }
             Err(Fault { kind: FaultKind::Passing | FaultKind::Limited, detail, .. }) => {
-                (Outcome::failed(Next::Retry { not_before: None }, detail), Vec::new())
+                Outcome::failed(Next::Retry { not_before: None }, detail).into()
             }
-            Err(fault) => (Outcome::failed(Next::GiveUp, fault.detail), Vec::new()),
-        };
-        conclude(cx, delivery, outcome, also).await
+            Err(fault) => Outcome::failed(Next::GiveUp, fault.detail).into(),
+        })
     }
 
-    pub(super) async fn settle(&self, part: Option<Part>, verdict: Verdict) -> Result<(), StoreError> {
-        let (outcome, also) = match verdict {
+    pub(super) fn judge(&self, part: Option<Part>, verdict: Verdict) -> Conclusion {
+        match verdict {
             Ok(done) => self.success(part, done),
             Err(fault) => self.failure(&fault),
-        };
-        conclude(self.cx, self.delivery, outcome, also).await
+        }
     }
 
-    fn success(&self, part: Option<Part>, done: Done) -> (Outcome, Vec<Statement>) {
+    fn success(&self, part: Option<Part>, done: Done) -> Conclusion {
         let pause = self.door.platform.pace().max(Duration::from_millis(done.pause_ms.into()));
         let next =
             if part.as_ref().is_none_or(|part| part.is_last) { Next::Done { pause } } else { Next::NextPart { pause } };
@@ -144,10 +163,10 @@ impl Carrier<'_> {
             first.map(|part| part.content.record(self.cx, self.door, self.delivery, self.errand, &platform_id));
         let recovery = self.state.refusal.as_ref().map(|_| state::note_refusal(&self.door.id, None));
         let answer = Some(format!("part {} posted", self.delivery.progress + 1));
-        (Outcome { answer, ..Outcome::of(next) }, record.into_iter().chain(recovery).collect())
+        Conclusion(Outcome { answer, ..Outcome::of(next) }, record.into_iter().chain(recovery).collect())
     }
 
-    fn failure(&self, fault: &Fault) -> (Outcome, Vec<Statement>) {
+    fn failure(&self, fault: &Fault) -> Conclusion {
         let (id, until) = (&self.door.id, self.cx.now() + fault.wait());
         let (next, note) = match fault.kind {
             FaultKind::Limited => (Next::Wait { until }, Some(state::note_limit(id, until))),
@@ -155,7 +174,10 @@ impl Carrier<'_> {
             FaultKind::Auth => (Next::GiveUp, Some(state::note_refusal(id, Some(&fault.detail)))),
             FaultKind::TooLarge | FaultKind::Refused => (Next::GiveUp, None),
         };
-        (Outcome { fault: Some(json!(fault.kind)), ..Outcome::failed(next, &fault.detail) }, Vec::from_iter(note))
+        Conclusion(
+            Outcome { fault: Some(json!(fault.kind)), ..Outcome::failed(next, &fault.detail) },
+            Vec::from_iter(note),
+        )
     }
 }
 
@@ -163,17 +185,20 @@ pub(super) fn gone() -> Fault {
     Fault::refused("what it was to post is gone")
 }
 
+pub(super) fn unreadable() -> Conclusion {
+    Outcome::failed(Next::GiveUp, "the store's record of where it goes cannot be read").into()
+}
+
 /// Records an outcome, and tells whoever waits for the delivery.
 pub(super) async fn conclude(
     cx: &Context,
     delivery: &Delivery,
-    outcome: Outcome,
-    mut also: Vec<Statement>,
+    Conclusion(outcome, mut also): Conclusion,
 ) -> Result<(), StoreError> {
     let (message, says) = (&delivery.message, delivery.errand.as_ref().map(|errand| &errand.says));
     let at_its_end = |state: DeliveryState| {
         match says {
-            Some(Says::Message) if state == DeliveryState::Dead => also.push(hookwake_delivery::mark_unsent(message)),
+            Some(Says::Message) if state == DeliveryState::Dead => also.extend(hookwake_delivery::mark_unsent(message)),
             Some(Says::File { id, .. }) if state.is_final() => also.extend([
                 hookwake_attachments::drop_from(message, id),
                 hookwake_runs::end_delay(&params!(message = message), hookwake_delivery::HAS_NO_FILE_TO_FETCH),

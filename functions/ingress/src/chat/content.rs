@@ -22,7 +22,8 @@ const OF_RUN: &str = "
     SELECT runs.id AS run, agent, '[]' AS files, channel_type, platform_id AS parent,
            CASE WHEN :is_failure THEN 'The agent ' || agent || ' failed on ' || messages.id || ' from ' || connector || ': '
                 || coalesce(error, 'it has answered since') ELSE answer END AS text
-    FROM messages JOIN runs ON key = seq * 64 + :slot WHERE messages.id = :message";
+    FROM messages JOIN runs ON key = seq * 64 + :slot
+    WHERE messages.id = :message AND (:is_failure OR answer IS NOT NULL)";
 
 #[derive(Deserialize)]
 pub(super) struct Content {

@@ -16,6 +16,7 @@ use axum::response::{IntoResponse, Response};
 use hookwake_attachments::{File, LARGEST, MOST_A_MESSAGE};
 use hookwake_chats::{Credential, Edge, Heard, Platform, RemoteFile, Rules};
 use hookwake_core::event::Event;
+use hookwake_core::extract::InboxOrigin;
 use hookwake_core::ids::{AgentName, ChannelId, ConnectorId, Owner};
 use hookwake_core::message::Source;
 use hookwake_core::sql::Statement;
@@ -85,7 +86,8 @@ impl ChatDoor {
             Some(Handshake::Skip(reason)) => Err(reason.to_owned()),
             Some(handshake) => return shake_hands(&self.id, handshake),
         };
-        let (arrival, plan) = self.plan(Arrival::new(cx, event, body), heard, Vec::new());
+        let (arrival, mut plan) = self.plan(Arrival::new(cx, event, body), heard, Vec::new());
+        plan.note_origin(&InboxOrigin::of(&request));
         let is_skipped = plan.skipped.is_some();
         let answer = match arrival.accept(cx, plan).await? {
             Stored::New(message) if !is_skipped => json!({ "connector": self.id, "queuedMessageId": message }),
@@ -164,7 +166,7 @@ impl ChatDoor {
                 parent: heard.parent.map(label),
                 alias: heard.alias.map(label),
                 files,
-                fetches,
+                file_statements: fetches,
             }),
         };
         let plan = Plan {

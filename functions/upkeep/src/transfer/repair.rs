@@ -18,6 +18,8 @@ use super::tables::Table;
 /// The messages of an older file count their age from its import, or a restored backup could be swept at once.
 const FRESH_FOR: Duration = Duration::from_hours(24);
 
+const OPEN_RUNS: &str = "SELECT id, posts FROM runs INDEXED BY runs_open WHERE finished_at IS NULL";
+
 /// The oldest open run of each agent and channel.
 const HEADS: &str = "
     SELECT min(key) FROM runs INDEXED BY runs_open WHERE finished_at IS NULL AND leader IS NULL GROUP BY agent, channel";
@@ -53,6 +55,17 @@ pub(crate) async fn finish(cx: Context, JsonBody(ending): JsonBody<Ending>) -> R
         format!("DELETE FROM runs WHERE {}", lacks_message("seq = runs.key / 64")),
         format!("DELETE FROM backlog WHERE {}", lacks_message("messages.seq = backlog.seq")),
         format!("DELETE FROM deliveries WHERE {}", lacks_message("messages.id = deliveries.message")),
+        // A run that ended between the two tables' export is open again, and owes these anew when it ends.
+        format!(
+            "DELETE FROM deliveries WHERE state != 'delivered' AND id IN (
+                 SELECT 'dlv_' || substr(run.id, 5) || '-' || (value ->> '$.target.says')
+                 FROM ({OPEN_RUNS}) AS run, json_each(run.posts)
+             )"
+        ),
+        format!(
+            "UPDATE deliveries SET state = 'held', resume_at = NULL
+             WHERE state = 'pending' AND due_at IS NULL AND id IN (SELECT 'dlv_' || substr(id, 5) FROM ({OPEN_RUNS}))"
+        ),
         "DELETE FROM approvals WHERE NOT EXISTS (SELECT 1 FROM runs WHERE key = approvals.run)".to_owned(),
         "DELETE FROM delivery_attempts WHERE NOT EXISTS (SELECT 1 FROM deliveries WHERE key = delivery)".to_owned(),
         format!("UPDATE runs SET state = 'waiting' WHERE state = 'ready' AND key NOT IN ({HEADS})"),

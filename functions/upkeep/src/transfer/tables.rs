@@ -55,6 +55,7 @@ pub const LEFT_OUT: &[&str] = &[
     "revision",
     "clock",
     "age_marks",
+    "inbox_origin",
 ];
 
 const fn table(name: &'static str, key: &'static [&'static str], large: &'static [&'static str]) -> Table {
