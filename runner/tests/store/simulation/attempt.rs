@@ -10,10 +10,10 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::network::{PATIENCE, post, request};
-use super::promises;
 use super::runner::Runner;
 use super::scheduler::SECOND;
 use super::world::World;
+use super::{chat, promises};
 use crate::bench::TOKEN;
 
 const LEASE: i64 = 60 * SECOND;
@@ -57,8 +57,16 @@ impl Desk<'_> {
         format!("/runner/v1/runs/{}/{rest}", self.run.id)
     }
 
+    fn call(&self) -> String {
+        self.world.ledger.lock().unwrap().run(self.run.id.as_str()).call.clone()
+    }
+
+    fn is_in_chat(&self) -> bool {
+        self.run.channel_id.as_str().starts_with("telegram:")
+    }
+
     fn note(&self, event: &'static str) {
-        let call = self.world.ledger.lock().unwrap().run(self.run.id.as_str()).call.clone();
+        let call = self.call();
         self.world.note(event, format_args!("{call}, attempt {}, on runner {}", self.run.attempt, self.runner.number));
     }
 
@@ -119,6 +127,7 @@ impl Desk<'_> {
             promises::agent_works(world, self.run.id.as_str(), self.run.attempt, has_asked);
             match world.between(0..40) {
                 0 => self.say_something().await,
+                3..8 if self.is_in_chat() => self.say_something().await,
                 1 | 2 if !is_calm => {
                     has_asked = true;
                     self.ask().await;
@@ -150,10 +159,14 @@ impl Desk<'_> {
     }
 
     async fn say_something(&self) {
-        let message = json!({ "channel_id": self.run.channel_id, "text": "on it" });
+        let call = self.call();
+        let message = json!({ "channel_id": self.run.channel_id, "text": format!("{}{call}", chat::SENT) });
         let send = request(Method::POST, "/messages/send", self.run.token.expose(), message);
         if let Some((200, _)) = self.runner.send(send, PATIENCE).await {
             self.note("an agent sends a message");
+            if self.is_in_chat() {
+                chat::send_confirmed(self.world, &call);
+            }
             promises::agent_acted(self.world, self.run.id.as_str(), self.run.attempt);
         }
     }

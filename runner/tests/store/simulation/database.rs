@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use hookwake::host::sqlite_query;
 use hookwake_core::sql::{Rows, Statement};
-use rusqlite::Connection;
 use rusqlite::config::DbConfig;
+use rusqlite::{Connection, Row};
 
 use super::scenario;
 
@@ -41,6 +41,12 @@ impl Database {
 
     pub(super) fn connection(&self) -> MutexGuard<'_, Connection> {
         self.connection.lock().unwrap()
+    }
+
+    pub(super) fn select<T>(&self, sql: &str, decode: impl FnMut(&Row<'_>) -> rusqlite::Result<T>) -> Vec<T> {
+        let connection = self.connection();
+        let mut query = connection.prepare_cached(sql).unwrap();
+        query.query_map([], decode).unwrap().map(Result::unwrap).collect()
     }
 
     pub(super) fn unused_rewrites(&self) -> Vec<&'static str> {

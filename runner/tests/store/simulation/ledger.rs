@@ -8,17 +8,18 @@ use super::world::Invariant::{Delivered, Fenced, InOrder, StoredOnce};
 use super::world::World;
 
 const MOST_INTERRUPTIONS: u32 = 5;
+const BLOB_IS_LATE: &str = "has not reached this location yet";
 
 #[derive(Clone, PartialEq)]
 pub(super) struct Run {
     pub(super) key: i64,
     pub(super) id: String,
     pub(super) message: String,
-    /// Its call's text, which is that call's name.
+    /// Its call's name.
     pub(super) call: String,
     received_at: i64,
     pub(super) agent: String,
-    channel: String,
+    pub(super) channel: String,
     pub(super) state: String,
     pub(super) attempt: u32,
     reported_attempt: u32,
@@ -78,7 +79,7 @@ impl Ledger {
 fn read(world: &World) -> rusqlite::Result<BTreeMap<i64, Run>> {
     let connection = world.database.connection();
     let mut all = connection.prepare_cached(
-        "SELECT runs.key, runs.id, messages.id, body ->> 'text', received_at, agent, runs.channel, runs.state, runs.attempt,
+        "SELECT runs.key, runs.id, messages.id, query ->> 'call', received_at, agent, runs.channel, runs.state, runs.attempt,
                 reported_attempt, interruptions, has_acted, cancelled_at IS NOT NULL, leader, finished_at, answer, error,
                 (SELECT state FROM deliveries WHERE deliveries.id = 'dlv_' || substr(runs.id, 5))
          FROM runs JOIN messages ON seq = runs.key / 64",
@@ -110,10 +111,6 @@ fn read(world: &World) -> rusqlite::Result<BTreeMap<i64, Run>> {
 
 /// After each commit.
 pub(super) fn audit(world: &World) {
-    // While the store is being made, it may lack a table.
-    if world.database.connection().is_autocommit() {
-        return;
-    }
     let (stored, ledger) = (read(world).unwrap(), &mut *world.ledger.lock().unwrap());
     for gone in ledger.runs.values().filter(|run| !stored.contains_key(&run.key)) {
         if ledger.swept.insert(gone.key) {
@@ -168,8 +165,8 @@ fn check_change(world: &World, before: &Run, run: &Run) {
         world.require(may_start && run.leader.is_none(), Fenced, format_args!("{run} must not start"));
         world.require(run.attempt == before.attempt + 1, Fenced, format_args!("{run} skips an attempt"));
     }
-    // Each result starts with its attempt's number.
-    let result = run.answer.as_ref().or(run.error.as_ref()).filter(|_| is_reported);
+    // Each result starts with its attempt's number, unless it is the gateway that puts the run off.
+    let result = run.answer.as_ref().or(run.error.as_ref()).filter(|text| is_reported && !text.contains(BLOB_IS_LATE));
     if let Some(result) = result {
         let is_own = result.contains(&format!("attempt {}:", run.attempt));
         world.require(is_own, Fenced, format_args!("{run} has taken the result {result:?}"));

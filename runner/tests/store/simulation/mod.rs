@@ -1,13 +1,16 @@
-//! The real functions and SQL among senders, runners and an operator, while everything fails now and then.
+//! The real functions and SQL among senders, a chat, runners and an operator, while everything fails now and then.
 //!
 //! A seed decides every delay and fault, so a failure comes back with its seed. Ids are random: nothing may be
 //! ordered by one, and none may go into the trace.
 
 mod attempt;
+mod blobs;
+mod chat;
 mod database;
 mod ledger;
 mod network;
 mod operator;
+mod outbox;
 mod ports;
 mod promises;
 mod runner;
@@ -27,7 +30,7 @@ const USUAL_SEEDS: Range<u64> = 0..200;
 const TRACE_LINES: usize = 40;
 
 /// Seeds that never get to one of these prove less than they seem to.
-const MUST_HAPPEN: [&str; 14] = [
+const MUST_HAPPEN: [&str; 24] = [
     "the gateway crashes",
     "a batch lands late",
     "a call is a duplicate",
@@ -42,6 +45,16 @@ const MUST_HAPPEN: [&str; 14] = [
     "a tool is approved",
     "a callback comes again",
     "a run is swept",
+    "a delivery waits for a slot",
+    "a delivery's attempt is lost",
+    "a post comes again",
+    "an answer takes two posts",
+    "a send is posted",
+    "a send fails",
+    "a file is copied",
+    "a blob has not arrived",
+    "a blob is deleted",
+    "the blob store fails",
 ];
 
 /// `HOOKWAKE_SEEDS` is `N` or `FROM..TO`.
@@ -124,4 +137,50 @@ fn a_removed_dedupe_guard_is_caught() {
     ];
 
     assert_eq!(broken_by(guard_and_index), Some(Invariant::StoredOnce));
+}
+
+#[test]
+fn a_removed_guard_of_a_chats_order_is_caught() {
+    let order = &[Rewrite { within: "AS is_next", from: "other.key < considered.key", to: "other.key < 0" }];
+
+    assert_eq!(broken_by(order), Some(Invariant::PostedInOrder));
+}
+
+#[test]
+fn a_removed_limit_of_a_share_is_caught() {
+    let limit = &[Rewrite { within: "AS fits_share", from: "AND turn <= ?", to: "AND 0 <= ?" }];
+
+    assert_eq!(broken_by(limit), Some(Invariant::FairShare));
+}
+
+#[test]
+fn a_lost_attempt_that_is_not_counted_is_caught() {
+    let count = &[Rewrite { within: "AS taken", from: "(NOT taken.is_active)", to: "1" }];
+
+    assert_eq!(broken_by(count), Some(Invariant::Counted));
+}
+
+#[test]
+fn an_answer_after_a_send_is_caught() {
+    let guard = &[Rewrite { within: "json_each(ended.posts)", from: "NOT (has_acted AND", to: "NOT (0 AND" }];
+
+    assert_eq!(broken_by(guard), Some(Invariant::SaidOnce));
+}
+
+#[test]
+fn a_failed_send_that_counts_as_an_act_is_caught() {
+    let release = &[Rewrite { within: "UPDATE runs", from: "SET has_acted = 0", to: "SET has_acted = has_acted" }];
+
+    assert_eq!(broken_by(release), Some(Invariant::SaidOnce));
+}
+
+#[test]
+fn a_sweep_of_a_blob_in_use_is_caught() {
+    let guard = &[Rewrite {
+        within: "INTO discarded_blobs",
+        from: "body_storage = 'blob' AND",
+        to: "body_storage = 'blob' OR",
+    }];
+
+    assert_eq!(broken_by(guard), Some(Invariant::BlobKept));
 }

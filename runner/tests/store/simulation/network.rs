@@ -59,7 +59,7 @@ impl World {
             let is_proper =
                 status < 500 || status == 502 || status == 503 && response.headers().contains_key(RETRY_AFTER);
             let body = axum::body::to_bytes(response.into_body(), usize::MAX).await.unwrap();
-            let body: Value = serde_json::from_slice(&body).unwrap();
+            let body: Value = if body.is_empty() { Value::Null } else { serde_json::from_slice(&body).unwrap() };
             world.require(is_proper, Invariant::StoredOnce, format_args!("a failure is answered with {status} {body}"));
             let _ = reply.send((status, body));
         });

@@ -1,14 +1,12 @@
-//! The gateway's host: a store that fails in every way, a receiver of callbacks, and a deaf bell.
+//! The gateway's host: a store that fails in every way, a receiver of callbacks, a chat API, and a poor bell.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use hookwake_core::ports::{
-    Background, Bell, Blobs, Clock, Deaf, Http, HttpAnswer, HttpCall, HttpError, Listener, Ports, Sql, StoreError,
-    Topic,
+    Background, Bell, Clock, Deaf, Http, HttpAnswer, HttpCall, HttpError, Listener, Ports, Sql, StoreError, Topic,
 };
 use hookwake_core::sql::{Rows, Statement};
 use hookwake_core::{BellKind, Context, HostTraits, Keys, Timestamp, limits};
@@ -16,14 +14,14 @@ use http::{HeaderMap, StatusCode};
 
 use super::scheduler::Machine;
 use super::world::{Invariant, World};
-use super::{ledger, promises};
+use super::{blobs, chat, ledger, outbox, promises};
 use crate::bench::{TOKEN, VAULT_KEY};
 
 /// Few deliveries at once, so that some are parked.
-const TRAITS: HostTraits = HostTraits {
+pub(super) const TRAITS: HostTraits = HostTraits {
     bell: BellKind::Internal,
     longest_wait: Duration::from_secs(25),
-    largest_body: limits::MIB,
+    largest_body: limits::DEFAULT_BODY_BYTES,
     is_one_process: false,
     deliveries_a_tick: 4,
     attempts_an_endpoint: 2,
@@ -31,7 +29,7 @@ const TRAITS: HostTraits = HostTraits {
 };
 
 #[derive(Clone)]
-struct Host(Arc<World>);
+pub(super) struct Host(pub(super) Arc<World>);
 
 pub(super) fn context(world: &Arc<World>) -> Context {
     let host = Arc::new(Host(world.clone()));
@@ -45,6 +43,11 @@ pub(super) fn context(world: &Arc<World>) -> Context {
     };
     let memory = world.conditions().memory.clone();
     Context::new(ports, Keys::new(Some(TOKEN), Some(VAULT_KEY)).unwrap(), TRAITS, memory)
+}
+
+pub(super) fn start_tick(world: &Arc<World>) {
+    let cx = context(world);
+    world.tasks.spawn(Machine::Gateway, async move { _ = hookwake_gateway::tick(&cx).await });
 }
 
 #[derive(Clone, Copy)]
@@ -63,8 +66,11 @@ impl Host {
     fn commit(&self, batch: &[Statement]) -> Result<Vec<Rows>, StoreError> {
         match self.0.database.run(batch) {
             Ok((rows, has_changed)) => {
-                if has_changed {
+                // While the store is being made, it may lack a table.
+                if has_changed && !self.0.database.connection().is_autocommit() {
                     ledger::audit(&self.0);
+                    outbox::audit(&self.0);
+                    blobs::audit(&self.0);
                 }
                 Ok(rows)
             }
@@ -152,20 +158,34 @@ impl Sql for Host {
 impl Http for Host {
     async fn send(&self, call: HttpCall) -> Result<HttpAnswer, HttpError> {
         let world = &self.0;
-        let answer = |status| Ok(HttpAnswer { status, headers: HeaderMap::new(), body: Bytes::new(), is_cut: false });
+        let answer = |(status, body): (StatusCode, Vec<u8>)| {
+            Ok(HttpAnswer { status, headers: HeaderMap::new(), body: body.into(), is_cut: false })
+        };
+        let is_for_chat = call.to.url().as_str().starts_with(chat::API);
+        let arrive = || {
+            if is_for_chat {
+                return chat::serve(world, call.to.url().path(), &call.body);
+            }
+            promises::called_back(world, &call);
+            (StatusCode::OK, Vec::new())
+        };
         world.hop().await;
+        if is_for_chat && world.tasks.now() < world.chat.lock().unwrap().down_until {
+            self.sleep(call.patience).await;
+            return Err(HttpError::TimedOut);
+        }
         match if world.is_calm() { None } else { Some(world.between(0..8)) } {
             Some(0) => Err(HttpError::failed("simulated")),
-            Some(1) => answer(StatusCode::INTERNAL_SERVER_ERROR),
+            Some(1) => answer((StatusCode::INTERNAL_SERVER_ERROR, Vec::new())),
             Some(2) => {
-                promises::called_back(world, &call);
+                arrive();
                 self.sleep(call.patience).await;
                 Err(HttpError::TimedOut)
             }
-            _ => {
-                promises::called_back(world, &call);
-                answer(StatusCode::OK)
+            Some(3) if is_for_chat => {
+                answer((StatusCode::TOO_MANY_REQUESTS, br#"{"parameters":{"retry_after":3}}"#.into()))
             }
+            _ => answer(arrive()),
         }
     }
 }
@@ -185,7 +205,12 @@ impl Clock for Host {
 impl Bell for Host {
     fn ring(&self, _: &Topic) {}
 
-    fn tick_at(&self, _: Timestamp) {}
+    /// It misses half of the ticks that are asked for now, and all later ones.
+    fn tick_at(&self, at: Timestamp) {
+        if at.millis() <= self.0.gateway_time() && self.0.one_in(2) {
+            start_tick(&self.0);
+        }
+    }
 
     async fn listen(&self, _: &Topic) -> Box<dyn Listener> {
         Box::new(Deaf(Arc::new(self.clone())))
@@ -195,21 +220,5 @@ impl Bell for Host {
 impl Background for Host {
     fn spawn(&self, work: BoxFuture<'static, ()>) {
         self.0.tasks.spawn(Machine::Gateway, work);
-    }
-}
-
-/// Every body here fits in its row.
-#[async_trait]
-impl Blobs for Host {
-    async fn put(&self, _: &str, _: Bytes) -> Result<(), StoreError> {
-        Err(StoreError::failed("the simulation keeps no blobs"))
-    }
-
-    async fn get(&self, _: &str) -> Result<Option<Bytes>, StoreError> {
-        Ok(None)
-    }
-
-    async fn delete(&self, _: &str) -> Result<(), StoreError> {
-        Ok(())
     }
 }

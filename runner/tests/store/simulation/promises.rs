@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use hookwake_core::ports::HttpCall;
 use serde_json::Value;
 
+use super::chat;
 use super::ledger::{Ledger, Run};
+use super::scenario::Replies;
 use super::senders::Call;
 use super::world::Invariant::{Delivered, Fenced, InOrder, StoredOnce};
 use super::world::World;
@@ -90,22 +92,30 @@ pub(super) fn settle(world: &World) {
     for run in ledger.runs.values() {
         let head = ledger.head(run);
         let has_had_its_turn = match &*head.state {
-            "complete" => head.answer == Some(format!("attempt {}: {}", head.attempt, prompt(&ledger, head))),
+            "complete" => {
+                head.answer == Some(format!("attempt {}: {}", head.attempt, prompt(&ledger, &promises, head)))
+            }
             "error" => head.is_given_up() || head.error == Some(format!("attempt {}: it failed", head.attempt)),
             "cancelled" => promises.cancels.contains(&head.id),
             _ => false,
         };
         let what = format_args!("{run} ends with {:?}", head.answer.as_ref().or(head.error.as_ref()));
         world.require(has_had_its_turn && !run.is_open(), InOrder, what);
+        let call = &promises.calls[&run.call];
+        if call.is_chat() {
+            chat::settle(world, run, call.is_large);
+        }
     }
-    for run in ledger.runs.values().filter(|run| promises.calls[&run.call].connector.calls_back) {
+    for run in ledger.runs.values().filter(|run| promises.calls[&run.call].connector.replies == Replies::ByCallback) {
         let has_arrived = promises.callbacks.contains(&run.message) && run.is_settled();
         world.require(has_arrived, Delivered, format_args!("the callback of {run} is still owed"));
     }
+    let owed = world.deliveries.lock().unwrap().iter().filter(|delivery| delivery.is_open()).count();
+    world.require(owed == 0, Delivered, format_args!("{owed} deliveries are stuck"));
 }
 
 /// Its own call and each that was merged into it, in order.
-fn prompt(ledger: &Ledger, head: &Run) -> String {
+fn prompt(ledger: &Ledger, promises: &Promises, head: &Run) -> String {
     let burst = ledger.runs.values().filter(|run| ledger.head(run).key == head.key);
-    burst.map(|run| &*run.call).collect::<Vec<_>>().join("\n\n")
+    burst.map(|run| promises.calls[&run.call].text()).collect::<Vec<_>>().join("\n\n")
 }

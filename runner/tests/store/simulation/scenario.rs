@@ -10,7 +10,7 @@ use super::network::{PATIENCE, request};
 use super::runner::Runner;
 use super::scheduler::{HOUR, MINUTE, Machine, SECOND};
 use super::world::{Record, World};
-use super::{operator, ports, promises, senders};
+use super::{chat, operator, ports, promises, senders};
 use crate::bench::{SECRET, TOKEN};
 
 pub(super) const AGENTS: [&str; 2] = ["a", "b"];
@@ -23,13 +23,21 @@ const MOST_CALM_STEPS: u32 = 300;
 pub(super) struct Connector {
     pub(super) id: &'static str,
     pub(super) agents: &'static [&'static str],
-    pub(super) calls_back: bool,
+    pub(super) replies: Replies,
 }
 
-pub(super) static CONNECTORS: [Connector; 3] = [
-    Connector { id: "plain", agents: &["a"], calls_back: true },
-    Connector { id: "burst", agents: &["b"], calls_back: true },
-    Connector { id: "both", agents: &AGENTS, calls_back: false },
+#[derive(PartialEq)]
+pub(super) enum Replies {
+    Never,
+    ByCallback,
+    InChat,
+}
+
+pub(super) static CONNECTORS: [Connector; 4] = [
+    Connector { id: "plain", agents: &["a"], replies: Replies::ByCallback },
+    Connector { id: "burst", agents: &["b"], replies: Replies::ByCallback },
+    Connector { id: "both", agents: &AGENTS, replies: Replies::Never },
+    Connector { id: "chat", agents: &["b"], replies: Replies::InChat },
 ];
 
 fn run<Work: Future<Output = ()> + Send + 'static>(world: &Arc<World>, work: impl FnOnce(Arc<World>) -> Work) {
@@ -47,16 +55,23 @@ pub(super) fn furnish(database: &Arc<Database>) {
         json!({ "bot": "bot://a", "runsPerHour": 6 }),
         json!({ "bot": "bot://b", "debounceSeconds": 5 }),
         json!({ "thread": "{{event.body.thread}}" }),
+        json!({ "bot": "bot://b", "token": "1:token", "apiUrl": chat::API }),
     ];
     let mut requests = vec![request(Method::PATCH, "/admin/settings", TOKEN, json!({ "retentionDays": 1 }))];
     for (connector, mut config) in CONNECTORS.iter().zip(configs) {
-        (config["secret"], config["dedupeSeconds"]) = (SECRET.into(), (DEDUPE_WINDOW / SECOND).into());
-        if connector.calls_back {
+        config["secret"] = SECRET.into();
+        if connector.replies == Replies::ByCallback {
             (config["reply"], config["callbackPrefix"]) = ("callback".into(), RECEIVER.into());
         }
-        let path = format!("/admin/connectors/{}", connector.id);
-        requests.push(request(Method::PUT, &path, TOKEN, json!({ "config": config })));
+        let record = if connector.replies == Replies::InChat {
+            json!({ "adapter": "telegram", "config": config })
+        } else {
+            config["dedupeSeconds"] = (DEDUPE_WINDOW / SECOND).into();
+            json!({ "config": config })
+        };
+        requests.push(request(Method::PUT, &format!("/admin/connectors/{}", connector.id), TOKEN, record));
     }
+    requests.push(request(Method::PUT, &format!("/admin/allowlist/telegram/{}", chat::PERSON), TOKEN, "{}"));
     for agent in AGENTS {
         let file = format!(
             "---\nagent: {agent}\ntriggers:\n  - type: webhook\n    config:\n      connector: both\n---\n{{{{event.body.text}}}}"
@@ -92,8 +107,7 @@ pub(super) fn play(seed: u64, database: &Arc<Database>) -> Record {
 async fn keep_ticking(world: Arc<World>) {
     loop {
         world.tasks.sleep(world.between(1..40 * SECOND)).await;
-        let cx = ports::context(&world);
-        world.tasks.spawn(Machine::Gateway, async move { _ = hookwake_gateway::tick(&cx).await });
+        ports::start_tick(&world);
     }
 }
 
@@ -143,6 +157,10 @@ async fn storm(world: &Arc<World>, runners: &[Arc<Runner>], under_way: &Arc<()>)
                 world.conditions().skew = Some(skew);
             }
             19..26 => tasks.spawn(Machine::Outside, operator::answer_requests(world.clone())),
+            26..28 => {
+                world.note("the chat API hangs", time);
+                world.chat.lock().unwrap().down_until = tasks.now() + time;
+            }
             _ => {}
         }
         tasks.sleep(world.between(1..16 * SECOND)).await;
@@ -152,6 +170,7 @@ async fn storm(world: &Arc<World>, runners: &[Arc<Runner>], under_way: &Arc<()>)
 async fn calm(world: &Arc<World>, runners: &[Arc<Runner>], under_way: &Arc<()>) {
     world.note("the faults end", "calm");
     world.conditions().faults = 0;
+    world.chat.lock().unwrap().down_until = 0;
     for runner in runners {
         runner.go_offline(0);
         world.tasks.suspend(runner.machine(), 0);
@@ -167,7 +186,7 @@ async fn calm(world: &Arc<World>, runners: &[Arc<Runner>], under_way: &Arc<()>) 
         if Arc::strong_count(under_way) > 1 || is_leased || !runners.iter().all(|runner| runner.is_idle()) {
             continue;
         }
-        if is_settled {
+        if is_settled && !world.deliveries.lock().unwrap().iter().any(|delivery| delivery.is_open()) {
             return;
         }
         // What is left waits for a pause, a cap or a retry.

@@ -8,10 +8,12 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use fastrand::Rng;
 use hookwake_core::{Memory, Timestamp};
 
+use super::chat::Chat;
 use super::database::Database;
 use super::ledger::Ledger;
 use super::promises::Promises;
 use super::scheduler::{SECOND, Scheduler};
+use super::{blobs, outbox};
 use crate::bench::steady_mark;
 
 /// A few minutes before a midnight, when caps start afresh.
@@ -27,6 +29,16 @@ pub(super) enum Invariant {
     Fenced,
     /// At least once, under one id.
     Delivered,
+    /// A chat gets its posts, and each post's parts, in the order in which they were owed.
+    PostedInOrder,
+    /// A run that has sent a message posts no answer and does not start again. One whose send failed does both.
+    SaidOnce,
+    /// No origin or chat connector has more attempts under way than its share.
+    FairShare,
+    /// Every attempt at a delivery gets an outcome before the next begins.
+    Counted,
+    /// A blob is there for as long as a row names it.
+    BlobKept,
 }
 
 #[derive(Default)]
@@ -51,6 +63,9 @@ pub(super) struct World {
     pub(super) database: Arc<Database>,
     pub(super) ledger: Mutex<Ledger>,
     pub(super) promises: Mutex<Promises>,
+    pub(super) deliveries: Mutex<Vec<outbox::Delivery>>,
+    pub(super) chat: Mutex<Chat>,
+    pub(super) blobs: Mutex<blobs::Stored>,
     pub(super) record: Mutex<Record>,
     conditions: Mutex<Conditions>,
     rng: Mutex<Rng>,
@@ -63,6 +78,9 @@ impl World {
             database,
             ledger: Mutex::default(),
             promises: Mutex::default(),
+            deliveries: Mutex::default(),
+            chat: Mutex::default(),
+            blobs: Mutex::default(),
             record: Mutex::default(),
             conditions: Mutex::default(),
             rng: Rng::with_seed(seed).into(),
