@@ -9,7 +9,6 @@ use anyhow::{Context as _, ensure};
 use bytes::Bytes;
 use hookwake_core::Secret;
 use hookwake_core::text::quoted;
-use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use http::{Method, StatusCode};
 use reqwest::{RequestBuilder, Response};
 use serde::de::DeserializeOwned;
@@ -87,15 +86,6 @@ impl CallError {
     pub(crate) fn status(&self) -> Option<StatusCode> {
         if let Self::Refused { status, .. } = self { Some(*status) } else { None }
     }
-}
-
-/// Of an attachment. Programs go by the extension, so a file with no name gets one.
-pub(crate) fn file_name(response: &Response) -> String {
-    let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
-    let extension =
-        header(CONTENT_TYPE).and_then(mime_guess::get_mime_extensions_str).and_then(<[_]>::last).unwrap_or(&"bin");
-    let name = header(CONTENT_DISPOSITION).and_then(|value| value.split('"').nth(1));
-    name.map_or_else(|| format!("file.{extension}"), str::to_owned)
 }
 
 /// The connections to one address.

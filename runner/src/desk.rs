@@ -3,8 +3,8 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-use hookwake_core::ids::ApprovalId;
-use hookwake_runs::protocol::{Ask, Assignment, Decision, History, LeaseSeconds, Renewal, Verdict, Wait};
+use hookwake_core::ids::{ApprovalId, RunId};
+use hookwake_runs::protocol::{Ask, Assignment, Decision, History, LeaseSeconds, Renewal, Spending, Verdict, Wait};
 use http::StatusCode;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
@@ -12,7 +12,7 @@ use tokio::sync::watch;
 
 use crate::backoff::Backoff;
 use crate::client::{CallError, Client, PATIENCE};
-use crate::moment::{Moment, within};
+use crate::moment::{GLANCE, Moment, within};
 
 /// The agent is stopped this long before the lease ends, or a quarter of a shorter lease.
 const MARGIN: Duration = Duration::from_secs(5);
@@ -23,7 +23,10 @@ pub(crate) struct Desk<'a> {
     lease: LeaseSeconds,
     poll: Duration,
     term: watch::Sender<Term>,
+    /// When the claim, or the last renewal that was granted, was sent.
+    confirmed_at: watch::Sender<Moment>,
     requests_over: AtomicU32,
+    spending: watch::Sender<Spending>,
 }
 
 /// How long the run is ours.
@@ -36,6 +39,30 @@ struct Term {
     is_stretched: bool,
 }
 
+impl Term {
+    fn left(self) -> Duration {
+        self.length.saturating_sub(self.from.elapsed())
+    }
+}
+
+/// What a renewal found out.
+#[derive(PartialEq)]
+pub(crate) enum Lease {
+    Held,
+    Lost,
+    /// The gateway did not answer for it.
+    Unknown,
+}
+
+pub(crate) async fn renew(client: &Client, run: &RunId, renewal: &Renewal) -> Lease {
+    let timeout = (renewal.lease_seconds.duration() / 4).min(PATIENCE);
+    match client.post::<IgnoredAny>(&format!("/runner/v1/runs/{run}/renew"), renewal, timeout).await {
+        Ok(_) => Lease::Held,
+        Err(error) if error.status() == Some(StatusCode::CONFLICT) => Lease::Lost,
+        Err(_) => Lease::Unknown,
+    }
+}
+
 impl<'a> Desk<'a> {
     pub(crate) fn new(
         client: &'a Client,
@@ -45,42 +72,95 @@ impl<'a> Desk<'a> {
         leased_at: Moment,
     ) -> Self {
         let term = watch::Sender::new(Term { from: leased_at, length: lease.duration(), is_stretched: false });
-        Self { client, run, lease, poll, term, requests_over: 0.into() }
+        let (confirmed_at, spending) = (watch::Sender::new(leased_at), watch::Sender::default());
+        Self { client, run, lease, poll, term, confirmed_at, requests_over: 0.into(), spending }
     }
 
     fn path(&self, rest: &str) -> String {
         format!("/runner/v1/runs/{}/{rest}", self.run.id)
     }
 
-    /// Returns when the lease is lost, or is about to be.
-    pub(crate) async fn keep_lease(&self) {
-        let (lease, mut terms) = (self.lease.duration(), self.term.subscribe());
-        loop {
-            let Term { from, length, is_stretched } = *terms.borrow_and_update();
-            tokio::select! {
-                biased;
-                _ = terms.changed() => {}
-                () = from.after(length.saturating_sub(MARGIN.min(lease / 4))) => return,
-                renewed = self.renew_after(from, length / 3), if !is_stretched => match renewed {
-                    Some(from) => _ = self.term.send_replace(Term { from, length: lease, is_stretched }),
-                    None => return,
-                },
-            }
+    /// What the attempt has spent so far. Each renewal tells the gateway.
+    pub(crate) fn spending(&self) -> Spending {
+        *self.spending.borrow()
+    }
+
+    pub(crate) fn note_spending(&self, total: Spending) {
+        self.spending.send_replace(total);
+    }
+
+    /// Whether a request for approval waits for its answer.
+    pub(crate) fn is_asking(&self) -> bool {
+        self.term.borrow().is_stretched
+    }
+
+    /// Whether the machine has slept since the gateway last confirmed the lease. The agent must be paused meanwhile.
+    pub(crate) fn is_lease_in_doubt(&self) -> bool {
+        self.confirmed_at.borrow().has_slept_since()
+    }
+
+    async fn until_doubt_is(&self, is_in_doubt: bool) {
+        while self.is_lease_in_doubt() != is_in_doubt {
+            tokio::time::sleep(GLANCE).await;
         }
     }
 
-    /// When the renewal that counted was sent.
-    async fn renew_after(&self, from: Moment, pause: Duration) -> Option<Moment> {
-        let (lease, requests_over) = (self.lease.duration(), Some(self.requests_over.load(Ordering::Relaxed)));
-        let renewal = Renewal { attempt: self.run.attempt, requests_over, lease_seconds: self.lease };
-        from.after(pause).await;
+    /// Returns when the lease is lost, or is about to be. After a sleep only the gateway can say that it is.
+    pub(crate) async fn keep_lease(&self) {
+        let (margin, mut terms) = (MARGIN.min(self.lease.duration() / 4), self.term.subscribe());
+        let mut reported = Spending::default();
+        loop {
+            let term = *terms.borrow_and_update();
+            let renewed = if self.is_lease_in_doubt() {
+                self.renew().await
+            } else {
+                tokio::select! {
+                    biased;
+                    _ = terms.changed() => continue,
+                    () = self.until_doubt_is(true) => continue,
+                    () = term.from.after(term.length.saturating_sub(margin)) => {
+                        if self.is_lease_in_doubt() { continue } else { return }
+                    }
+                    renewed = self.renew_when_due(term, reported) => renewed,
+                }
+            };
+            let Some(spending) = renewed else { return };
+            reported = spending;
+        }
+    }
+
+    /// A stretched lease needs a renewal only to carry spending that has not been `reported`.
+    async fn renew_when_due(&self, term: Term, reported: Spending) -> Option<Spending> {
+        if term.is_stretched {
+            let _ = self.spending.subscribe().wait_for(|spending| *spending != reported).await;
+            let confirmed_at = *self.confirmed_at.borrow();
+            confirmed_at.after(self.lease.duration() / 3).await;
+        } else {
+            term.from.after(term.length / 3).await;
+        }
+        self.renew().await
+    }
+
+    /// Tries until the gateway answers. Returns the spending that it was told, or `None` if the lease is lost.
+    async fn renew(&self) -> Option<Spending> {
+        let lease = self.lease.duration();
         let mut backoff = Backoff::new(lease / 60, lease / 12);
         loop {
-            let asked_at = Moment::now();
-            match self.client.post::<IgnoredAny>(&self.path("renew"), &renewal, (lease / 4).min(PATIENCE)).await {
-                Ok(_) => return Some(asked_at),
-                Err(error) if error.status() == Some(StatusCode::CONFLICT) => return None,
-                Err(_) => tokio::time::sleep(backoff.next()).await,
+            let (from, usage) = (Moment::now(), self.spending());
+            let requests_over = Some(self.requests_over.load(Ordering::Relaxed));
+            let renewal = Renewal { attempt: self.run.attempt, requests_over, usage, lease_seconds: self.lease };
+            match renew(self.client, &self.run.id, &renewal).await {
+                Lease::Held => {
+                    self.confirmed_at.send_replace(from);
+                    self.term.send_modify(|term| {
+                        if !term.is_stretched || term.left() < lease {
+                            (term.from, term.length) = (from, lease);
+                        }
+                    });
+                    return Some(usage);
+                }
+                Lease::Lost => return None,
+                Lease::Unknown => tokio::time::sleep(backoff.next()).await,
             }
         }
     }
@@ -117,7 +197,7 @@ impl<'a> Desk<'a> {
             Ok(verdict)
         };
         let verdict = within(patience.saturating_sub(asked_at.elapsed()), answer).await;
-        let left = length.saturating_sub(asked_at.elapsed()).min(self.lease.duration());
+        let left = self.term.borrow().left().min(self.lease.duration());
         self.requests_over.fetch_add(1, Ordering::Relaxed);
         let is_lost = matches!(verdict, Some(Err(Refusal::RunLost)));
         self.term.send_replace(Term {
@@ -135,6 +215,8 @@ impl<'a> Desk<'a> {
     async fn insist(&self, path: &str, body: &impl serde::Serialize, limit: Duration) -> Result<Verdict, Refusal> {
         let mut backoff = Backoff::new(Duration::from_millis(250), PATIENCE / 3);
         loop {
+            // The gateway refuses these calls until a lapsed lease has been renewed.
+            self.until_doubt_is(false).await;
             match self.client.post(path, body, limit).await {
                 Ok(verdict) => return Ok(verdict),
                 Err(error) => match error.status() {

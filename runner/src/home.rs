@@ -33,6 +33,11 @@ impl Home {
         Ok(Self(path))
     }
 
+    #[cfg(test)]
+    pub(crate) fn at(path: &Path) -> Self {
+        Self(path.to_owned())
+    }
+
     /// A home of its own, inside this one.
     pub(crate) fn inner(&self, name: &str) -> Self {
         Self(self.join(name))

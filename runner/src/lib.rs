@@ -9,6 +9,7 @@ mod bridge;
 mod cli;
 mod client;
 mod desk;
+mod file_name;
 mod files;
 mod home;
 pub mod host;
@@ -17,6 +18,7 @@ mod moment;
 mod settings;
 mod shutdown;
 mod wake;
+mod wakefulness;
 mod worker;
 
 pub use cli::main;

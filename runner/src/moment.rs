@@ -4,7 +4,7 @@
 use std::time::{Duration, Instant, SystemTime};
 
 /// How soon after waking a timer notices.
-const GLANCE: Duration = Duration::from_millis(250);
+pub(crate) const GLANCE: Duration = Duration::from_millis(250);
 /// More than any drift between the two clocks.
 const SHORTEST_SLEEP: Duration = Duration::from_secs(5);
 

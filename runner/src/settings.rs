@@ -27,6 +27,8 @@ const DEFAULT_AGENT_CONCURRENCY: u32 = 4;
 const DEFAULT_RUNNER_CONCURRENCY: u32 = 8;
 /// Under the 30 seconds after which hosted Spin and many proxies end a request.
 const DEFAULT_POLL_SECONDS: u32 = 25;
+/// A closed MacBook wakes by itself for up to 45 seconds at a time.
+const DEFAULT_AWAKE_SECONDS: u32 = 60;
 
 pub(crate) struct Settings {
     pub(crate) name: String,
@@ -35,6 +37,8 @@ pub(crate) struct Settings {
     pub(crate) concurrency: u32,
     pub(crate) lease: LeaseSeconds,
     pub(crate) poll: Duration,
+    /// How long the machine must stay awake after a sleep before work goes on.
+    pub(crate) awake: Duration,
     pub(crate) agents: BTreeMap<AgentName, Agent>,
     pub(crate) bridges: BTreeMap<ConnectorId, Bridge>,
 }
@@ -58,6 +62,7 @@ struct RunnerTable {
     #[serde(default)]
     lease_seconds: LeaseSeconds,
     poll_seconds: Option<NonZeroU32>,
+    awake_seconds: Option<u32>,
 }
 
 #[derive(Default, Deserialize)]
@@ -131,6 +136,7 @@ impl Settings {
             concurrency: or(runner.concurrency, busiest),
             lease: runner.lease_seconds,
             poll: Duration::from_secs(or(runner.poll_seconds, DEFAULT_POLL_SECONDS).into()),
+            awake: Duration::from_secs(runner.awake_seconds.unwrap_or(DEFAULT_AWAKE_SECONDS).into()),
             agents,
             bridges: bridges.into_iter().map(bridge).collect::<Result<_>>()?,
         })

@@ -110,3 +110,18 @@ test("a run whose MCP server did not connect fails", async (t) => {
     assert.match(run.error, /the MCP server broken did not connect/);
   }
 });
+
+test("a tool can be listed by its present name or a former one", async (t) => {
+  const task = { description: "look", prompt: "Look around.", subagent_type: "general-purpose" };
+  for (const tools of [
+    ["Agent", "KillShell"],
+    ["Task", "TaskStop"],
+  ]) {
+    const api = await startApi(t, [{ tool: "Agent", input: task }, { text: "The subagent's finding." }]);
+    const bot = await startAgent(t, gateway, { claude, tools, inbox: false, env: api.env });
+    const run = await gateway.runWhen(await bot.say("go"), ({ error, answer }) => error ?? answer);
+    assert.deepEqual([run.error, run.answer], [null, "The scripted answer."]);
+    assert.deepEqual(api.toolsOffered(), ["Agent", "TaskStop"]);
+    assert.match(JSON.stringify(api.toolResults()), /The subagent's finding/);
+  }
+});

@@ -62,10 +62,8 @@ test("a Claude Code that is logged out, old or unknown has its remedy", async (t
     old: { claude: path.join(scripts, "old") },
     mute: { claude: path.join(scripts, "mute") },
   });
-  // A run would not load this key.
-  const HOME = folder({ ".claude/settings.json": JSON.stringify({ env: { ANTHROPIC_API_KEY: "dummy-key" } }) });
 
-  const found = await doctor(1, { HOOKWAKE_HOME, HOME });
+  const found = await doctor(1, { HOOKWAKE_HOME });
   assertFinding(found.gateway, "failed", /no gateway runs .* -> start `hookwake serve`/);
   assertFinding(found["login out"], "failed", /not logged in -> run `claude auth login`/);
   assertFinding(found["agent old"], "failed", /2\.0\.1.* -> run `claude update`/);

@@ -2,11 +2,10 @@
 import assert from "node:assert/strict";
 import path from "node:path";
 import { test } from "node:test";
-import { Gateway } from "../support/gateway.js";
+import { Gateway, expect } from "../support/gateway.js";
 import { startProxy } from "../support/proxy.js";
 import { gated, keptResults, shell, startAgent, startRunner } from "../support/runner.js";
 import { folder, isAlive, lines, until } from "../support/system.js";
-import { wallClock } from "../support/wall-clock.js";
 
 const gateway = await Gateway.start();
 
@@ -44,19 +43,6 @@ test("a result outlasts an outage and its runner, and is handed in without runni
   assert.equal((await gateway.finished(message)).answer, "released\n");
   assert.equal(gate.pids().length, 1);
   await until("the result to be removed", () => keptResults(bot.runner).length === 0);
-});
-
-test("an agent that was running when the laptop slept is stopped on waking", async (t) => {
-  const [clock, gate] = [wallClock(), gated()];
-  const bot = await startAgent(t, gateway, gate.agent, { env: clock.env, runner: { lease_seconds: 3600 } });
-  const message = await bot.say("x");
-  const pid = await gate.started();
-
-  clock.jump("+8h");
-  await until("the agent to end", () => !isAlive(pid));
-  gate.release();
-  const run = await gateway.finished(message);
-  assert.deepEqual([run.state, run.attempt], ["complete", 2]);
 });
 
 test("a wrong token is reported once with the remedy, and the work stays queued", async (t) => {
@@ -111,6 +97,31 @@ test("an agent whose supervisor is killed is ended, and its run starts again", a
   assert.deepEqual(lines(path.join(workspace, "pid")).map(isAlive), [false]);
 });
 
+test("an orphan whose environment cannot be read is ended by its process group", async (t) => {
+  const workspace = folder();
+  // With its supervisor killed it is nobody's descendant, as on macOS. The pause lets the supervisor tell of the start.
+  const script = `[ -e pid ] && exit
+    (env -i "$(command -v sleep)" 60 & echo $! > pid); sleep 1; kill -KILL $PPID; sleep 60`;
+  await (await startAgent(t, gateway, shell(script, { workspace }))).ask("x");
+  const [orphan] = lines(path.join(workspace, "pid"));
+  await until("the orphan to end", () => !isAlive(orphan), 20);
+});
+
+test("a run that comes back to its runner has one agent at a time, which a cancel still reaches", async (t) => {
+  const gate = gated();
+  const bot = await startAgent(t, gateway, gate.agent, { runner: { lease_seconds: 3600 } });
+  const message = await bot.say("x");
+  const first = await gate.started();
+  expect(200, await gateway.finish(await gateway.run(message), { status: "interrupted", error: "taken back" }));
+  const second = await until("the second attempt", () => gate.pids()[1]);
+  await until("the first agent to end", () => !isAlive(first), 20);
+  await bot.runner.said(/result refused as stale|run interrupted/);
+
+  expect(200, await gateway.call("POST", `/admin/runs/${(await gateway.run(message)).id}/cancel`));
+  assert.equal((await gateway.finished(message, 20)).state, "cancelled");
+  assert.equal(isAlive(second), false);
+});
+
 test("a supervisor serves one run after another, and its end between two costs no attempt", async (t) => {
   const bot = await startAgent(t, gateway, shell("echo $PPID"));
   const first = await bot.ask("x");
@@ -135,14 +146,6 @@ test("a hand-in that hangs past the lease is repeated, and its runner does not r
   proxy.intercept = (bytes) => bytes.includes("/finish") && ((proxy.intercept = undefined), "");
   assert.equal((await bot.ask("x")).answer, "released\n");
   assert.deepEqual([proxy.intercept, gate.pids().length], [undefined, 1]);
-});
-
-test("an answer that a firewall always refuses fails its run, and holds up no other", async (t) => {
-  const proxy = await startProxy(t, gateway);
-  proxy.intercept = (bytes) => bytes.includes("DROP TABLE") && "HTTP/1.1 403 Forbidden\r\ncontent-length: 0\r\n\r\n";
-  const bot = await startAgent(t, gateway, { command: ["cat"] }, { url: proxy.url });
-  assert.match((await bot.ask("DROP TABLE")).error, /could not be handed in.*403/);
-  assert.equal((await bot.ask("fine")).answer, "fine");
 });
 
 test("Ctrl-Z does not suspend a runner", async (t) => {

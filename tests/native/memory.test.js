@@ -50,3 +50,49 @@ test("a conversation starts afresh after another runner's turn or when it is los
   await until("the conversation to be deleted", () => kept().length === 0);
   assert.deepEqual(transcripts(), []);
 });
+
+/** An agent with memory, whose API refuses every request that holds one of the `refused` words. */
+async function choosy(t, refused) {
+  const api = await startApi(t);
+  api.otherwise = ({ messages }) =>
+    refused.some((word) => JSON.stringify(messages).includes(word)) ? { status: 400 } : { text: "Noted." };
+  const HOME = folder();
+  return {
+    api,
+    HOME,
+    ...(await startAgent(t, gateway, { claude, memory: "thread", env: api.env }, { env: { HOME } })),
+  };
+}
+
+async function states(bot, texts) {
+  const runs = [];
+  for (const text of texts) runs.push(await bot.ask(text));
+  return runs.map(({ state }) => state);
+}
+
+test("a message that the API refuses is left out of the conversation, which keeps the rest", async (t) => {
+  const bot = await choosy(t, ["poison"]);
+  assert.deepEqual(await states(bot, ["plum", "poison", "poison again"]), ["complete", "error", "error"]);
+  assert.deepEqual(await states(bot, ["pear", "fig"]), ["complete", "complete"]);
+  assert.match(bot.api.prompt(), /plum[^]*pear[^]*fig/);
+  assert.equal(filesIn(path.join(bot.runner.home, "memory")).length, 1);
+});
+
+test("a refused first message is not sent again either", async (t) => {
+  const bot = await choosy(t, ["poison"]);
+  assert.deepEqual(await states(bot, ["poison"]), ["error"]);
+  bot.api.requests.length = 0;
+  assert.deepEqual(await states(bot, ["pear", "fig"]), ["complete", "complete"]);
+  assert.match(bot.api.prompt(), /pear[^]*fig/);
+  assert.doesNotMatch(bot.api.everything(), /poison/);
+});
+
+test("a conversation that the API has come to refuse is replaced, with its transcript", async (t) => {
+  const refused = [];
+  const bot = await choosy(t, refused);
+  await bot.ask("plum");
+  refused.push("plum");
+  assert.deepEqual(await states(bot, ["lost", "pear", "fig"]), ["error", "complete", "complete"]);
+  assert.match(bot.api.prompt(), /pear[^]*fig/);
+  assert.equal(filesIn(path.join(bot.HOME, ".claude/projects")).filter((file) => file.endsWith(".jsonl")).length, 1);
+});

@@ -226,6 +226,16 @@ test("a gateway's service has the shell's keys, and never starts with another va
   assert.match(keyless.stderr, /restore that file/);
 });
 
+test("a service keeps the variables of the cloud that its shell chooses, and launchd's comes with a remedy", async () => {
+  const me = user("launchd");
+  const cloud = { CLAUDE_CODE_USE_BEDROCK: "1", AWS_PROFILE: "work" };
+  const { stdout } = await me.service(0, ["install", "serve"], { ...cloud, AZURE_CLIENT_SECRET: "another cloud's" });
+  const kept = JSON.parse(fs.readFileSync(path.join(me.home, "services/serve.json")));
+  assert.partialDeepStrictEqual(kept, cloud);
+  assert.equal(kept.AZURE_CLIENT_SECRET, undefined);
+  assert.match(stdout, /Keychain.*claude setup-token/);
+});
+
 test("serve and amc-receiver run side by side from their recorded commands", async (t) => {
   const me = user("launchd");
   await me.service(0, ["install", "serve", ...(await listening())]);

@@ -38,7 +38,7 @@ test("a tool runs after approval and not after denial, and a request outlasts a 
     [allowed, refused].map((input) => ({ tool: "Bash", input })),
   );
   const agent = { claude, workspace, ask: ["Bash"], env: { ...api.env, SHELL: "/bin/bash" } };
-  const bot = await startAgent(t, gateway, agent, { env: clock.env });
+  const bot = await startAgent(t, gateway, agent, { env: clock.env, runner: { awake_seconds: 1 } });
   const message = await bot.say("go");
 
   const first = await nextRequest(bot.agent);

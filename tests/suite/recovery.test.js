@@ -72,7 +72,7 @@ test("a lost answer to a claim or to a result costs no attempt", async (t) => {
 test("after eight hours of sleep, a wait that hangs is given up and three calls run in order", async (t) => {
   const [clock, proxy, workspace] = [wallClock(), await startProxy(t, gateway), folder()];
   // Only the jump of the clock can end so long a wait within this test.
-  const options = { url: proxy.url, env: clock.env, runner: { poll_seconds: 500 } };
+  const options = { url: proxy.url, env: clock.env, runner: { poll_seconds: 500, awake_seconds: 1 } };
   const bot = await startAgent(t, gateway, shell("cat >> calls", { workspace }), options);
   await bot.ask("awake\n");
   await until("the runner to wait", () => /runner\/v1\/(wait|bell)/.test(proxy.sent));

@@ -25,7 +25,7 @@ function events(turn, model) {
         { type: "text", text: "" },
         { type: "text_delta", text: turn.text },
       ];
-  const usage = { input_tokens: 1200, output_tokens: 1 };
+  const usage = { input_tokens: 1200, output_tokens: 1, ...turn.usage };
   return Object.entries({
     message_start: {
       message: { id: `msg_${randomUUID()}`, type: "message", role: "assistant", model, content: [], usage },
@@ -38,14 +38,18 @@ function events(turn, model) {
   });
 }
 
-/** `turns` are played in order: `{ text }`, `{ tool, input }` or `{ status, headers }`. Then `otherwise` is. */
+/**
+ * `turns` are played in order: `{ text }`, `{ tool, input }` or `{ status, headers }`. Then `otherwise` is, which may
+ * be a function of the request. A turn can have its own `usage`, and one that `stalls` never ends.
+ */
 export async function startApi(t, turns = []) {
   const api = { turns, otherwise: { text: "The scripted answer." }, requests: [] };
   const server = http.createServer(async (request, response) => {
-    if (!/^\/v1\/messages(\?|$)/.test(request.url)) return response.writeHead(404).end();
+    if (!/^\/v1\/messages(\?|$)|:streamRawPredict$|\/invoke-with-response-stream$/.test(request.url))
+      return response.writeHead(404).end();
     const body = await json(request);
-    api.requests.push({ ...body, headers: request.headers });
-    const turn = api.turns.shift() ?? api.otherwise;
+    api.requests.push({ ...body, url: request.url, headers: request.headers });
+    const turn = api.turns.shift() ?? (typeof api.otherwise === "function" ? api.otherwise(body) : api.otherwise);
     if (turn.status) {
       response.writeHead(turn.status, {
         "content-type": "application/json",
@@ -55,7 +59,8 @@ export async function startApi(t, turns = []) {
       return response.end(JSON.stringify({ type: "error", error: { type: "api_error", message: "scripted refusal" } }));
     }
     response.writeHead(200, { "content-type": "text/event-stream" });
-    for (const [type, data] of events(turn, body.model)) {
+    for (const [type, data] of events(turn, body.model ?? "claude-sonnet-4-5")) {
+      if (turn.stalls && type === "content_block_stop") return;
       response.write(`event: ${type}\ndata: ${JSON.stringify({ type, ...data })}\n\n`);
     }
     response.end();

@@ -148,6 +148,11 @@ fn statements() -> Vec<String> {
             moved("due_at"),
             moved("scheduled_at")
         ),
+        format!(
+            "UPDATE runs INDEXED BY runs_running SET awaited_until = {}
+             WHERE state = 'running' AND awaited_until > :from AND {is_first}",
+            moved("awaited_until")
+        ),
         move_wait("runs", "not_before"),
         move_wait("agent_states", "limit_until"),
         move_wait("connector_states", "quiet_until"),

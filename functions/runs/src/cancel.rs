@@ -13,7 +13,7 @@ pub async fn cancel(cx: &Context, id: &RunId) -> Result<Run, ApiError> {
     let params = params!(message = message, slot = slot, now = now, end_state = "cancelled", has_answer = ());
     let queued = format!("key = {RUN_KEY} AND cancelled_at AND state IN ('waiting', 'ready')");
     let mut batch = vec![params.bind(&format!(
-        "UPDATE runs SET cancelled_at = :now, lease_until = {}
+        "UPDATE runs SET cancelled_at = :now, can_resume = 0, awaited_until = NULL, lease_until = {}
          WHERE key = {RUN_KEY} AND finished_at IS NULL AND cancelled_at IS NULL AND leader IS NULL",
         approvals::UNSTRETCHED_LEASE
     ))];

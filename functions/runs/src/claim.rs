@@ -13,7 +13,7 @@ use serde::Deserialize;
 use crate::agents::{self, AgentStatus};
 use crate::input::Source;
 use crate::protocol::{Assignment, Audience, Claim, Claimed, MOST_RUNS_A_CLAIM, Wait};
-use crate::{holds, lease, merge, runners};
+use crate::{absence, holds, lease, merge, runners};
 
 /// The agents that have a run ready, found by one index seek each, however long the backlog is.
 const READY_AGENTS: &str = "
@@ -63,7 +63,7 @@ static TAKE: LazyLock<Vec<String>> = LazyLock::new(|| {
         format!(
             "UPDATE runs
              SET state = 'running', attempt = attempt + 1, claim_id = :claim, runner = :runner,
-                 lease_until = :lease_until, started_at = :now
+                 lease_until = :lease_until, started_at = :now, can_resume = :can_resume, awaited_until = NULL
              WHERE key IN (
                  SELECT key FROM (
                      SELECT head.key, head.ready_at, min(wanted.value, {allowance}) AS room,
@@ -102,9 +102,11 @@ pub(crate) async fn claim(cx: &Context, claim: &Claim) -> Result<Claimed, ApiErr
     }
     let now = cx.now();
     let lease_until = now + claim.lease_seconds.duration();
+    let runner = head(&claim.runner, 128);
     let params = agents::clock(now).and(runners::params(cx, claim)).and(params!(
         claim = claim.claim_id,
-        runner = head(&claim.runner, 128),
+        runner = runner,
+        can_resume = claim.attempts.is_some(),
         agents = claim.agents,
         caps = claim.caps,
         running = claim.running,
@@ -115,6 +117,7 @@ pub(crate) async fn claim(cx: &Context, claim: &Claim) -> Result<Claimed, ApiErr
     let mut batch = vec![params.bind(&format!(
         "UPDATE runs SET lease_until = max(lease_until, :lease_until), ready_at = NULL WHERE {CLAIMED}"
     ))];
+    batch.extend(absence::settle(claim, runner, now, lease_until));
     batch.extend(lease::release_due(now));
     batch.extend(TAKE.iter().map(|sql| params.bind(sql)));
     let [put_aside, _, _, _, _, _, _, leased, ready_agents, cancelled, next_delivery] = cx.store().write(batch).await?;
@@ -149,9 +152,15 @@ pub(crate) async fn claim(cx: &Context, claim: &Claim) -> Result<Claimed, ApiErr
 
 /// Whether a claim by the waiting runner would find or change anything.
 pub(crate) async fn has_news(cx: &Context, wait: &Wait) -> Result<bool, StoreError> {
-    let params = params!(ignored = wait.ignored_agents, caps = wait.caps, running = wait.running);
+    let params = params!(
+        ignored = wait.ignored_agents,
+        caps = wait.caps,
+        running = wait.running,
+        runner = wait.runner,
+        own_agents = wait.own_agents
+    );
     let news = params.and(agents::clock(cx.now())).bind(&format!(
-        "{READY_AGENTS} SELECT 1 AS news WHERE ({}) <= :now OR EXISTS ({CANCELLED}) OR EXISTS (
+        "{READY_AGENTS} SELECT 1 AS news WHERE ({}) <= :now OR EXISTS ({CANCELLED}) OR EXISTS ({}) OR EXISTS (
              SELECT 1 FROM ready_agents
              WHERE name NOT IN (SELECT value FROM json_each(:ignored)) AND {} > 0 AND EXISTS (
                  SELECT 1 FROM runs INDEXED BY runs_ready
@@ -159,6 +168,7 @@ pub(crate) async fn has_news(cx: &Context, wait: &Wait) -> Result<bool, StoreErr
              )
          )",
         lease::NEXT_DUE,
+        absence::ABANDONED,
         agents::allowance("name")
     ));
     Ok(!cx.store().read(news).await?.is_empty())

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use crate::ending::{self, END_STATE};
 use crate::protocol::{Outcome, Report, ToolCall};
 use crate::view::RunState;
-use crate::{agents, holds, lease};
+use crate::{agents, holds, lease, spending};
 
 #[derive(Deserialize)]
 struct Recorded {
@@ -24,6 +24,9 @@ struct Recorded {
 
 /// No usage limit lasts longer, and a wrong time must not hold an agent for good.
 const LONGEST_PAUSE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+/// SQL that is true of a run which ends rather than going back to the queue.
+const CANNOT_REPEAT: &str = "(has_acted OR cancelled_at)";
 
 pub(crate) async fn report(cx: &Context, run: &RunId, report: &Report) -> Result<RunState, ApiError> {
     let not_before = match report.outcome {
@@ -51,14 +54,14 @@ pub(crate) async fn record(
     let (answer, error, counts, ends) = match &report.outcome {
         Outcome::Complete { text } => (Some(head(text, limits::ANSWER_BYTES)), None, "0", "1"),
         Outcome::Error { error } => (None, Some(error), "0", "1"),
-        Outcome::Deferred { error, .. } => (None, Some(error), "0", "(has_acted OR cancelled_at)"),
+        Outcome::Deferred { error, .. } => (None, Some(error), "0", CANNOT_REPEAT),
+        Outcome::Interrupted { error, .. } if report.has_slept => (None, Some(error), "0", CANNOT_REPEAT),
         Outcome::Interrupted { error, .. } => (None, Some(error), "state = 'running'", &*gives_up),
     };
     let limit_until = match report.outcome {
         Outcome::Deferred { pause_seconds, .. } => pause_seconds.map(|seconds| after(cx, seconds)),
         _ => None,
     };
-    let cost = report.usage.cost_usd.filter(|cost| *cost >= 0.0);
     let params = agents::clock(cx.now()).and(params!(
         message = message,
         slot = slot,
@@ -68,9 +71,7 @@ pub(crate) async fn record(
         has_answer = answer.map(|answer| !answer.trim().is_empty()),
         error = error.map(|error| head(error, limits::ERROR_BYTES)),
         duration_ms = report.usage.duration_ms,
-        cost_usd = cost,
-        input_tokens = report.usage.input_tokens,
-        output_tokens = report.usage.output_tokens,
+        answer_follows = report.answer_follows && matches!(report.outcome, Outcome::Error { .. }),
         tool_calls = kept_of(&report.usage.tool_calls),
         not_before = not_before,
         limit_until = limit_until,
@@ -80,21 +81,20 @@ pub(crate) async fn record(
     let current = format!("key = {RUN_KEY} AND attempt = :attempt AND reported_attempt < :attempt AND {is_open}");
     let ending = format!("{current} AND {ends}");
     let end_error = if matches!(report.outcome, Outcome::Error { .. }) { ":error".into() } else { lease::given_up() };
-    // Cost and tokens add up over attempts, since each was paid for.
     let reported = format!(
-        "reported_attempt = :attempt, interruptions = interruptions + ({counts}), duration_ms = :duration_ms, tool_calls = :tool_calls,
-         cost_usd = coalesce(cost_usd + :cost_usd, :cost_usd, cost_usd),
-         input_tokens = coalesce(input_tokens + :input_tokens, :input_tokens, input_tokens),
-         output_tokens = coalesce(output_tokens + :output_tokens, :output_tokens, output_tokens)"
+        "reported_attempt = CASE WHEN :answer_follows THEN reported_attempt ELSE :attempt END,
+         interruptions = interruptions + ({counts}), duration_ms = :duration_ms, tool_calls = :tool_calls"
     );
 
-    let mut batch = Vec::from_iter(limit_until.map(|_| agents::note_limit(&params, &current)));
+    let mut batch = spending::count_final(run, report, cx.now());
+    batch.extend(limit_until.map(|_| agents::note_limit(&params, &current)));
     // A start that came to nothing counts against no cap.
-    let was_free = matches!(report.outcome, Outcome::Deferred { .. }) && cost.is_none_or(|cost| cost == 0.0);
-    if answer.is_none() || cost > Some(0.0) {
+    let was_free = matches!(report.outcome, Outcome::Deferred { .. })
+        && report.usage.spending.cost_usd.is_none_or(|cost| cost <= 0.0);
+    if answer.is_none() {
         let starts = if was_free { "-(started_at >= :today AND NOT has_acted)" } else { "0" };
-        let failures = format!("coalesce(:answer IS NULL AND cancelled_at IS NULL AND {ends}, 0)");
-        batch.push(params.bind(&agents::tally(&current, [starts, &failures, "coalesce(:cost_usd, 0)"])));
+        let failures = format!("coalesce(cancelled_at IS NULL AND {ends}, 0)");
+        batch.push(params.bind(&agents::tally(&current, [starts, &failures, "0"])));
     }
     batch.extend(was_free.then(|| params.bind(&holds::uncount_start(&format!("{current} AND NOT has_acted")))));
     batch.extend(ending::statements(&params, &ending));
@@ -113,7 +113,8 @@ pub(crate) async fn record(
                  SELECT 1 FROM runs AS open INDEXED BY runs_open
                  WHERE open.agent = runs.agent AND open.channel = runs.channel AND open.finished_at IS NULL
              ) AS work_is_ready
-             FROM runs WHERE key = {RUN_KEY} AND reported_attempt = :attempt AND :attempt > 0"
+             FROM runs WHERE key = {RUN_KEY} AND :attempt > 0
+               AND :attempt = CASE WHEN :answer_follows THEN attempt ELSE reported_attempt END"
         ),
         hookwake_delivery::NEXT_DUE.into(),
     ];

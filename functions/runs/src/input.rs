@@ -18,7 +18,7 @@ use hookwake_core::template::Occasion;
 use hookwake_core::{ApiError, Context, Room, params};
 use serde::Deserialize;
 
-use crate::protocol::{Attachment, Input, Outcome, Report, Usage};
+use crate::protocol::{Attachment, Input, Outcome, Report};
 use crate::{finish, lease, merge};
 
 /// How long a blob may take to arrive from where it was put, and how often to look.
@@ -117,7 +117,7 @@ pub(crate) async fn stream(cx: &Context, run: &RunId, attempt: u32) -> Result<Re
     };
     let refusal = ApiError::conflict("INPUT_UNAVAILABLE", &error);
     let outcome = if retry_at.is_some() { Outcome::deferred(error) } else { Outcome::Error { error } };
-    finish::record(cx, run, &Report { attempt, outcome, usage: Usage::default() }, retry_at).await?;
+    finish::record(cx, run, &Report::new(attempt, outcome), retry_at).await?;
     Err(refusal)
 }
 

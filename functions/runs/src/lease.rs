@@ -9,22 +9,23 @@ use hookwake_core::{ApiError, Context, Timestamp, params};
 use crate::approvals::{IS_WAITING, STRETCH_IS_OVER};
 use crate::ending::{self, END_STATE};
 use crate::protocol::Renewal;
-use crate::{agents, holds};
+use crate::{absence, agents, holds, spending};
 
-/// A run fails when it has been interrupted this often. A laptop that dozes on and off can
-/// account for a few.
+/// A run fails when it has been interrupted this often.
 const MOST_INTERRUPTIONS: u32 = 5;
 
 /// When the next lease or delay ends. Running runs are few, so their deadline needs no index.
 pub(crate) const NEXT_DUE: &str = "
     SELECT min(due) FROM (
-        SELECT min(lease_until) AS due FROM runs INDEXED BY runs_running WHERE state = 'running'
+        SELECT min(coalesce(awaited_until, lease_until)) AS due FROM runs INDEXED BY runs_running WHERE state = 'running'
         UNION ALL
         SELECT min(not_before) FROM runs INDEXED BY runs_delayed WHERE not_before < (1 << 53) - 1
     )";
 
-const EXPIRED: &str =
-    "key IN (SELECT key FROM runs INDEXED BY runs_running WHERE state = 'running' AND lease_until <= :now)";
+/// SQL that is true of a run whose lease is over, unless it still waits for its runner.
+pub(crate) const EXPIRED: &str = "key IN (
+    SELECT key FROM runs INDEXED BY runs_running WHERE state = 'running' AND coalesce(awaited_until, lease_until) <= :now
+)";
 
 /// SQL that is true of a run while `:attempt` holds it.
 pub(crate) const IS_HELD: &str =
@@ -46,7 +47,12 @@ pub(crate) async fn renew(cx: &Context, run: &RunId, renewal: &Renewal) -> Resul
         "UPDATE runs SET lease_until = max(:lease_until, lease_until * ({IS_WAITING} OR NOT {STRETCH_IS_OVER}))
          WHERE key = {RUN_KEY} AND {IS_HELD} RETURNING id"
     ));
-    let [renewed] = cx.store().write(vec![renew]).await?;
+    let mut batch = spending::count_so_far(run, renewal.attempt, renewal.usage, now);
+    batch.extend([absence::resume(&[(run.clone(), renewal.attempt)].into(), now, lease_until), renew]);
+    let [resumed, renewed] = cx.store().write(batch).await?;
+    if !resumed.is_empty() {
+        cx.bell().tick_at(lease_until);
+    }
     if renewed.is_empty() { Err(lost(run, renewal.attempt)) } else { Ok(()) }
 }
 
@@ -73,7 +79,10 @@ pub(crate) fn release_due(now: Timestamp) -> Vec<Statement> {
         ),
         format!("UPDATE runs SET {} WHERE not_before <= :now", holds::LIFT),
     ];
-    ending::statements(&params, &exhausted).into_iter().chain(own.map(|sql| params.bind(&sql))).collect()
+    let mut batch = vec![absence::await_runners(now)];
+    batch.extend(ending::statements(&params, &exhausted));
+    batch.extend(own.map(|sql| params.bind(&sql)));
+    batch
 }
 
 /// SQL that is true of a run which is not to start again if it is interrupted now.

@@ -4,6 +4,7 @@
 //! oldest open run is `ready` or `running`, and the rest are `waiting`. A claim leases a run, and
 //! its attempt number fences out every earlier holder.
 
+pub mod absence;
 pub mod agents;
 pub mod approvals;
 mod cancel;
@@ -17,7 +18,9 @@ mod lease;
 mod merge;
 pub mod protocol;
 mod queue;
+mod report_reader;
 pub mod runners;
+mod spending;
 mod view;
 pub mod waiting;
 
@@ -139,6 +142,8 @@ async fn verdict(
 }
 
 /// Extend a lease
+///
+/// The usage counts even if the lease is lost.
 #[utoipa::path(post, path = "/runner/v1/runs/{id}/renew", params(("id" = RunId, Path)), request_body = Renewal,
     responses((status = 200, body = Object)))]
 async fn renew(

@@ -63,6 +63,9 @@ pub struct Claim {
     /// The runs that it has going, to be told if one is cancelled.
     #[serde(default)]
     pub running: Vec<RunId>,
+    /// Each run whose agent or result it has, with the attempt. A runner that gives this, even empty, pauses its
+    /// agents when it sleeps, and may resume an attempt whose lease has lapsed.
+    pub attempts: Option<BTreeMap<RunId, u32>>,
     #[serde(default)]
     pub lease_seconds: LeaseSeconds,
     /// Why it cannot start each of the agents that it cannot.
@@ -158,6 +161,9 @@ pub struct InputQuery {
 pub struct Wait {
     /// As in a claim.
     pub runner: Option<String>,
+    /// The agents that the runner has.
+    #[serde(default)]
+    pub own_agents: Vec<AgentName>,
     /// Work for any agent but these ends the wait, so that a runner learns of agents it lacks.
     #[serde(default)]
     pub ignored_agents: Vec<AgentName>,
@@ -180,18 +186,34 @@ pub struct Renewal {
     pub attempt: u32,
     /// How many of the attempt's requests for approval its runner was done with when it sent this.
     pub requests_over: Option<u32>,
+    /// The attempt's total so far.
+    #[serde(default)]
+    pub usage: Spending,
     #[serde(default)]
     pub lease_seconds: LeaseSeconds,
 }
 
 /// How one attempt ended.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Report {
     pub attempt: u32,
     #[serde(flatten)]
     pub outcome: Outcome,
     #[serde(default)]
     pub usage: Usage,
+    /// The runner's machine slept during the attempt, which therefore counts as no interruption.
+    #[serde(default)]
+    pub has_slept: bool,
+    /// This error stands in for an answer that does not get through. That answer still counts if it comes.
+    #[serde(default)]
+    pub answer_follows: bool,
+}
+
+impl Report {
+    pub fn new(attempt: u32, outcome: Outcome) -> Self {
+        Self { attempt, outcome, usage: Usage::default(), has_slept: false, answer_follows: false }
+    }
 }
 
 /// A tool that an agent called. What it returned is not kept, since that may be a secret.
@@ -211,7 +233,7 @@ impl ToolCall {
     pub const INPUT_BYTES: usize = 1000;
 }
 
-#[derive(Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
 #[serde(tag = "status", rename_all = "lowercase")]
 pub enum Outcome {
     Complete {
@@ -245,13 +267,24 @@ impl Outcome {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+/// What one attempt has cost.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Spending {
+    pub cost_usd: Option<f64>,
+    /// The runner worked the cost out from the tokens, because the agent has not given its own figure.
+    #[serde(default)]
+    pub cost_is_estimate: bool,
+    pub input_tokens: Option<u32>,
+    pub output_tokens: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Usage {
     pub duration_ms: Option<u32>,
-    pub cost_usd: Option<f64>,
-    pub input_tokens: Option<u32>,
-    pub output_tokens: Option<u32>,
+    #[serde(flatten)]
+    pub spending: Spending,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tool_calls: Vec<ToolCall>,
 }

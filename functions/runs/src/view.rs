@@ -5,7 +5,7 @@ use std::time::Duration;
 use hookwake_core::access::RUN_KEY;
 use hookwake_core::ids::{AgentName, AutomationId, ChannelId, MessageId, RunId};
 use hookwake_core::ports::{StoreError, Topic};
-use hookwake_core::sql::json_column;
+use hookwake_core::sql::{flag_column, json_column};
 use hookwake_core::{Context, Timestamp, params};
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +16,8 @@ fn select(which: &str) -> String {
     format!(
         "SELECT own.id, own.channel, own.agent, own.automation, nullif(run.id, own.id) AS merged_into, run.state, run.attempt,
                 run.interruptions, run.runner, run.started_at, run.finished_at, run.cancelled_at, run.duration_ms,
-                own.cost_usd, own.input_tokens, own.output_tokens, run.error, run.answer,
+                CASE WHEN run.state = 'running' THEN run.awaited_until END AS awaited_until,
+                own.cost_usd, own.cost_is_estimate, own.input_tokens, own.output_tokens, run.error, run.answer,
                 coalesce(run.tool_calls, '[]') AS tool_calls
          FROM runs AS own CROSS JOIN runs AS run ON run.key = coalesce((SELECT key FROM runs WHERE key = own.leader), own.key)
          WHERE {which} ORDER BY own.key"
@@ -65,8 +66,14 @@ pub struct Run {
     pub finished_at: Option<Timestamp>,
     #[serde(serialize_with = "Timestamp::optional_rfc3339", skip_serializing_if = "Option::is_none")]
     pub cancelled_at: Option<Timestamp>,
+    /// Its runner has gone silent and may be asleep. The run may not start again, so it waits this long at most.
+    #[serde(serialize_with = "Timestamp::optional_rfc3339", skip_serializing_if = "Option::is_none")]
+    pub awaited_until: Option<Timestamp>,
     pub duration_ms: Option<u32>,
     pub cost_usd: Option<f64>,
+    /// Some of the cost was worked out from tokens, because the agent has not given its own figure.
+    #[serde(deserialize_with = "flag_column", skip_serializing_if = "std::ops::Not::not")]
+    pub cost_is_estimate: bool,
     pub input_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
     /// Why it failed, or why its last attempt did not end it.

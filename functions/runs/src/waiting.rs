@@ -54,7 +54,10 @@ impl Obstacles {
         let Self { connector, head, approval, not_before, reason, until, agent } = self;
         if run.state == RunState::Running {
             let stop = run.cancelled_at.map(|_| "it is cancelled, and its runner has yet to stop it".to_owned());
-            return stop.or(approval.map(|id| format!("it waits for an answer to the request {id}")));
+            let silence = run.awaited_until.map(|until| {
+                format!("its runner is asleep or gone, and it may not start again: it waits until {until}, or until you cancel it")
+            });
+            return stop.or(silence).or(approval.map(|id| format!("it waits for an answer to the request {id}")));
         }
         let of_connector = reason.zip(until).map(|(reason, until)| match reason.as_str() {
             "paused" => format!("the connector {connector} is paused: run `hookwake resume connector {connector}`"),

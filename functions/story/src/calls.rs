@@ -101,6 +101,8 @@ pub struct Call {
     pub text: Option<String>,
     pub agent: Option<AgentName>,
     pub cost_usd: Option<f64>,
+    #[serde(deserialize_with = "hookwake_core::sql::flag_column", skip_serializing_if = "std::ops::Not::not")]
+    pub cost_is_estimate: bool,
     #[serde(serialize_with = "Timestamp::optional_rfc3339")]
     pub finished_at: Option<Timestamp>,
     pub replayed_as: Option<MessageId>,
@@ -141,7 +143,8 @@ pub(crate) fn select(chosen: &str) -> String {
     format!(
         "SELECT messages.id, seq AS at, connector, messages.channel AS channel_id, coalesce(sender_name, sender) AS sender,
                 substr(coalesce(text, CASE WHEN body_storage != 'base64' THEN body END), 1, 200) AS text, replayed_as,
-                run.agent, own.cost_usd, run.finished_at, CASE disposition WHEN 'hollowed' THEN 'its content was swept for room'
+                run.agent, own.cost_usd, coalesce(own.cost_is_estimate, 0) AS cost_is_estimate,
+                run.finished_at, CASE disposition WHEN 'hollowed' THEN 'its content was swept for room'
                     ELSE substr(coalesce(reason, run.error), 1, 300) END AS reason, CASE
                     WHEN disposition IN ('skipped', 'quarantined', 'unsent') THEN disposition
                     WHEN direction = 'outbound' THEN 'sent'
@@ -284,6 +287,7 @@ async fn refused(cx: &Context) -> Result<Vec<Call>, StoreError> {
         text: None,
         agent: None,
         cost_usd: None,
+        cost_is_estimate: false,
         finished_at: None,
         replayed_as: None,
     };

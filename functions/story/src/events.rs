@@ -73,11 +73,15 @@ fn of_run(run: &Run) -> Vec<Event> {
         events.push(event(started, "running", format!("the agent {agent} started on {runner}{again}")));
     }
     let took = run.duration_ms.map(|millis| format!(" in {:.1} s", f64::from(millis) / 1000.0)).unwrap_or_default();
-    let cost = run.cost_usd.map(|usd| format!(", for ${usd:.*}", if usd < 0.01 { 4 } else { 2 })).unwrap_or_default();
+    let estimated = if run.cost_is_estimate { "an estimated " } else { "" };
+    let cost = run.cost_usd.map(|usd| format!("{estimated}${usd:.*}", if usd < 0.01 { 4 } else { 2 }));
+    let price = cost.as_ref().map(|cost| format!(", for {cost}")).unwrap_or_default();
+    let loss = cost.filter(|_| run.cost_usd > Some(0.0)).map(|cost| format!(" (it cost {cost})")).unwrap_or_default();
+    let error = run.error.as_deref().unwrap_or_default();
     events.extend(match run.state {
-        RunState::Complete => Some(event(run.finished_at, "answered", format!("by {agent}{took}{cost}"))),
-        RunState::Error => Some(event(run.finished_at, "failed", run.error.clone().unwrap_or_default())),
-        RunState::Cancelled => Some(event(run.finished_at, "cancelled", format!("the run of {agent}"))),
+        RunState::Complete => Some(event(run.finished_at, "answered", format!("by {agent}{took}{price}"))),
+        RunState::Error => Some(event(run.finished_at, "failed", format!("{error}{loss}"))),
+        RunState::Cancelled => Some(event(run.finished_at, "cancelled", format!("the run of {agent}{loss}"))),
         _ => run.waiting_for.as_ref().map(|reason| event(None, "waiting", reason)),
     });
     events

@@ -10,9 +10,10 @@ use hookwake_runs::protocol::{Attachment, Outcome};
 use http::Method;
 
 use super::{Scratch, Stop};
-use crate::client::{Client, PATIENCE, file_name};
+use crate::client::{Client, PATIENCE};
 use crate::desk::Desk;
-use crate::moment::within;
+use crate::file_name::file_name;
+use crate::moment::{Moment, within};
 
 pub(super) const VARIABLE: &str = "HOOKWAKE_ATTACHMENTS_DIR";
 /// A merged run may list far more than one message can have.
@@ -39,11 +40,14 @@ impl Attachments {
         if listed.is_empty() {
             return Ok(Ok(Self::default()));
         }
-        let folder = scratch.folder("attachments")?;
+        let (folder, began) = (scratch.folder("attachments")?, Moment::now());
         Ok(tokio::select! {
             () = stop.runner.draining.cancelled() => Err(Outcome::deferred("its runner was stopping")),
             () = stop.lease_lost.cancelled() => Err(Outcome::interrupted("its runner lost the lease")),
-            all = Self::fetch_into(folder, listed, desk) => Ok(all),
+            all = Self::fetch_into(folder, listed, desk) => match all.missing {
+                1.. if began.has_slept_since() => Err(Outcome::interrupted("its runner slept while it fetched the files")),
+                _ => Ok(all),
+            },
         })
     }
 

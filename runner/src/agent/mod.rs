@@ -22,7 +22,9 @@ use hookwake_runs::protocol::{Caps, Input, Outcome, Usage};
 use tempfile::TempDir;
 
 use attachments::Attachments;
-pub(crate) use claude::{Asking, Claude, InboxAt, Memory, Server, Servers, SystemPrompt, Tool};
+pub(crate) use claude::{
+    Asking, Claude, InboxAt, Login, Memory, Server, Servers, SystemPrompt, Tool, has_own_key, provider_variables,
+};
 pub(crate) use environment::FOR_CLAUDE;
 pub(crate) use process::Stop;
 use process::{Ending, Launch};
@@ -117,7 +119,7 @@ impl Agent {
         }
         match &self.kind {
             Kind::Command(_) => Ok(()),
-            Kind::Claude(claude) => claude.check(launch).await,
+            Kind::Claude(claude) => claude.check(launch, &self.env).await,
         }
     }
 
@@ -148,7 +150,7 @@ impl Agent {
         let started = Instant::now();
         let (outcome, usage) = match &self.kind {
             Kind::Command(arguments) => (command::run(launch, arguments, job).await?, Usage::default()),
-            Kind::Claude(claude) => claude.run(launch, job).await?,
+            Kind::Claude(claude) => claude.run(launch, &self.env, job).await?,
         };
         Ok((outcome, Usage { duration_ms: started.elapsed().as_millis().try_into().ok(), ..usage }))
     }

@@ -1,6 +1,6 @@
 //! One agent process under its supervisor. All three pipes move at once, so none can deadlock.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
 use std::pin::pin;
@@ -14,7 +14,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::Unavailable;
-use super::environment::{RUN_TOKEN, Variables};
+use super::environment::Variables;
 use super::supervisor::{self, Order, Report, Supervisor, pipe};
 use crate::shutdown::Shutdown;
 
@@ -32,6 +32,8 @@ pub(crate) struct Stop {
     pub(crate) runner: Shutdown,
     /// It is killed at once: another runner may have the run, or it is cancelled.
     pub(crate) lease_lost: CancellationToken,
+    /// While this is true, it and all that it started stand still.
+    pub(crate) is_paused: watch::Sender<bool>,
 }
 
 #[derive(Clone)]
@@ -128,7 +130,14 @@ impl Launch {
     fn order(&self) -> Order {
         let Self { program, arguments, env, folder, scratch, .. } = self.clone();
         let env = env.into_iter().collect();
-        Order { program: program.into(), arguments, env, folder: folder.into(), scratch: scratch.into() }
+        Order {
+            program: program.into(),
+            arguments,
+            env,
+            folder: folder.into(),
+            scratch: scratch.into(),
+            reports_start: true,
+        }
     }
 
     async fn see_out(
@@ -142,13 +151,21 @@ impl Launch {
             let _ = heard.wait_for(|heard| *heard >= Heard::All).await;
             let _ = tokio::time::timeout(EXIT_GRACE, heard.wait_for(|heard| *heard == Heard::Danger)).await;
         };
-        let (ending, signal) = tokio::select! {
-            biased;
-            report = supervisor.report() => return self.ending_of(report.inspect(|report| supervisor.release(report)), stop),
-            () = stop.lease_lost.cancelled() => (Ending::Stopped("its runner could not renew the lease"), supervisor::KILL),
-            () = stop.runner.halting.cancelled() => (Ending::Stopped(RUNNER_STOPPED), Signal::TERM),
-            () = dismissal => (Ending::Dismissed, supervisor::KILL),
-            () = working_time(self.timeout, is_waiting) => (Ending::TimedOut(self.timeout), Signal::TERM),
+        let mut is_paused = stop.is_paused.subscribe();
+        let mut timeout = pin!(working_time(self.timeout, is_waiting, is_paused.clone()));
+        let mut dismissal = pin!(dismissal);
+        let (ending, signal) = loop {
+            let must_pause = *is_paused.borrow_and_update();
+            supervisor.set_paused(must_pause).await;
+            break tokio::select! {
+                biased;
+                report = supervisor.report() => return self.ending_of(report.inspect(|report| supervisor.release(report)), stop),
+                () = stop.lease_lost.cancelled() => (Ending::Stopped("its runner could not renew the lease"), supervisor::KILL),
+                () = stop.runner.halting.cancelled() => (Ending::Stopped(RUNNER_STOPPED), Signal::TERM),
+                () = &mut dismissal => (Ending::Dismissed, supervisor::KILL),
+                () = &mut timeout => (Ending::TimedOut(self.timeout), Signal::TERM),
+                Ok(()) = is_paused.changed() => continue,
+            };
         };
         supervisor.stop(signal).await?;
         Ok(ending)
@@ -156,9 +173,6 @@ impl Launch {
 
     fn ending_of(&self, report: Option<Report>, stop: &Stop) -> Result<Ending, Unavailable> {
         const BY_INT_KILL_OR_TERM: [i32; 3] = [130, 137, 143];
-        if let (None, Some(token)) = (&report, self.env.get(OsStr::new(RUN_TOKEN))) {
-            supervisor::kill_strays(token);
-        }
         match report {
             Some(Report::Exited { status, .. }) => {
                 let is_by_shutdown = BY_INT_KILL_OR_TERM.contains(&status) && stop.runner.draining.is_cancelled();
@@ -181,15 +195,20 @@ pub(super) fn this_program() -> io::Result<PathBuf> {
     if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
 }
 
-/// Returns once `left` has passed outside of waits.
-async fn working_time(mut left: Duration, mut is_waiting: watch::Receiver<bool>) {
+/// Returns once `left` has passed outside of waits and pauses.
+async fn working_time(mut left: Duration, mut is_waiting: watch::Receiver<bool>, mut is_paused: watch::Receiver<bool>) {
     loop {
+        let is_working = [*is_waiting.borrow_and_update(), *is_paused.borrow_and_update()] == [false; 2];
         let began = Instant::now();
-        if !tokio::time::timeout(left, is_waiting.wait_for(|waits| *waits)).await.is_ok_and(|changed| changed.is_ok()) {
-            return;
+        tokio::select! {
+            () = tokio::time::sleep(left), if is_working => return,
+            Ok(()) = is_waiting.changed() => {}
+            Ok(()) = is_paused.changed() => {}
+            else => return,
         }
-        left = left.saturating_sub(began.elapsed());
-        let _ = is_waiting.wait_for(|waits| !waits).await;
+        if is_working {
+            left = left.saturating_sub(began.elapsed());
+        }
     }
 }
 

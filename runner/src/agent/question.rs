@@ -12,13 +12,20 @@ impl Agent {
     /// What the program prints, however it exits.
     pub(crate) async fn ask(&self, arguments: &[&str]) -> Result<String, Unavailable> {
         let scratch = Scratch::new()?;
-        let arguments = arguments.iter().map(Into::into).collect();
+        self.launch(&scratch)?.ask(arguments).await
+    }
+}
+
+impl Launch {
+    /// As [`Agent::ask`], with `arguments` after those that it has.
+    pub(super) async fn ask(mut self, arguments: &[&str]) -> Result<String, Unavailable> {
+        self.arguments.extend(arguments.iter().map(Into::into));
         let mut answer = Vec::new();
         let keep = |output: &[u8]| {
             answer.extend(output.iter().take(LONGEST_ANSWER_BYTES.saturating_sub(answer.len())));
             Heard::More
         };
-        Launch { arguments, timeout: PATIENCE, ..self.launch(&scratch)? }.run(b"", keep, &Stop::default()).await?;
+        Self { timeout: PATIENCE, ..self }.run(b"", keep, &Stop::default()).await?;
         Ok(String::from_utf8_lossy(&answer).into_owned())
     }
 }

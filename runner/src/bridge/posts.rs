@@ -15,7 +15,8 @@ use tokio::task::JoinSet;
 use super::Platform;
 use super::link::{Link, LocalFile, Lost};
 use crate::backoff::Backoff;
-use crate::client::{PATIENCE, file_name};
+use crate::client::PATIENCE;
+use crate::file_name::file_name;
 use crate::moment::{Moment, within};
 use crate::wake::Wake;
 

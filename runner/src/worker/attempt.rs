@@ -1,12 +1,15 @@
-//! One attempt at a run: the agent works while the lease is kept, and its result is put on disk.
+//! One attempt at a run: the agent works while the lease is kept, and its result is put on disk and handed in.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use hookwake_runs::protocol::{Assignment, Input, Outcome, Report, Usage};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use hookwake_runs::protocol::{Assignment, Input, Outcome, Report, Spending, Usage};
 use http::{Method, StatusCode};
 
-use super::Runner;
-use super::results::Held;
+use super::hand_in::hand_in;
+use super::{Runner, sleep};
 use crate::agent::{Stop, Unavailable};
 use crate::backoff::Backoff;
 use crate::client::{CallError, PATIENCE};
@@ -16,15 +19,18 @@ use crate::moment::Moment;
 /// For the largest body on a slow line.
 const INPUT_PATIENCE: Duration = Duration::from_secs(600);
 const INPUT_TRIES: u32 = 5;
+/// An attempt keeps its slot this long for its hand-in, so that the claim which follows finds its channel free.
+const QUICK_HAND_IN: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct Attempted {
-    pub(super) unsent: Option<Held>,
+    /// The rest of a hand-in that is taking longer.
+    pub(super) hand_in: Option<BoxFuture<'static, ()>>,
     pub(super) unavailable: Option<Unavailable>,
 }
 
 /// `leased_at` is when the claim was sent.
-pub(super) async fn attempt(runner: &Runner, mut run: Assignment, leased_at: Moment, stop: Stop) -> Attempted {
+pub(super) async fn attempt(runner: Arc<Runner>, mut run: Assignment, leased_at: Moment, stop: Stop) -> Attempted {
     let input = run.input.take();
     let desk = Desk::new(&runner.client, &run, runner.settings.lease, runner.settings.poll, leased_at);
     let renewing = async {
@@ -35,7 +41,8 @@ pub(super) async fn attempt(runner: &Runner, mut run: Assignment, leased_at: Mom
     let ended = tokio::select! {
         biased;
         never = renewing => never,
-        ended = execute(runner, &desk, input, &stop) => ended,
+        never = sleep::watch(&runner.wakefulness, &desk, &stop) => match never {},
+        ended = execute(&runner, &desk, input, &stop) => ended,
     };
     let (outcome, usage) = match ended {
         Ok(Some(ended)) => ended,
@@ -46,9 +53,19 @@ pub(super) async fn attempt(runner: &Runner, mut run: Assignment, leased_at: Mom
         Outcome::Deferred { error, .. } if !runner.shutdown.draining.is_cancelled() => Some(Unavailable(error.clone())),
         _ => None,
     };
+    let has_slept = leased_at.has_slept_since();
+    let outcome = match outcome {
+        // Sleep breaks an agent's connections, so it may be the cause.
+        Outcome::Error { error } if has_slept => Outcome::interrupted(format!("its machine slept, and then {error}")),
+        outcome => outcome,
+    };
+    let usage = Usage { spending: desk.spending(), ..usage };
     log(&run, &outcome, &usage);
-    let held = runner.results.keep(run.id, Report { attempt: run.attempt, outcome, usage }).await;
-    Attempted { unsent: Some(held), unavailable }
+    let report = Report { usage, has_slept, ..Report::new(run.attempt, outcome) };
+    let held = runner.results.keep(run.id.clone(), report).await;
+    let mut handing_in = hand_in(runner.clone(), held).boxed();
+    let is_slow = tokio::time::timeout(QUICK_HAND_IN, &mut handing_in).await.is_err();
+    Attempted { hand_in: is_slow.then_some(handing_in), unavailable }
 }
 
 /// `None` if the gateway has taken the run back.
@@ -96,13 +113,13 @@ async fn fetch_input(runner: &Runner, run: &Assignment) -> Result<Input, CallErr
 
 fn log(run: &Assignment, outcome: &Outcome, usage: &Usage) {
     let (run, agent) = (&run.id, &run.agent);
-    let Usage { duration_ms, cost_usd, input_tokens, output_tokens, .. } = *usage;
+    let Usage { duration_ms, spending: Spending { cost_usd, input_tokens, output_tokens, .. }, .. } = *usage;
     match outcome {
         Outcome::Complete { .. } => {
             tracing::info!(%run, %agent, duration_ms, cost_usd, input_tokens, output_tokens, "run complete");
         }
         Outcome::Error { error } => tracing::warn!(%run, %agent, duration_ms, cost_usd, error, "run failed"),
-        Outcome::Interrupted { error, .. } => tracing::warn!(%run, %agent, error, "run interrupted"),
+        Outcome::Interrupted { error, .. } => tracing::warn!(%run, %agent, cost_usd, error, "run interrupted"),
         Outcome::Deferred { .. } => tracing::info!(%run, %agent, "run put back"),
     }
 }

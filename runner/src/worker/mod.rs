@@ -1,10 +1,13 @@
 //! The runner: it claims runs from a gateway, runs their agents, and hands in the results.
 //!
-//! It only ever calls out. It claims nothing while it holds a result that the gateway lacks.
+//! It only ever calls out. Each check, attempt and slow hand-in is a task of its own, so that none holds up another.
 
 mod attempt;
+mod hand_in;
 mod results;
 mod roster;
+mod sleep;
+mod tasks;
 mod ticker;
 
 use std::collections::BTreeMap;
@@ -13,16 +16,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use futures_util::future::join_all;
 use hookwake_core::ids::{AgentName, RunId};
-use hookwake_runs::protocol::{Claim, Claimed, MOST_RUNS_A_CLAIM, Wait};
-use tokio::task::JoinSet;
+use hookwake_runs::protocol::{Assignment, Claim, Claimed, MOST_RUNS_A_CLAIM, Outcome, Report, Wait};
+use tokio::task::{JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use attempt::Attempted;
 use results::Held;
 pub(crate) use results::Results;
 use roster::Roster;
+use tasks::Tasks;
 use ticker::Ticker;
 
 use crate::agent::{Agent, Stop, Unavailable};
@@ -33,17 +36,21 @@ use crate::moment::Moment;
 use crate::settings::Settings;
 use crate::shutdown::Shutdown;
 use crate::wake::Wake;
+use crate::wakefulness::Wakefulness;
 
 /// What a stopping runner allows a call that is under way.
 const LAST_CALL: Duration = Duration::from_secs(2);
 /// A wait that a run's end cuts short costs a request and a connection, so a full runner begins it this late.
 const QUICK_RUN: Duration = Duration::from_millis(100);
+/// A claim names no more results that wait to be handed in, so that it stays within the gateway's limit on its size.
+const MAX_RESULTS_NAMED: usize = 1000;
 
 /// What all of a runner's tasks share.
 struct Runner {
     client: Client,
     settings: Settings,
     results: Results,
+    wakefulness: Wakefulness,
     shutdown: Shutdown,
 }
 
@@ -53,10 +60,12 @@ impl Runner {
     }
 }
 
-/// What a task came back with.
-enum News {
-    Checked(AgentName, Result<(), Unavailable>),
-    Attempted(AgentName, RunId, Attempted),
+/// An attempt that has a slot.
+struct Running {
+    agent: AgentName,
+    run: RunId,
+    attempt: u32,
+    kill: CancellationToken,
 }
 
 struct Worker {
@@ -64,10 +73,10 @@ struct Worker {
     roster: Roster,
     wake: Wake,
     ticker: Ticker,
-    tasks: JoinSet<News>,
-    /// What kills each agent that is running.
-    running: BTreeMap<RunId, CancellationToken>,
-    unsent: Vec<Held>,
+    checks: Tasks<AgentName, Result<(), Unavailable>>,
+    attempts: Tasks<Running, Attempted>,
+    /// By run and attempt.
+    hand_ins: Tasks<(RunId, u32), ()>,
     /// Sent again as it is until it is answered, since it may have leased runs.
     unanswered: Option<Claim>,
     link: Link,
@@ -76,17 +85,10 @@ struct Worker {
 /// Works until `shutdown`.
 pub(crate) async fn work(client: Client, mut settings: Settings, results: Results, shutdown: Shutdown) -> Result<()> {
     let bridges = Bridges::start(&client, &mut settings)?;
-    let mut worker = Worker {
-        roster: Roster::new(&settings),
-        wake: Wake::new(client.clone(), settings.poll, "/runner/v1/wait".to_owned()),
-        ticker: Ticker::new(client.clone()),
-        tasks: JoinSet::new(),
-        running: BTreeMap::new(),
-        unsent: results.left_over()?,
-        unanswered: None,
-        link: Link::default(),
-        runner: Arc::new(Runner { client, settings, results, shutdown }),
-    };
+    let mut worker = Worker::new(client, settings, results, shutdown);
+    for held in worker.runner.results.left_over()? {
+        worker.hand_in(held);
+    }
     let mut forgetting = JoinSet::new();
     forgetting.spawn(keep_forgetting(worker.runner.clone()));
     let draining = worker.runner.shutdown.draining.clone();
@@ -125,20 +127,37 @@ async fn last_call<T>(shutdown: &Shutdown, call: impl Future<Output = T>) -> Opt
 }
 
 impl Worker {
-    /// Hands in, claims, and waits for a reason to do so again.
-    async fn round(&mut self) -> Result<(), CallError> {
-        while let Some(Ok(news)) = self.tasks.try_join_next() {
-            self.take(news);
+    fn new(client: Client, settings: Settings, results: Results, shutdown: Shutdown) -> Self {
+        let wakefulness = Wakefulness::new(settings.awake);
+        Self {
+            roster: Roster::new(&settings),
+            wake: Wake::new(client.clone(), settings.poll, "/runner/v1/wait".to_owned()),
+            ticker: Ticker::new(client.clone()),
+            checks: Tasks::new(),
+            attempts: Tasks::new(),
+            hand_ins: Tasks::new(),
+            unanswered: None,
+            link: Link::default(),
+            runner: Arc::new(Runner { client, settings, results, wakefulness, shutdown }),
         }
-        self.hand_in().await?;
+    }
+
+    /// Claims, and waits for a reason to do so again.
+    async fn round(&mut self) -> Result<(), CallError> {
+        self.collect_ended_tasks();
+        let runner = self.runner.clone();
+        if runner.wakefulness.is_dozing() {
+            runner.shutdown.draining.run_until_cancelled(runner.wakefulness.changed_from(true)).await;
+            return Ok(());
+        }
         let may_be_more = self.claim().await?;
         if !may_be_more {
-            let (ignored_agents, caps) = (self.roster.unwanted(), self.roster.caps());
             let wait = Wait {
-                runner: Some(self.runner.settings.name.clone()),
-                ignored_agents,
-                caps,
-                running: self.running.keys().cloned().collect(),
+                runner: Some(runner.settings.name.clone()),
+                own_agents: runner.settings.agents.keys().cloned().collect(),
+                ignored_agents: self.roster.unwanted(),
+                caps: self.roster.caps(),
+                running: self.running(),
                 seconds: 0,
             };
             let (is_full, wake) = (self.roster.is_full(), &mut self.wake);
@@ -149,28 +168,46 @@ impl Worker {
                 wake.wait(wait).await
             };
             tokio::select! {
-                Some(Ok(news)) = self.tasks.join_next() => self.take(news),
+                Some((name, verdict)) = self.checks.next() => self.checked(name, verdict),
+                Some((running, attempted)) = self.attempts.next() => self.attempted(running, attempted),
                 woken = woken => woken?,
-                () = self.runner.shutdown.draining.cancelled() => {}
+                () = runner.wakefulness.changed_from(false) => {}
+                () = runner.shutdown.draining.cancelled() => {}
             }
         }
         self.link.backoff.reset();
         Ok(())
     }
 
-    async fn hand_in(&mut self) -> Result<(), CallError> {
-        let Runner { results, client, .. } = &*self.runner;
-        let mut verdicts = join_all(self.unsent.iter().map(|held| results.hand_in(client, held))).await.into_iter();
-        let mut failure = None;
-        self.unsent.retain(|_| verdicts.next().and_then(Result::err).map(|error| failure = Some(error)).is_some());
-        failure.map_or(Ok(()), Err)
+    fn collect_ended_tasks(&mut self) {
+        while let Some((name, verdict)) = self.checks.try_next() {
+            self.checked(name, verdict);
+        }
+        while let Some((running, attempted)) = self.attempts.try_next() {
+            self.attempted(running, attempted);
+        }
+        while self.hand_ins.try_next().is_some() {}
+    }
+
+    /// The runs whose agents have not been told to stop.
+    fn running(&self) -> Vec<RunId> {
+        let working = self.attempts.labels().filter(|running| !running.kill.is_cancelled());
+        working.map(|running| running.run.clone()).collect()
+    }
+
+    /// The latest attempt at each run whose agent or result is here.
+    fn attempts_here(&self) -> BTreeMap<RunId, u32> {
+        let mut all: Vec<_> = self.hand_ins.labels().take(MAX_RESULTS_NAMED).cloned().collect();
+        all.extend(self.attempts.labels().map(|running| (running.run.clone(), running.attempt)));
+        all.sort();
+        all.into_iter().collect()
     }
 
     /// Returns whether there may be more to claim at once.
     async fn claim(&mut self) -> Result<bool, CallError> {
         let is_repeat = self.unanswered.is_some();
-        let running = self.running.keys().cloned().collect();
-        let claim = self.unanswered.get_or_insert_with(|| self.roster.claim(&self.runner.settings, running));
+        let (running, attempts) = (self.running(), self.attempts_here());
+        let claim = self.unanswered.get_or_insert_with(|| self.roster.claim(&self.runner.settings, running, attempts));
         let asked_at = Moment::now();
         let claimed: Claimed = self.runner.client.post("/runner/v1/claim", claim, PATIENCE).await?;
         let is_full = claimed.runs.len() >= MOST_RUNS_A_CLAIM as usize;
@@ -180,36 +217,58 @@ impl Worker {
         self.ticker.follow(&claimed);
         self.roster.note_strangers(claimed.other_agents);
         self.roster.note_held(claimed.held);
-        for (id, kill) in claimed.cancelled.iter().filter_map(|id| self.running.remove_entry(id)) {
-            tracing::info!(run = %id, "run cancelled");
-            kill.cancel();
-        }
         for run in claimed.runs {
-            let (runner, name, id) = (self.runner.clone(), run.agent.clone(), run.id.clone());
-            let stop = Stop { runner: runner.shutdown.clone(), ..Stop::default() };
-            self.roster.started(&name);
             // A repeated claim can bring a run that was cancelled since the first.
-            if claimed.cancelled.contains(&id) {
-                stop.lease_lost.cancel();
-            } else {
-                self.running.insert(id.clone(), stop.lease_lost.clone());
-            }
-            self.tasks
-                .spawn(async move { News::Attempted(name, id, attempt::attempt(&runner, run, asked_at, stop).await) });
+            let is_cancelled = claimed.cancelled.contains(&run.id);
+            self.start(run, asked_at, is_cancelled);
+        }
+        for id in &claimed.cancelled {
+            tracing::info!(run = %id, "run cancelled");
+            self.kill(id);
         }
         Ok(is_full || is_repeat)
     }
 
-    fn take(&mut self, news: News) {
-        let (name, recheck) = match news {
-            News::Checked(name, verdict) => (name.clone(), self.roster.checked(&name, verdict)),
-            News::Attempted(name, id, Attempted { unsent, unavailable }) => {
-                self.running.remove(&id);
-                self.unsent.extend(unsent);
-                (name.clone(), self.roster.ended(&name, unavailable))
-            }
-        };
-        if let Some(pause) = recheck {
+    fn start(&mut self, run: Assignment, leased_at: Moment, is_cancelled: bool) {
+        // An earlier attempt has lost the run, though it may not know yet.
+        self.kill(&run.id);
+        let stop = Stop { runner: self.runner.shutdown.clone(), ..Stop::default() };
+        if is_cancelled {
+            stop.lease_lost.cancel();
+        }
+        self.roster.started(&run.agent);
+        let kill = stop.lease_lost.clone();
+        let running = Running { agent: run.agent.clone(), run: run.id.clone(), attempt: run.attempt, kill };
+        self.attempts.spawn(running, attempt::attempt(self.runner.clone(), run, leased_at, stop));
+    }
+
+    fn kill(&self, run: &RunId) {
+        self.attempts.labels().filter(|running| running.run == *run).for_each(|running| running.kill.cancel());
+    }
+
+    fn hand_in(&mut self, held: Held) {
+        self.hand_ins.spawn((held.run.clone(), held.report.attempt), hand_in::hand_in(self.runner.clone(), held));
+    }
+
+    fn attempted(&mut self, Running { agent, run, attempt, .. }: Running, attempted: Result<Attempted, JoinError>) {
+        let Attempted { hand_in, unavailable } = attempted.unwrap_or_else(|error| {
+            tracing::error!(%run, %error, "the attempt broke off");
+            let report = Report::new(attempt, Outcome::interrupted("its runner met a fault of its own: see its log"));
+            self.hand_in(Held { run: run.clone(), report });
+            Attempted::default()
+        });
+        if let Some(rest) = hand_in {
+            self.hand_ins.spawn((run, attempt), rest);
+        }
+        if let Some(pause) = self.roster.ended(&agent, unavailable) {
+            self.check_after(pause, agent);
+        }
+    }
+
+    fn checked(&mut self, name: AgentName, verdict: Result<Result<(), Unavailable>, JoinError>) {
+        let verdict =
+            verdict.unwrap_or_else(|_| Err(Unavailable("its check broke off: see the runner's log".to_owned())));
+        if let Some(pause) = self.roster.checked(&name, verdict) {
             self.check_after(pause, name);
         }
     }
@@ -217,7 +276,7 @@ impl Worker {
     /// A verdict that is already known is no news: news makes the runner claim.
     fn check_after(&mut self, mut pause: Duration, name: AgentName) {
         let (runner, known) = (self.runner.clone(), self.roster.problem(&name).cloned());
-        self.tasks.spawn(async move {
+        self.checks.spawn(name.clone(), async move {
             let check = async {
                 let mut pauses = roster::recheck_pauses();
                 loop {
@@ -228,23 +287,17 @@ impl Worker {
                     }
                 }
             };
-            let verdict = runner.shutdown.draining.run_until_cancelled(check).await;
-            News::Checked(name, verdict.unwrap_or(Ok(())))
+            runner.shutdown.draining.run_until_cancelled(check).await.unwrap_or(Ok(()))
         });
     }
 
     async fn drain(&mut self) {
-        let mut is_reachable = true;
-        loop {
-            is_reachable = is_reachable && tokio::time::timeout(LAST_CALL, self.hand_in()).await.is_ok();
-            match self.tasks.join_next().await {
-                Some(Ok(News::Attempted(_, _, attempted))) => self.unsent.extend(attempted.unsent),
-                Some(_) => {}
-                None => break,
-            }
+        while let Some((running, attempted)) = self.attempts.next().await {
+            self.attempted(running, attempted);
         }
-        if !self.unsent.is_empty() {
-            tracing::warn!(results = self.unsent.len(), "results are kept on disk until this runner starts again");
+        let _ = tokio::time::timeout(LAST_CALL, async { while self.hand_ins.next().await.is_some() {} }).await;
+        if let results @ 1.. = self.hand_ins.labels().count() {
+            tracing::warn!(results, "results are kept on disk until this runner starts again");
         }
     }
 }
@@ -279,5 +332,38 @@ impl Link {
             tracing::warn!("{error}. Work stays queued, and this runner keeps trying");
         }
         self.backoff.next()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use hookwake_core::Secret;
+    use hookwake_core::ids::MessageId;
+
+    use super::*;
+    use crate::home::Home;
+
+    #[tokio::test]
+    async fn an_attempt_that_panics_frees_its_slot_and_is_reported() {
+        let folder = tempfile::tempdir().unwrap();
+        let home = Home::at(folder.path());
+        let gateway = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let client =
+            Client::new(format!("http://{}", gateway.local_addr().unwrap()).parse().unwrap(), Secret::generate(""));
+        let settings = Settings { concurrency: 1, ..Settings::load(&home).unwrap() };
+        let mut worker = Worker::new(client, settings, Results::local(&home).unwrap(), Shutdown::default());
+        let message: MessageId = "msg_01ARZ3NDEKTSV4RRFFQ69G5FAV".parse().unwrap();
+        let (agent, run) = (AgentName::default_agent(), RunId::new(&message, 0));
+        worker.checked(agent.clone(), Ok(Ok(())));
+        worker.roster.started(&agent);
+        let running = Running { agent, run: run.clone(), attempt: 3, kill: CancellationToken::new() };
+        worker.attempts.spawn(running, async { panic!("on purpose") });
+        assert!(worker.roster.is_full());
+
+        let (running, attempted) = worker.attempts.next().await.unwrap();
+        worker.attempted(running, attempted);
+
+        assert!(!worker.roster.is_full());
+        assert_eq!(Vec::from_iter(worker.hand_ins.labels()), [&(run, 3)]);
     }
 }

@@ -2,24 +2,16 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use hookwake_core::ids::RunId;
-use hookwake_runs::protocol::{Outcome, Report, Usage};
-use http::StatusCode;
-use serde::de::IgnoredAny;
+use hookwake_runs::protocol::Report;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::client::{Address, CallError, Client};
+use crate::client::Address;
 use crate::files;
 use crate::home::Home;
-
-/// A hand-in that hangs must be given up while the lease has time left for another.
-const PATIENCE: Duration = Duration::from_secs(10);
-/// More is allowed for a long answer, by the speed of a slow line.
-const BYTES_A_SECOND: usize = 32 * 1024;
 
 /// One gateway's folder of results.
 pub(crate) struct Results(PathBuf);
@@ -27,8 +19,8 @@ pub(crate) struct Results(PathBuf);
 /// Also the format of its file, which later versions must read.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Held {
-    run: RunId,
-    report: Report,
+    pub(super) run: RunId,
+    pub(super) report: Report,
 }
 
 impl Results {
@@ -77,44 +69,12 @@ impl Results {
         held
     }
 
-    /// An error means that the result is still held, and is to be handed in again.
-    pub(super) async fn hand_in(&self, client: &Client, held: &Held) -> Result<(), CallError> {
-        let Held { run, report } = held;
-        let path = format!("/runner/v1/runs/{run}/finish");
-        let length = if let Outcome::Complete { text } = &report.outcome { text.len() } else { 0 };
-        let patience = PATIENCE + Duration::from_secs((length / BYTES_A_SECOND) as u64);
-        let mut sent = client.post::<IgnoredAny>(&path, report, patience).await;
-        // No later try would do better, and this one holds up all other work.
-        if let Err(CallError::Refused { status, message }) = &sent
-            && matches!(status.as_u16(), 400 | 403 | 406 | 413)
-        {
-            tracing::warn!(%run, reason = message, "result refused");
-            let outcome = Outcome::Error { error: format!("the agent's result could not be handed in: {message}") };
-            sent = client
-                .post(
-                    &path,
-                    &Report {
-                        attempt: report.attempt,
-                        outcome,
-                        usage: Usage { tool_calls: Vec::new(), ..report.usage },
-                    },
-                    PATIENCE,
-                )
-                .await;
-        }
-        match sent {
-            Ok(_) => {}
-            Err(error) if error.status() == Some(StatusCode::CONFLICT) => {
-                tracing::warn!(%run, reason = %error, "result refused as stale");
-            }
-            Err(error) => return Err(error),
-        }
+    pub(super) fn remove(&self, held: &Held) {
         // One that stays is handed in again, which changes nothing.
         let _ = fs::remove_file(self.path(held));
-        Ok(())
     }
 
-    fn path(&self, held: &Held) -> PathBuf {
+    pub(super) fn path(&self, held: &Held) -> PathBuf {
         self.0.join(format!("{}.{}.json", held.run, held.report.attempt))
     }
 }

@@ -88,7 +88,7 @@ impl Roster {
         self.room() == 0 || self.seats.values().all(|seat| seat.room() == 0)
     }
 
-    pub(super) fn claim(&self, settings: &Settings, running: Vec<RunId>) -> Claim {
+    pub(super) fn claim(&self, settings: &Settings, running: Vec<RunId>, attempts: BTreeMap<RunId, u32>) -> Claim {
         let unavailable = self.seats.iter().filter_map(|(name, seat)| Some((name.clone(), seat.reported.clone()?.0)));
         Claim {
             claim_id: Secret::generate("").expose().to_owned(),
@@ -97,6 +97,7 @@ impl Roster {
             limit: self.room().min(MOST_RUNS_A_CLAIM),
             caps: self.caps(),
             running,
+            attempts: Some(attempts),
             lease_seconds: settings.lease,
             unavailable: unavailable.collect(),
             settings_digest: Some(settings.digest.clone()),

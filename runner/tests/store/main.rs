@@ -1,5 +1,6 @@
 //! The functions on the native store, with a clock that the tests move.
 
+mod absence;
 mod bench;
 mod clock;
 mod control;

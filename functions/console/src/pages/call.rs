@@ -71,7 +71,8 @@ fn buttons(session: &Session, id: &MessageId, Story { call, runs, .. }: &Story) 
 fn run(run: &Run, story: &Story) -> Markup {
     let tokens =
         run.input_tokens.zip(run.output_tokens).map(|(input, output)| format!("{input} tokens in, {output} out"));
-    let facts = [run.automation.as_ref().map(|id| format!("automation {id}")), run.cost_usd.map(dollars), tokens];
+    let cost = run.cost_usd.map(|usd| dollars(usd) + if run.cost_is_estimate { " (estimated)" } else { "" });
+    let facts = [run.automation.as_ref().map(|id| format!("automation {id}")), cost, tokens];
     html! {
         section .card {
             header { h2 { "Run of " (run.agent) } span .hint { (Vec::from_iter(facts.into_iter().flatten()).join(" · ")) } }

@@ -73,7 +73,7 @@ pub(super) fn rows<'a>(calls: impl Iterator<Item = &'a Call>) -> Markup {
                         @if let Some(text) = &call.text { span .text.data[text.starts_with(['{', '['])] { @if let Some(sender) = &call.sender { b { (plain(sender)) } " " } (plain(text)) } }
                         @if let Some(reason) = &call.reason { span .reason { (plain(reason)) } }
                     }
-                    span .cost { @if let Some(usd) = call.cost_usd { (dollars(usd)) } }
+                    span .cost { @if let Some(usd) = call.cost_usd { @if call.cost_is_estimate { abbr title="Estimated from its tokens" { "≈" } } (dollars(usd)) } }
                     (time(call.at))
                 } }
             }

@@ -20,8 +20,9 @@ CREATE TRIGGER message_changed AFTER UPDATE ON messages
 BEGIN UPDATE revision SET is_current = 0 WHERE is_current; END;
 CREATE TRIGGER message_deleted AFTER DELETE ON messages
 BEGIN UPDATE revision SET is_current = 0 WHERE is_current; END;
-CREATE TRIGGER run_changed AFTER UPDATE OF state, not_before, cancelled_at, cost_usd ON runs
-WHEN (old.state, old.not_before, old.cancelled_at, old.cost_usd) IS NOT (new.state, new.not_before, new.cancelled_at, new.cost_usd)
+CREATE TRIGGER run_changed AFTER UPDATE OF state, not_before, cancelled_at, cost_usd, awaited_until ON runs
+WHEN (old.state, old.not_before, old.cancelled_at, old.cost_usd, old.awaited_until)
+    IS NOT (new.state, new.not_before, new.cancelled_at, new.cost_usd, new.awaited_until)
 BEGIN UPDATE revision SET is_current = 0 WHERE is_current; END;
 CREATE TRIGGER delivery_changed AFTER UPDATE ON deliveries
 BEGIN UPDATE revision SET is_current = 0 WHERE is_current; END;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use hookwake_core::Context;
 use hookwake_core::ids::{AgentName, ConnectorId};
 use hookwake_core::ports::StoreError;
+use hookwake_runs::absence::{self, AwaitedRun};
 use hookwake_runs::agents::{self, AgentStatus};
 use hookwake_runs::runners::{self, Availability, RunnerStatus};
 use hookwake_runs::waiting::{self, CappedConnector, NextRun};
@@ -42,6 +43,16 @@ pub(super) async fn check(cx: &Context, setup: &Setup, findings: &mut Findings) 
         for problem in [obstacle, hold, stall].into_iter().flatten() {
             findings.add(problem.affecting(connectors.clone()));
         }
+    }
+    for AwaitedRun { id, agent, runner, awaited_until } in absence::awaited(cx).await? {
+        let problem = Problem::error(
+            Subject::Agent(agent.clone()),
+            format!(
+                "a run of the agent {agent} holds its channel until {awaited_until}, since its runner {runner} is asleep or gone"
+            ),
+            format!("wake {runner}, or run `hookwake cancel {id}`"),
+        );
+        findings.add(Problem { message: Some(id.parts().0), ..problem });
     }
     for CappedConnector { connector, until } in capped {
         findings.add(Problem::warning(

@@ -26,9 +26,13 @@ const HEADS: &str = "
 
 pub(super) fn hold_back(table: &Table, row: &mut Row) {
     let changes = match (table.name, text_in(row, "state")) {
-        ("runs", Some("running")) => json!({ "state": "waiting", "claim_id": null }),
+        ("runs", Some("running")) => {
+            json!({ "state": "waiting", "claim_id": null, "can_resume": 0, "awaited_until": null })
+        }
         // Only a run that was running keeps a lease, to be known by.
-        ("runs", Some("ready" | "waiting")) => json!({ "state": "waiting", "claim_id": null, "lease_until": null }),
+        ("runs", Some("ready" | "waiting")) => {
+            json!({ "state": "waiting", "claim_id": null, "can_resume": 0, "lease_until": null })
+        }
         ("deliveries", Some("pending")) => json!({ "due_at": null, "resume_at": row.get("due_at") }),
         ("deliveries", Some("parked" | "offered" | "sending")) => {
             json!({ "state": "pending", "due_at": null, "resume_at": 0 })

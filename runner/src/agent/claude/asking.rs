@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::{Stream, stream};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use tokio::sync::{mpsc, watch};
 
 use super::Tool;
@@ -34,15 +34,14 @@ struct Request {
 impl Asking {
     /// Without a rule to ask, Claude Code runs whatever it takes for harmless. Such a rule would also
     /// override a narrower one that `allowed` has for the same tool.
-    pub(super) fn flags(&self, allowed: &[Tool]) -> [String; 6] {
+    pub(super) fn settings(&self, allowed: &[Tool]) -> Map<String, Value> {
         let rules: Vec<&str> = self
             .tools
             .iter()
             .filter(|tool| !allowed.iter().any(|other| other.narrows(tool)))
             .map(Tool::as_str)
             .collect();
-        let settings = json!({ "permissions": { "ask": rules } }).to_string();
-        ["--permission-mode", "manual", "--permission-prompt-tool", "stdio", "--settings", &settings].map(str::to_owned)
+        (!rules.is_empty()).then(|| ("permissions".to_owned(), json!({ "ask": rules }))).into_iter().collect()
     }
 
     /// A line for Claude Code's stdin for each question, one at a time.

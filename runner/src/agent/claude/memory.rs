@@ -1,15 +1,17 @@
 //! `memory = "thread"`: which of Claude Code's conversations belongs to each channel.
 
-use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use hookwake_core::ids::{ChannelId, RunId};
-use hookwake_runs::protocol::{History, Outcome, Usage};
+use hookwake_runs::protocol::{History, Said};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::meter::EarlierCost;
+use super::provider::config_folder;
+use super::transcript::Transcript;
 use crate::agent::environment::Variables;
 use crate::files;
 
@@ -23,13 +25,21 @@ pub(crate) struct Memory {
 }
 
 /// Also the format of its file, which later versions must read.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Conversation {
-    pub(super) session: String,
+    session: String,
     /// The last complete run that it holds, or was told of.
     last_run: Option<RunId>,
     /// Claude Code reports the whole conversation's cost each time.
     cost_usd: f64,
+    /// A run has started since that cost was reported.
+    #[serde(default)]
+    is_cost_outdated: bool,
+    /// Claude Code's id for the last message of the last complete run.
+    last_answer: Option<String>,
+    /// The API has refused something that was said after that answer, and would refuse it again.
+    #[serde(default)]
+    has_refused_part: bool,
     #[serde(skip)]
     pub(super) is_resumed: bool,
     #[serde(skip)]
@@ -42,9 +52,10 @@ impl Memory {
         let file = self.folder.join(format!("{}.json", hex::encode(Sha256::digest(channel.as_str()))));
         let is_current = |kept: &Conversation| history.last_run.is_none() || kept.last_run == history.last_run;
         match Conversation::read(&file).filter(|kept| is_current(kept) && !self.is_idle(&file)) {
+            Some(kept) if kept.has_refused_part && kept.last_answer.is_none() => kept.begin_again(history, env),
             // Saving it marks it as used.
-            Some(kept) => kept.save().map(|()| Conversation { is_resumed: true, ..kept }),
-            None => Conversation::begin(file, history, env),
+            Some(kept) => kept.save_as_started().map(|()| Conversation { is_resumed: true, ..kept }),
+            None => Conversation { file, ..Conversation::default() }.begin_again(history, env),
         }
     }
 
@@ -67,30 +78,85 @@ impl Conversation {
         uuid::Uuid::parse_str(&kept.session).is_ok().then(|| Self { file: file.to_owned(), ..kept })
     }
 
-    /// It is on disk before Claude Code starts, so that no transcript is ever left without an owner.
-    fn begin(file: PathBuf, history: &History, env: &Variables) -> io::Result<Self> {
+    /// A new one in its place. It is on disk before Claude Code starts, so that no transcript is ever left without an owner.
+    pub(super) fn begin_again(self, history: &History, env: &Variables) -> io::Result<Self> {
+        let Self { file, has_refused_part, .. } = self;
         forget(&file, env);
         let session = uuid::Builder::from_random_bytes(hookwake_core::random_bytes()).into_uuid().to_string();
-        let new = Self { session, last_run: history.last_run.clone(), cost_usd: 0.0, is_resumed: false, file };
-        new.save().map(|()| new)
+        let new = Self { session, last_run: history.last_run.clone(), has_refused_part, file, ..Self::default() };
+        new.save_as_started().map(|()| new)
     }
 
-    pub(super) fn begin_again(self, history: &History, env: &Variables) -> io::Result<Self> {
-        Self::begin(self.file, history, env)
+    /// A new one beside it, which leaves it as it is unless that one is to [`Self::replace`] it.
+    pub(super) fn begin_trial(&self, history: &History, env: &Variables) -> io::Result<Self> {
+        Self { file: self.file.with_extension("trial"), ..Self::default() }.begin_again(history, env)
     }
 
-    /// Notes how a run went, and leaves only that run's own cost in its usage.
-    pub(super) fn note(mut self, run: &RunId, outcome: &Outcome, usage: &mut Usage) {
-        if let Some(total) = usage.cost_usd.filter(|total| *total > 0.0) {
-            usage.cost_usd = Some(if total >= self.cost_usd { total - self.cost_usd } else { total });
-            self.cost_usd = total;
+    pub(super) fn replace(mut self, old: Self, env: &Variables) -> io::Result<Self> {
+        forget(&old.file, env);
+        std::fs::rename(&self.file, &old.file)?;
+        self.file = old.file;
+        Ok(self)
+    }
+
+    pub(super) fn discard(self, env: &Variables) {
+        forget(&self.file, env);
+    }
+
+    pub(super) fn flags(&self) -> Vec<&str> {
+        let start = if self.is_resumed { "--resume" } else { "--session-id" };
+        let mut flags = vec![start, &self.session, "--system-prompt-snapshot", "off"];
+        if let Some(message) = self.last_answer.as_deref().filter(|_| self.has_refused_part) {
+            flags.extend(["--resume-session-at", message]);
         }
-        if matches!(outcome, Outcome::Complete { .. }) {
-            self.last_run = Some(run.clone());
+        flags
+    }
+
+    /// What it must be told of its channel.
+    pub(super) fn unheard<'a>(&self, History { said, .. }: &'a History) -> &'a [Said] {
+        let length = match self {
+            Self { is_resumed: true, .. } => 0,
+            Self { has_refused_part: true, .. } => {
+                said.iter().rposition(|said| said.is_ours).map_or(0, |last| last + 1)
+            }
+            _ => said.len(),
+        };
+        said.get(..length).unwrap_or_default()
+    }
+
+    /// Whether a refusal could be for what came before the new message. The first after an answer is taken to be that message's.
+    pub(super) fn may_cause_refusal(&self, history: &History) -> bool {
+        if self.is_resumed {
+            self.has_refused_part || self.last_answer.is_none()
+        } else {
+            !self.unheard(history).is_empty()
         }
+    }
+
+    pub(super) fn earlier_cost(&self) -> EarlierCost {
+        EarlierCost { usd: self.cost_usd, is_incomplete: self.is_cost_outdated }
+    }
+
+    /// Notes how a run went.
+    pub(super) fn note(mut self, run: &RunId, transcript: &Transcript<'_>) {
+        match transcript.meter.total_usd() {
+            Some(total) if total > 0.0 => (self.cost_usd, self.is_cost_outdated) = (total, false),
+            Some(_) => {}
+            None => self.is_cost_outdated = true,
+        }
+        if transcript.is_answered() {
+            (self.last_run, self.last_answer) = (Some(run.clone()), transcript.last_message.clone());
+            self.has_refused_part = false;
+        }
+        self.has_refused_part |= transcript.is_refused();
         if let Err(error) = self.save() {
             tracing::warn!(%run, %error, "the conversation cannot be kept");
         }
+    }
+
+    /// As it must be found if the runner is killed during the run.
+    fn save_as_started(&self) -> io::Result<()> {
+        Self { is_cost_outdated: true, ..self.clone() }.save()
     }
 
     fn save(&self) -> io::Result<()> {
@@ -101,9 +167,7 @@ impl Conversation {
 
 /// Removes a conversation with its transcript, which Claude Code files under the folder where it began.
 fn forget(file: &Path, env: &Variables) {
-    let variable = |name| env.get(OsStr::new(name)).map(PathBuf::from);
-    let claude = variable("CLAUDE_CONFIG_DIR").or_else(|| Some(variable("HOME")?.join(".claude")));
-    if let (Some(Conversation { session, .. }), Some(claude)) = (Conversation::read(file), claude) {
+    if let (Some(Conversation { session, .. }), Some(claude)) = (Conversation::read(file), config_folder(env)) {
         for project in
             std::fs::read_dir(claude.join("projects")).into_iter().flatten().flatten().map(|entry| entry.path())
         {

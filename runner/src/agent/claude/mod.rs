@@ -4,8 +4,12 @@
 //! `/command`, has some twenty tools, and loads its user's hooks, memory and MCP servers.
 
 mod asking;
+mod login;
 mod memory;
 mod message;
+mod meter;
+mod prices;
+mod provider;
 mod servers;
 mod setup;
 mod system_prompt;
@@ -13,17 +17,21 @@ mod tool_calls;
 mod tools;
 mod transcript;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
-use hookwake_runs::protocol::{Outcome, Said, Usage};
+use hookwake_runs::protocol::{History, Outcome, Said, Usage};
 use semver::Version;
 use tokio::sync::{mpsc, watch};
 
 pub(crate) use asking::Asking;
+pub(crate) use login::Login;
 use memory::Conversation;
 pub(crate) use memory::Memory;
+use meter::Meter;
+use provider::Provider;
+pub(crate) use provider::{has_own_key, provider_variables};
 pub(crate) use servers::{InboxAt, Server, Servers};
 pub(crate) use system_prompt::SystemPrompt;
 pub(crate) use tools::Tool;
@@ -36,13 +44,14 @@ use super::{Job, Unavailable};
 const OLDEST: Version = Version::new(2, 1, 248);
 const VERSION_PATIENCE: Duration = Duration::from_secs(5);
 
-const FLAGS: [&str; 11] = [
+const FLAGS: [&str; 12] = [
     "-p",
     "--input-format",
     "stream-json",
     "--output-format",
     "stream-json",
     "--verbose",
+    "--include-partial-messages",
     "--setting-sources",
     "",
     "--disable-slash-commands",
@@ -52,7 +61,8 @@ const FLAGS: [&str; 11] = [
 
 /// `--restricted` confines file tools to the working folder. `--bare` would break a subscription's login.
 const CONFINED: &str = "--restricted";
-const NEVER_ASK: [&str; 2] = ["--permission-mode", "dontAsk"];
+const NEVER_ASK: &[&str] = &["--permission-mode", "dontAsk"];
+const ASK_THE_RUNNER: &[&str] = &["--permission-mode", "manual", "--permission-prompt-tool", "stdio"];
 
 /// An agent's `env` cannot change these.
 const HARDENING: [(&str, &str); 5] = [
@@ -65,6 +75,10 @@ const HARDENING: [(&str, &str); 5] = [
 
 /// Left alone, it retries a refused key for three minutes.
 const DEFAULTS: [(&str, &str); 2] = [("CLAUDE_CODE_MAX_RETRIES", "2"), ("API_TIMEOUT_MS", "120000")];
+
+/// A subagent in the background would make the first result an interim one, and one that is not heard is not metered.
+const DEFAULTS_FOR_SUBAGENTS: [(&str, &str); 2] =
+    [("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"), ("CLAUDE_CODE_FORWARD_SUBAGENT_TEXT", "1")];
 
 #[derive(Debug)]
 pub(crate) struct Claude {
@@ -81,8 +95,9 @@ pub(crate) struct Claude {
 
 impl Claude {
     /// A wrapper script may not tell its version. An old one behind it refuses our flags instead.
-    pub(super) async fn check(&self, launch: Launch) -> Result<(), Unavailable> {
+    pub(super) async fn check(&self, launch: Launch, own_env: &BTreeMap<String, String>) -> Result<(), Unavailable> {
         self.system_prompt.read()?;
+        Provider::find(own_env, &launch.env)?;
         let mut start = Vec::new();
         let keep = |output: &[u8]| {
             start.extend(output.iter().take(100_usize.saturating_sub(start.len())));
@@ -101,32 +116,69 @@ impl Claude {
         }
     }
 
-    pub(super) async fn run(&self, mut launch: Launch, job: Job<'_>) -> Result<(Outcome, Usage), Unavailable> {
-        self.equip(&mut launch, &job)?;
-        let Some(memory) = &self.memory else {
+    /// What it spends is noted at the job's desk as it goes, so that it counts however the run ends.
+    pub(super) async fn run(
+        &self,
+        bare_launch: Launch,
+        own_env: &BTreeMap<String, String>,
+        job: Job<'_>,
+    ) -> Result<(Outcome, Usage), Unavailable> {
+        let (provider, mut launch) = (Provider::find(own_env, &bare_launch.env)?, bare_launch.clone());
+        self.equip(&mut launch, &provider, &job)?;
+        let (transcript, ended) = if let Some(memory) = &self.memory {
+            self.converse_with_memory(memory, &launch, &job).await?
+        } else {
             launch.arguments.push("--no-session-persistence".into());
-            let (transcript, ended) = self.converse(launch, &job, &[]).await?;
-            return transcript.judge(ended);
+            self.converse(launch, &job, &[], Meter::default()).await?
         };
+        if transcript.found_no_login() {
+            return Err(login::explain_absence(bare_launch, &provider).await);
+        }
+        transcript.judge(ended)
+    }
+
+    async fn converse_with_memory(
+        &self,
+        memory: &Memory,
+        launch: &Launch,
+        job: &Job<'_>,
+    ) -> Result<(Transcript<'_>, Ended), Unavailable> {
         let (run, history) = (job.desk.run, job.desk.history(memory.idle).await);
         let history = history.map_err(|error| Unavailable(format!("its channel's history did not arrive: {error}")))?;
         let mut conversation = memory.recall(&run.channel_id, &history, &launch.env)?;
-        loop {
-            let Conversation { session, is_resumed, .. } = &conversation;
-            let mut this = launch.clone();
-            let flags =
-                [if *is_resumed { "--resume" } else { "--session-id" }, session, "--system-prompt-snapshot", "off"];
-            this.arguments.extend(flags.map(Into::into));
-            let (transcript, ended) = self.converse(this, &job, if *is_resumed { &[] } else { &history.said }).await?;
-            if *is_resumed && transcript.found_no_conversation(&ended) {
-                tracing::warn!(run = %run.id, "the channel's conversation is lost, so it starts afresh from the recent messages");
-                conversation = conversation.begin_again(&history, &launch.env)?;
-                continue;
-            }
-            let (outcome, mut usage) = transcript.judge(ended)?;
-            conversation.note(&run.id, &outcome, &mut usage);
-            return Ok((outcome, usage));
+        let (mut transcript, mut ended) = self.converse_in(&conversation, &history, launch, job).await?;
+        if conversation.is_resumed && transcript.found_no_conversation(&ended) {
+            tracing::warn!(run = %run.id, "the channel's conversation is lost, so it starts afresh from the recent messages");
+            conversation = conversation.begin_again(&history, &launch.env)?;
+            (transcript, ended) = self.converse_in(&conversation, &history, launch, job).await?;
         }
+        if transcript.is_refused() && !transcript.model_has_spoken && conversation.may_cause_refusal(&history) {
+            // The message is sent by itself, to tell which of the two the API objects to.
+            let trial = conversation.begin_trial(&history, &launch.env)?;
+            let (alone, alone_ended) = self.converse_in(&trial, &History::default(), launch, job).await?;
+            if !alone.model_has_spoken {
+                trial.discard(&launch.env);
+                conversation.note(&run.id, &transcript);
+                return Ok((alone, alone_ended));
+            }
+            tracing::warn!(run = %run.id, "the API refuses the channel's conversation, so a new one takes its place");
+            conversation = trial.replace(conversation, &launch.env)?;
+            (transcript, ended) = (alone, alone_ended);
+        }
+        conversation.note(&run.id, &transcript);
+        Ok((transcript, ended))
+    }
+
+    async fn converse_in(
+        &self,
+        conversation: &Conversation,
+        history: &History,
+        launch: &Launch,
+        job: &Job<'_>,
+    ) -> Result<(Transcript<'_>, Ended), Unavailable> {
+        let mut launch = launch.clone();
+        launch.arguments.extend(conversation.flags().into_iter().map(Into::into));
+        self.converse(launch, job, conversation.unheard(history), Meter::new(conversation.earlier_cost())).await
     }
 
     /// `earlier` is what it is told of its channel before the message.
@@ -135,35 +187,42 @@ impl Claude {
         launch: Launch,
         job: &Job<'_>,
         earlier: &[Said],
+        meter: Meter,
     ) -> Result<(Transcript<'_>, Ended), Unavailable> {
         let ((ask, questions), (waits, is_waiting)) = (mpsc::unbounded_channel(), watch::channel(false));
-        let mut transcript = Transcript::of(self, Some(ask).filter(|_| !self.asking.tools.is_empty()));
+        let mut transcript = Transcript::of(self, meter, Some(ask).filter(|_| !self.asking.tools.is_empty()));
         let line = message::input_line(job, self.servers.inbox == Some(InboxAt::Gateway), earlier);
         let input = stream::iter([line.into_bytes()]).chain(self.asking.answers(questions, job.desk, &waits));
-        let ended = launch.converse(input, |output| transcript.read(output), is_waiting, job.stop).await?;
+        let spent_before = job.desk.spending();
+        let note_spending = |meter: &Meter| job.desk.note_spending(meter::sum(spent_before, meter.spending()));
+        let read = |output: &[u8]| {
+            let heard = transcript.read(output);
+            note_spending(&transcript.meter);
+            heard
+        };
+        let ended = launch.converse(input, read, is_waiting, job.stop).await?;
         transcript.end_line();
+        note_spending(&transcript.meter);
         Ok((transcript, ended))
     }
 
-    fn equip(&self, launch: &mut Launch, job: &Job<'_>) -> Result<(), Unavailable> {
+    fn equip(&self, launch: &mut Launch, provider: &Provider, job: &Job<'_>) -> Result<(), Unavailable> {
         let system_prompt = job.scratch.folder("claude")?.join("system-prompt.md");
         std::fs::write(&system_prompt, self.system_prompt.read()?)?;
         launch.arguments.extend(FLAGS.map(Into::into));
         launch.arguments.push(system_prompt.into());
         let servers = job.scratch.folder("claude")?.join("mcp.json");
-        std::fs::write(&servers, self.servers.config()?)?;
+        std::fs::write(&servers, self.servers.config(provider)?)?;
         launch.arguments.extend(["--mcp-config".into(), servers.into()]);
         if self.skips_permissions {
             launch.arguments.push("--dangerously-skip-permissions".into());
         } else {
-            let mode = if self.asking.tools.is_empty() {
-                NEVER_ASK.map(str::to_owned).into()
-            } else {
-                Vec::from(self.asking.flags(&self.tools))
-            };
+            let mode = if self.asking.tools.is_empty() { NEVER_ASK } else { ASK_THE_RUNNER };
+            launch.arguments.extend([CONFINED].iter().chain(mode).map(Into::into));
             let tools = tools::flags(self.tool_names(), &self.tools, self.servers.allowed());
-            launch.arguments.extend([CONFINED.to_owned()].into_iter().chain(mode).chain(tools).map(Into::into));
+            launch.arguments.extend(tools.into_iter().map(Into::into));
         }
+        provider.equip(launch, self.asking.settings(&self.tools))?;
         launch.arguments.extend(self.flags.iter().map(Into::into));
         if let Some(folder) = job.event_file.parent().filter(|_| job.prompt.is_cut()) {
             launch.arguments.extend(["--add-dir".into(), folder.into()]);
@@ -171,7 +230,8 @@ impl Claude {
         launch.arguments.extend(job.attachments.folder.iter().flat_map(|folder| ["--add-dir".into(), folder.into()]));
         // It leaves files there.
         launch.env.insert("TMPDIR".into(), job.scratch.folder("tmp")?.into());
-        for (name, value) in DEFAULTS {
+        let has_subagents = self.tool_names().contains(tools::SUBAGENTS);
+        for (name, value) in DEFAULTS.into_iter().chain(DEFAULTS_FOR_SUBAGENTS.into_iter().filter(|_| has_subagents)) {
             launch.env.entry(name.into()).or_insert_with(|| value.into());
         }
         launch.env.extend(HARDENING.map(|(name, value)| (name.into(), value.into())));

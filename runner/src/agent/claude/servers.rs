@@ -9,7 +9,9 @@ use hookwake_mcp::{SERVER_NAME, TOOL_NAMES};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-/// A server inherits Claude Code's environment. These are blanked unless its own `env` sets them.
+use super::Provider;
+
+/// A server inherits Claude Code's environment. These, and a cloud's secrets, are blanked unless its own `env` sets them.
 const CREDENTIALS: [&str; 5] =
     ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "HOOKWAKE_RUN_TOKEN", "AMC_BEARER_TOKEN"];
 
@@ -85,9 +87,9 @@ impl Servers {
     }
 
     /// The file for `--mcp-config`. Claude Code expands `${NAME}` in it, so it holds nothing of a caller's.
-    pub(super) fn config(&self) -> io::Result<String> {
+    pub(super) fn config(&self, provider: &Provider) -> io::Result<String> {
         let mut servers: BTreeMap<&str, Value> =
-            self.own.iter().map(|(name, server)| (name.as_str(), server.config())).collect();
+            self.own.iter().map(|(name, server)| (name.as_str(), server.config(provider))).collect();
         if let Some(inbox) = self.inbox {
             let arguments = ["mcp"].into_iter().chain((inbox == InboxAt::Amc).then_some("--amc"));
             servers.insert(
@@ -100,12 +102,13 @@ impl Servers {
 }
 
 impl Server {
-    fn config(&self) -> Value {
+    fn config(&self, provider: &Provider) -> Value {
         let Some([program, arguments @ ..]) = self.command.as_deref() else {
             return json!({ "type": "http", "url": self.url, "headers": self.headers });
         };
         let own = self.env.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        let env: BTreeMap<_, _> = CREDENTIALS.map(|name| (name, "")).into_iter().chain(own).collect();
+        let env: BTreeMap<_, _> =
+            CREDENTIALS.into_iter().chain(provider.secrets()).map(|name| (name, "")).chain(own).collect();
         json!({
             "command": crate::files::expand_home(program.as_ref()).to_string_lossy(),
             "args": arguments,

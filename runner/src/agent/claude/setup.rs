@@ -6,6 +6,7 @@ use hookwake_core::text::quoted;
 use serde::Deserialize;
 
 use super::Claude;
+use super::tools::present_name;
 use crate::agent::Unavailable;
 
 /// What its first event lists.
@@ -53,11 +54,12 @@ impl Started {
             return Some(format!("Claude Code started with the MCP server {}: {REMEDY}", quoted(&extra.name)));
         }
         let listed = claude.tool_names();
-        if let Some(missing) = listed.difference(&self.tools).next() {
+        let started: BTreeSet<String> = self.tools.iter().map(|tool| present_name(tool).to_owned()).collect();
+        if let Some(missing) = listed.difference(&started).next() {
             return Some(format!("Claude Code has no tool {missing:?}: correct `tools` in hookwake.toml"));
         }
         let is_a_servers = |tool: &str| servers.iter().any(|name| tool.starts_with(&format!("mcp__{name}__")));
-        let extra = self.tools.difference(&listed).find(|tool| !claude.skips_permissions && !is_a_servers(tool))?;
+        let extra = started.difference(&listed).find(|tool| !claude.skips_permissions && !is_a_servers(tool))?;
         Some(format!("Claude Code started with the tool {}, which `tools` does not list: {REMEDY}", quoted(extra)))
     }
 }

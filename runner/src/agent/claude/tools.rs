@@ -10,6 +10,10 @@ const EDITORS: [&str; 3] = ["Edit", "Write", "NotebookEdit"];
 /// One rule covers all of [`EDITORS`].
 const EDIT_IN_WORKSPACE: &str = "Edit(./**)";
 
+/// Former names, each with the present one. Claude Code takes either, and its events use both.
+const ALIASES: [(&str, &str); 3] = [("Task", SUBAGENTS), ("KillShell", "TaskStop"), ("KillBash", "TaskStop")];
+pub(super) const SUBAGENTS: &str = "Agent";
+
 /// A tool's name, or a rule of Claude Code's that narrows it, such as `Bash(git log:*)`.
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "String")]
@@ -30,7 +34,7 @@ impl TryFrom<String> for Tool {
         if has_rule && (READERS.contains(&name) || EDITORS.contains(&name)) {
             return Err(format!("{text:?}: list {name:?} alone; it reaches the workspace and nothing else"));
         }
-        Ok(tool)
+        Ok(Self(tool.0.replacen(name, present_name(name), 1)))
     }
 }
 
@@ -45,7 +49,8 @@ impl Tool {
 
     /// Whether it names that tool, or that tool's MCP server.
     pub(super) fn covers(&self, used: &str) -> bool {
-        used.strip_prefix(self.name())
+        present_name(used)
+            .strip_prefix(self.name())
             .is_some_and(|rest| rest.is_empty() || rest.starts_with("__") && !self.is_built_in())
     }
 
@@ -65,6 +70,10 @@ impl Tool {
             _ => Some(&self.0),
         }
     }
+}
+
+pub(super) fn present_name(name: &str) -> &str {
+    ALIASES.iter().find(|(former, _)| *former == name).map_or(name, |(_, present)| present)
 }
 
 pub(super) fn flags(names: BTreeSet<String>, tools: &[Tool], more_rules: Vec<String>) -> Vec<String> {

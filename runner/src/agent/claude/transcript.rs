@@ -10,9 +10,10 @@ use serde_json::Value;
 use tokio::sync::mpsc;
 
 use super::asking::Question;
+use super::meter::{Bill, Meter, StreamEvent};
 use super::setup::{Misfit, Started};
 use super::tool_calls::ToolCalls;
-use super::{Claude, too_old};
+use super::{Claude, login, too_old};
 use crate::agent::process::{Ended, Ending, Heard};
 use crate::agent::{Unavailable, complete, unanswered};
 
@@ -28,6 +29,13 @@ enum Event {
         error: Option<String>,
         #[serde(default)]
         message: Value,
+        uuid: Option<String>,
+        /// Set for a subagent's message.
+        parent_tool_use_id: Option<String>,
+    },
+    #[serde(rename = "stream_event")]
+    Stream {
+        event: StreamEvent,
     },
     User {
         message: Value,
@@ -62,23 +70,18 @@ struct Summary {
     #[serde(default)]
     errors: Vec<String>,
     api_error_status: Option<u16>,
-    total_cost_usd: Option<f64>,
-    usage: Option<Tokens>,
-}
-
-#[derive(Deserialize)]
-struct Tokens {
-    input_tokens: Option<u32>,
-    cache_creation_input_tokens: Option<u32>,
-    cache_read_input_tokens: Option<u32>,
-    output_tokens: Option<u32>,
+    #[serde(flatten)]
+    bill: Bill,
 }
 
 pub(super) struct Transcript<'a> {
     claude: &'a Claude,
     line: Vec<u8>,
     wrong_setup: Option<Misfit>,
-    model_has_spoken: bool,
+    pub(super) model_has_spoken: bool,
+    /// Claude Code's id for the model's last message.
+    pub(super) last_message: Option<String>,
+    pub(super) meter: Meter,
     tool_calls: ToolCalls,
     /// What Claude Code last said was wrong with its API.
     api_error: Option<String>,
@@ -89,12 +92,14 @@ pub(super) struct Transcript<'a> {
 }
 
 impl<'a> Transcript<'a> {
-    pub(super) fn of(claude: &'a Claude, ask: Option<mpsc::UnboundedSender<Question>>) -> Self {
+    pub(super) fn of(claude: &'a Claude, meter: Meter, ask: Option<mpsc::UnboundedSender<Question>>) -> Self {
         Self {
             claude,
             line: Vec::new(),
             wrong_setup: None,
             model_has_spoken: false,
+            last_message: None,
+            meter,
             tool_calls: ToolCalls::default(),
             api_error: None,
             limit: None,
@@ -124,17 +129,26 @@ impl<'a> Transcript<'a> {
             Ok(Event::System(System::Init(started))) => {
                 self.wrong_setup = self.wrong_setup.take().or(started.check(self.claude).err());
             }
-            Ok(Event::Assistant { error: None, message }) => {
+            Ok(Event::Assistant { error: None, message, uuid, parent_tool_use_id }) => {
                 self.model_has_spoken = true;
                 self.tool_calls.read(&message);
+                self.meter.read_message(&message);
+                if parent_tool_use_id.is_none() {
+                    self.last_message = uuid;
+                }
             }
+            Ok(Event::Stream { event }) => self.meter.read_stream(event),
             Ok(Event::User { message }) => self.tool_calls.read(&message),
             Ok(Event::Assistant { error, .. }) => self.api_error = error,
             Ok(Event::RateLimit { rate_limit_info }) => {
                 self.limit = Some(rate_limit_info).filter(|limit| limit.status == "rejected")
             }
             Ok(Event::ControlRequest(question)) => _ = self.ask.as_ref().map(|ask| ask.send(question)),
-            Ok(Event::Result(summary)) => (self.summary, self.ask) = (self.summary.take().or(Some(summary)), None),
+            Ok(Event::Result(mut summary)) => {
+                self.meter.read_bill(std::mem::take(&mut summary.bill));
+                self.summary.get_or_insert(summary);
+                self.ask = None;
+            }
             // Other events, and whatever a wrapper script prints.
             Err(_) => {}
         }
@@ -146,7 +160,39 @@ impl<'a> Transcript<'a> {
             .iter()
             .filter(|summary| summary.is_error)
             .flat_map(|summary| summary.errors.iter().chain(&summary.result));
-        !self.model_has_spoken && said.chain([&ended.stderr]).any(|text| text.contains("No conversation found"))
+        !self.model_has_spoken
+            && said
+                .chain([&ended.stderr])
+                .any(|text| text.contains("No conversation found") || text.contains("No message found"))
+    }
+
+    pub(super) fn found_no_login(&self) -> bool {
+        !self.model_has_spoken && self.summary.as_ref().is_some_and(Summary::found_no_login)
+    }
+
+    pub(super) fn is_answered(&self) -> bool {
+        self.wrong_setup.is_none() && self.summary.as_ref().is_some_and(|summary| !summary.is_error)
+    }
+
+    /// Whether the API objected to what it was sent, and so would object to the same again.
+    pub(super) fn is_refused(&self) -> bool {
+        self.summary.as_ref().is_some_and(|summary| {
+            summary.is_error
+                && (self.api_error.is_some() || summary.api_error_status.is_some())
+                && self.outage().is_none()
+                && self.login_problem().is_none()
+        })
+    }
+
+    fn login_problem(&self) -> Option<Unavailable> {
+        let summary = self.summary.as_ref()?;
+        match self.api_error.as_deref() {
+            Some("cloud_credential_error") => Some(Unavailable(
+                "Claude Code has no valid credentials for its cloud: renew them, and see `hookwake doctor`".to_owned(),
+            )),
+            Some("authentication_failed") => Some(login::missing_or_refused()),
+            _ => (summary.api_error_status == Some(401) || summary.found_no_login()).then(login::missing_or_refused),
+        }
     }
 
     /// For a fault that is the API's and not this run's, and that will pass.
@@ -165,59 +211,42 @@ impl<'a> Transcript<'a> {
     }
 
     pub(super) fn judge(mut self, ended: Ended) -> Result<(Outcome, Usage), Unavailable> {
-        let tool_calls = self.tool_calls.take();
-        self.outcome(ended).map(|(outcome, usage)| (outcome, Usage { tool_calls, ..usage }))
+        let usage = Usage { tool_calls: self.tool_calls.take(), ..Usage::default() };
+        Ok((self.outcome(ended)?, usage))
     }
 
-    fn outcome(self, Ended { ending, stderr }: Ended) -> Result<(Outcome, Usage), Unavailable> {
-        let (outage, stderr) = (self.outage(), &stderr);
+    fn outcome(self, Ended { ending, stderr }: Ended) -> Result<Outcome, Unavailable> {
+        let (outage, login_problem, stderr) = (self.outage(), self.login_problem(), &stderr);
         match self.wrong_setup {
             Some(Misfit::Settings(problem)) => return Err(problem),
             Some(Misfit::Server(error)) if !matches!(ending, Ending::Stopped(_)) => {
-                return Ok((Outcome::Error { error }, Usage::default()));
+                return Ok(Outcome::Error { error });
             }
             Some(Misfit::Server(_)) | None => {}
         }
         let Some(summary) = self.summary else {
             return match stderr.lines().find(|line| line.starts_with("error: unknown option")) {
                 Some(refusal) => Err(too_old(refusal)),
-                None => Ok((unanswered(ending, stderr), Usage::default())),
+                None => Ok(unanswered(ending, stderr)),
             };
         };
-        let usage = summary.usage();
         if !summary.is_error {
-            return Ok((complete(summary.result.unwrap_or_default()), usage));
+            return Ok(complete(summary.result.unwrap_or_default()));
         }
         // Once the model has acted, a new attempt would repeat what it did.
-        if !self.model_has_spoken
-            && (self.api_error.as_deref() == Some("authentication_failed") || summary.is_login_failure())
-        {
-            return Err(Unavailable(
-                "Claude Code is not logged in, or its key is refused: run `claude auth login` as this user, \
-                 or give the runner a valid ANTHROPIC_API_KEY"
-                    .to_owned(),
-            ));
+        if let Some(problem) = login_problem.filter(|_| !self.model_has_spoken) {
+            return Err(problem);
         }
         Ok(match ending {
-            Ending::Stopped(_) => (unanswered(ending, stderr), usage),
-            _ => (outage.unwrap_or_else(|| Outcome::Error { error: summary.into_error() }), usage),
+            Ending::Stopped(_) => unanswered(ending, stderr),
+            _ => outage.unwrap_or_else(|| Outcome::Error { error: summary.into_error() }),
         })
     }
 }
 
 impl Summary {
-    fn usage(&self) -> Usage {
-        let tokens = self.usage.as_ref();
-        let input_tokens = tokens.and_then(|tokens| {
-            let kinds = [tokens.input_tokens, tokens.cache_creation_input_tokens, tokens.cache_read_input_tokens];
-            kinds.into_iter().flatten().reduce(u32::saturating_add)
-        });
-        let output_tokens = tokens.and_then(|tokens| tokens.output_tokens);
-        Usage { cost_usd: self.total_cost_usd, input_tokens, output_tokens, ..Usage::default() }
-    }
-
-    fn is_login_failure(&self) -> bool {
-        self.api_error_status == Some(401) || self.result.as_ref().is_some_and(|text| text.starts_with("Not logged in"))
+    fn found_no_login(&self) -> bool {
+        self.is_error && self.result.as_ref().is_some_and(|text| text.starts_with("Not logged in"))
     }
 
     fn into_error(self) -> String {

@@ -1,5 +1,6 @@
 //! A supervisor as its runner holds it. Starting one costs more than a quick agent's whole run, so free ones are kept.
 
+use std::ffi::{OsStr, OsString};
 use std::io::{self, PipeReader, PipeWriter};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
@@ -10,7 +11,8 @@ use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::{Child, Command};
 
 use super::CANNOT_WORK;
-use super::line::{Line, Order, Report};
+use super::family::kill_strays;
+use super::line::{Control, Line, News, Order, Report};
 use crate::agent::process::this_program;
 
 static FREE: Mutex<Vec<Supervisor>> = Mutex::new(Vec::new());
@@ -20,7 +22,7 @@ fn free() -> MutexGuard<'static, Vec<Supervisor>> {
 }
 
 /// macOS makes a descriptor private in a second step. A supervisor that started in between would keep it for good.
-fn apart<T>(open: impl FnOnce() -> T) -> T {
+pub(crate) fn apart<T>(open: impl FnOnce() -> T) -> T {
     static OPENING: Mutex<()> = Mutex::new(());
     let _turn = OPENING.lock();
     open()
@@ -34,6 +36,16 @@ pub(in crate::agent) fn pipe() -> io::Result<(PipeReader, PipeWriter)> {
 pub(in crate::agent) struct Supervisor {
     process: Child,
     line: Line,
+    task: Task,
+}
+
+/// What is known of the order that it has.
+#[derive(Default)]
+struct Task {
+    token: Option<OsString>,
+    agent: Option<Pid>,
+    /// `None` until it is first paused.
+    is_paused: Option<bool>,
 }
 
 impl Supervisor {
@@ -41,12 +53,25 @@ impl Supervisor {
         // A free one may have been killed meanwhile.
         let next_free = || free().pop();
         while let Some(mut supervisor) = next_free() {
-            if supervisor.line.send_order(order, &pipes).await.is_ok() {
+            if supervisor.give(order, &pipes).await.is_ok() {
                 return Ok(supervisor);
             }
         }
         let mut supervisor = apart(Self::start)?;
-        supervisor.line.send_order(order, &pipes).await.map(|()| supervisor)
+        supervisor.give(order, &pipes).await.map(|()| supervisor)
+    }
+
+    async fn give(&mut self, order: &Order, pipes: &[OwnedFd; 3]) -> io::Result<()> {
+        self.task = Task { token: order.run_token().map(OsStr::to_owned), ..Task::default() };
+        self.line.send_order(order, pipes).await
+    }
+
+    pub(in crate::agent) async fn set_paused(&mut self, is_paused: bool) {
+        if self.task.is_paused.unwrap_or(false) != is_paused {
+            self.task.is_paused = Some(is_paused);
+            // If the supervisor is gone, its report says so.
+            let _ = self.line.send(&if is_paused { Control::Pause } else { Control::Resume }).await;
+        }
     }
 
     fn start() -> io::Result<Self> {
@@ -56,21 +81,28 @@ impl Supervisor {
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
         // Out of the terminal's group, so that Ctrl-C reaches the runner alone.
         command.process_group(0);
-        Ok(Self { process: command.spawn()?, line: Line::new(ours)? })
+        Ok(Self { process: command.spawn()?, line: Line::new(ours)?, task: Task::default() })
     }
 
     /// Comes when the agent, and all that it started, has ended. `None` if the supervisor was killed.
     pub(in crate::agent) async fn report(&mut self) -> Option<Report> {
-        if let Some(report) = self.line.receive().await {
-            return Some(report);
+        while let Some(news) = self.line.receive().await {
+            match news {
+                News::Started { pid } => self.task.agent = Pid::from_raw(pid),
+                News::Ended(report) => return Some(report),
+            }
         }
-        let status = self.process.wait().await.ok()?;
         // It exits like this only between agents.
-        (status.success() || status.code() == Some(CANNOT_WORK.into())).then_some(Report::NotTaken)
+        if self.process.wait().await.is_ok_and(|status| status.success() || status.code() == Some(CANNOT_WORK.into())) {
+            return Some(Report::NotTaken);
+        }
+        kill_strays(self.task.agent, self.task.token.as_deref());
+        None
     }
 
     pub(in crate::agent) fn release(self, report: &Report) {
-        if report.leaves_it_free() {
+        // A pause that crossed the report is still on the line, ahead of any next order.
+        if report.leaves_it_free() && self.task.is_paused.is_none() {
             free().push(self);
         }
     }

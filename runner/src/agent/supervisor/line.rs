@@ -1,6 +1,6 @@
 //! The socket between a runner and a supervisor. An order goes one way, and its report comes back.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
@@ -15,6 +15,8 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Interest, Lines};
 use tokio::net::UnixStream;
 
+use crate::agent::environment::RUN_TOKEN;
+
 const ROOM_FOR_PIPES: usize = rustix::cmsg_space!(ScmRights(3));
 
 /// Its paths need not be UTF-8.
@@ -26,6 +28,30 @@ pub(in crate::agent) struct Order {
     pub(in crate::agent) folder: OsString,
     /// Removed if the runner is no longer there to do it.
     pub(in crate::agent) scratch: OsString,
+    /// A runner that was started before an upgrade would not understand [`News::Started`].
+    #[serde(default)]
+    pub(in crate::agent) reports_start: bool,
+}
+
+impl Order {
+    pub(super) fn run_token(&self) -> Option<&OsStr> {
+        self.env.iter().find(|(name, _)| name == RUN_TOKEN).map(|(_, token)| &**token)
+    }
+}
+
+/// What a runner can say while its order is carried out.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Control {
+    Pause,
+    Resume,
+}
+
+/// What a supervisor says about an order.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+pub(super) enum News {
+    Started { pid: i32 },
+    Ended(Report),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -6,7 +6,6 @@ mod family;
 mod handle;
 mod line;
 
-use std::ffi::OsStr;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -17,12 +16,10 @@ use rustix::process::{Pid, Signal};
 use tokio::signal::unix::{self, SignalKind, signal};
 
 use family::Family;
-pub(super) use family::kill_strays;
+pub(crate) use handle::apart;
 pub(super) use handle::{Supervisor, pipe};
-use line::Line;
+use line::{Control, Line, News};
 pub(super) use line::{Order, Report};
-
-use super::environment::RUN_TOKEN;
 
 /// Asks a supervisor to kill at once. SIGTERM asks it to allow [`GRACE`].
 pub(super) const KILL: Signal = Signal::QUIT;
@@ -82,23 +79,30 @@ async fn take_orders() -> io::Result<()> {
 
 async fn supervise(order: &Order, pipes: [OwnedFd; 3], stops: &mut Stops, line: &mut Line) -> io::Result<Report> {
     let mut child_ended = signal(SignalKind::child())?;
-    let mut family = Family { agent: start(order, pipes)?, status: None };
+    let agent = start(order, pipes)?;
+    if order.reports_start {
+        // If the runner is gone, the end of its line says so below.
+        let _ = line.send(&News::Started { pid: agent.as_raw_nonzero().get() }).await;
+    }
+    let mut family = Family::of(agent, order.run_token());
     // A system that shuts down signals the agent too, so how the agent exits then means nothing.
     let stop = loop {
         tokio::select! {
             biased;
             grace = stops.next() => break Some(grace),
             _ = child_ended.recv() => {}
-            // The runner says nothing during a run, so this is the end of its line.
-            _ = line.receive::<Order>() => break Some(Duration::ZERO),
+            control = line.receive() => match control {
+                Some(Control::Pause) => family.signal(Signal::STOP),
+                Some(Control::Resume) => family.signal(Signal::CONT),
+                None => break Some(Duration::ZERO),
+            },
         }
         family.reap();
         if family.status.is_some() {
             break None;
         }
     };
-    let token = order.env.iter().find(|(name, _)| name == OsStr::new(RUN_TOKEN)).map(|(_, token)| &**token);
-    family.end(token, if stop.is_some() { Duration::ZERO } else { LINGER }, stop.unwrap_or(GRACE)).await;
+    family.end(if stop.is_some() { Duration::ZERO } else { LINGER }, stop.unwrap_or(GRACE)).await;
     Ok(match (stop, family.status) {
         (None, Some(status)) => Report::Exited { status: shell_status(status), has_left_children: family.reap() },
         _ => Report::Stopped,

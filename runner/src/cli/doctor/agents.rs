@@ -3,7 +3,6 @@
 use futures_util::future::join_all;
 use hookwake_core::ids::AgentName;
 use semver::Version;
-use serde::Deserialize;
 
 use super::finding::Finding;
 use super::gateway::{NamedBy, Overview};
@@ -12,15 +11,6 @@ use crate::settings::{FILE, Settings};
 
 const NAMED: &str = "named agents";
 const MOST_IDS_SHOWN: usize = 5;
-/// A run loads none of the user's settings, so a key that they hold must not count.
-const LOGIN_QUESTION: [&str; 5] = ["--setting-sources", "", "auth", "status", "--json"];
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Login {
-    logged_in: bool,
-    auth_method: Option<String>,
-}
 
 pub(super) async fn examine(settings: Option<&Settings>, overview: Option<&Overview>, findings: &mut Vec<Finding>) {
     let Some(settings) = settings else {
@@ -53,7 +43,8 @@ async fn judge(name: &AgentName, agent: &Agent) -> Vec<Finding> {
     let said = agent.ask(&["--version"]).await.unwrap_or_default();
     match said.split_whitespace().next().map(Version::parse) {
         Some(Ok(version)) => {
-            vec![Finding::ok(&check, format!("Claude Code {version}")), judge_login(&login, agent).await]
+            let found = Finding::ok(&check, format!("Claude Code {version}"));
+            [found].into_iter().chain(super::login::examine(name, agent).await).collect()
         }
         // An unknown program could take the question for a prompt.
         _ => vec![
@@ -64,20 +55,6 @@ async fn judge(name: &AgentName, agent: &Agent) -> Vec<Finding> {
             ),
             Finding::skipped(&login, "the program may not be Claude Code"),
         ],
-    }
-}
-
-async fn judge_login(check: &str, agent: &Agent) -> Finding {
-    match serde_json::from_str(&agent.ask(&LOGIN_QUESTION).await.unwrap_or_default()) {
-        Ok(Login { logged_in: true, auth_method }) => {
-            Finding::ok(check, format!("Claude Code has a login ({})", auth_method.as_deref().unwrap_or("its own")))
-        }
-        Ok(Login { logged_in: false, .. }) => Finding::failed(
-            check,
-            "Claude Code is not logged in",
-            "run `claude auth login` as this user, or give the runner an ANTHROPIC_API_KEY",
-        ),
-        Err(_) => Finding::warning(check, "Claude Code did not say", "run `claude auth status` yourself"),
     }
 }
 

@@ -4,6 +4,7 @@ mod agents;
 mod finding;
 mod gateway;
 mod health;
+mod login;
 mod runner;
 
 use std::os::unix::process::CommandExt;

@@ -9,7 +9,7 @@ use std::process::Command;
 use anyhow::{Context as _, Result, ensure};
 
 use super::Role;
-use crate::agent::FOR_CLAUDE;
+use crate::agent::{FOR_CLAUDE, provider_variables};
 use crate::cli::amc_receiver;
 use crate::files;
 use crate::home::Home;
@@ -24,10 +24,11 @@ const INCIDENTAL: [&str; 9] =
     ["USER", "LOGNAME", "SHELL", "TZ", "LANG", "LC_ALL", "LC_CTYPE", "HOOKWAKE_LOG_FORMAT", "HOOKWAKE_LOG_LEVEL"];
 const FOR_CONNECTIONS: [&str; 4] = ["SSL_CERT_FILE", "SSL_CERT_DIR", "ALL_PROXY", "all_proxy"];
 /// A service does not start in the installing shell's folder.
-const PATHS: [&str; 6] = [
+const PATHS: [&str; 7] = [
     "SSL_CERT_FILE",
     "NODE_EXTRA_CA_CERTS",
     "CLAUDE_CONFIG_DIR",
+    "GOOGLE_APPLICATION_CREDENTIALS",
     "AMC_ALLOWLIST_PATH",
     "AMC_RECEIVER_AGENT_PROMPT_FILE",
     amc_receiver::PROGRAM,
@@ -39,9 +40,13 @@ pub(in crate::cli) struct Environment(BTreeMap<String, String>);
 
 impl Environment {
     pub(super) fn of_this_shell(home: &Home, role: Role) -> Result<Self> {
-        let mut variables = BTreeMap::new();
+        let (mut variables, for_provider) = (BTreeMap::new(), provider_variables()?);
         for (name, value) in std::env::vars_os() {
-            let Some(name) = name.to_str().filter(|name| is_for(role, name)) else { continue };
+            let Some(name) =
+                name.to_str().filter(|name| is_for(role, name) || for_provider.iter().any(|known| known == name))
+            else {
+                continue;
+            };
             let mut value = value.into_string().ok().with_context(|| format!("{name} is not UTF-8"))?;
             let is_bare_program = name == amc_receiver::PROGRAM && !value.contains('/');
             if PATHS.contains(&name) && !value.is_empty() && !is_bare_program {

@@ -94,7 +94,8 @@ impl Manager for Launchd {
     }
 
     fn advice(&self) -> &'static str {
-        "launchd runs it while you are logged in at the Mac's screen."
+        "launchd runs it while you are logged in at the Mac's screen. There Claude Code may not find its login in the \
+         Keychain: if the log says so, install again with a CLAUDE_CODE_OAUTH_TOKEN from `claude setup-token`."
     }
 }
 

@@ -1,0 +1,109 @@
+//! Getting one result to the gateway, for as long as that takes. Other work goes on meanwhile.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use hookwake_core::ids::RunId;
+use hookwake_runs::protocol::{Outcome, Renewal, Report};
+use http::StatusCode;
+use serde::de::IgnoredAny;
+
+use super::Runner;
+use super::results::Held;
+use crate::backoff::Backoff;
+use crate::client::CallError;
+use crate::desk::{self, Lease};
+use crate::moment::Moment;
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+/// More time is allowed for a long answer, by the speed of a slow line.
+const BYTES_A_SECOND: usize = 32 * 1024;
+
+/// Tries in a row that may fail while the gateway answers other calls: about ten seconds of refusals, or a few
+/// minutes of other errors. The run then fails, so that its channel can go on.
+const MAX_REFUSALS: u32 = 7;
+const MAX_FAILURES: u32 = 15;
+
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const MAX_PAUSE: Duration = Duration::from_secs(30);
+const MAX_PAUSE_AFTER_FAILING: Duration = Duration::from_secs(600);
+
+/// Returns once the gateway has answered for the result. The lease is kept until then, so that nobody repeats the run.
+pub(super) async fn hand_in(runner: Arc<Runner>, held: Held) {
+    let keep_lease = async {
+        loop {
+            Moment::now().after(runner.settings.lease.duration() / 3).await;
+            if renew(&runner, &held).await == Lease::Lost {
+                return std::future::pending().await;
+            }
+        }
+    };
+    tokio::select! {
+        () = keep_sending(&runner, &held) => runner.results.remove(&held),
+        () = keep_lease => {}
+    }
+}
+
+async fn keep_sending(runner: &Runner, held: &Held) {
+    let Held { run, report } = held;
+    let mut backoff = Backoff::new(FIRST_PAUSE, MAX_PAUSE);
+    let (mut failures, mut has_failed_run) = (0, false);
+    while let Err(error) = send(runner, run, report).await {
+        if !has_failed_run {
+            // A renewal is small and plain. If it fails too, the fault is not this result's.
+            failures = if renew(runner, held).await == Lease::Unknown { 0 } else { failures + 1 };
+            if failures == 1 {
+                tracing::warn!(%run, reason = %error, "the result did not get through, and is kept");
+            }
+            let is_refusal = error.status().is_some_and(|status| status.is_client_error());
+            if failures >= if is_refusal { MAX_REFUSALS } else { MAX_FAILURES } {
+                match send_less(runner, held, &error).await {
+                    Ok(Rest::Nothing) => return,
+                    Ok(Rest::Answer) => {
+                        let file = runner.results.path(held);
+                        tracing::warn!(%run, file = %file.display(), "the run is failed until its answer gets through");
+                        (has_failed_run, backoff) = (true, Backoff::new(FIRST_PAUSE, MAX_PAUSE_AFTER_FAILING));
+                    }
+                    Err(_) => {}
+                }
+            }
+        }
+        Moment::now().after(backoff.next()).await;
+    }
+}
+
+/// What is still to be handed in.
+enum Rest {
+    Nothing,
+    Answer,
+}
+
+/// Leaves out what a proxy may object to: first the tool calls, and then all of the agent's words.
+async fn send_less(runner: &Runner, Held { run, report }: &Held, cause: &CallError) -> Result<Rest, CallError> {
+    let mut less = report.clone();
+    if !std::mem::take(&mut less.usage.tool_calls).is_empty() && send(runner, run, &less).await.is_ok() {
+        return Ok(Rest::Nothing);
+    }
+    less.answer_follows = matches!(report.outcome, Outcome::Complete { .. });
+    less.outcome = Outcome::Error { error: format!("the agent's result could not be handed in: {cause}") };
+    send(runner, run, &less).await?;
+    Ok(if less.answer_follows { Rest::Answer } else { Rest::Nothing })
+}
+
+async fn send(runner: &Runner, run: &RunId, report: &Report) -> Result<(), CallError> {
+    let length = if let Outcome::Complete { text } = &report.outcome { text.len() } else { 0 };
+    let timeout = TIMEOUT + Duration::from_secs((length / BYTES_A_SECOND) as u64);
+    match runner.client.post::<IgnoredAny>(&format!("/runner/v1/runs/{run}/finish"), report, timeout).await {
+        Err(error) if error.status() == Some(StatusCode::CONFLICT) => {
+            tracing::warn!(%run, reason = %error, "result refused as stale");
+            Ok(())
+        }
+        sent => sent.map(drop),
+    }
+}
+
+async fn renew(runner: &Runner, Held { run, report }: &Held) -> Lease {
+    let (attempt, usage) = (report.attempt, report.usage.spending);
+    let renewal = Renewal { attempt, requests_over: None, usage, lease_seconds: runner.settings.lease };
+    desk::renew(&runner.client, run, &renewal).await
+}
