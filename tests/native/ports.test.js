@@ -4,8 +4,11 @@ import { once } from "node:events";
 import net from "node:net";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
+import { connect } from "../support/chats/connector.js";
+import { Slack } from "../support/chats/slack.js";
+import { startEndpoint } from "../support/endpoint.js";
 import { Gateway, expect, request } from "../support/gateway.js";
-import { freePort, hookwake } from "../support/system.js";
+import { freePort, hookwake, until } from "../support/system.js";
 
 const publicPort = await freePort();
 const publicUrl = `http://127.0.0.1:${publicPort}`;
@@ -38,6 +41,21 @@ test("connectors are on the public port alone, and nothing else is", async () =>
     const head = `GET ${route} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer ${gateway.token}`;
     assert.match(await raw(publicPort, head), /^HTTP\/1.1 404/, route);
   }
+});
+
+test("a pushed attachment's URL leads to the private port, though its message came in at the public one", async (t) => {
+  const [endpoint, slack] = [await startEndpoint(t), await Slack.start(t)];
+  const chat = await connect(gateway, slack, { bot: undefined });
+  const push = { pushUrl: endpoint.url, pushSecret: "shared", pushConnectors: [chat.id] };
+  expect(200, await gateway.call("PATCH", "/admin/settings", push));
+  await chat.allow(slack.person);
+  slack.hook = `${publicUrl}/hooks/${chat.id}`;
+  await slack.say(slack.channel("D"), "look", { files: [slack.file("a.png", Buffer.from("bytes"))] });
+
+  const [{ url }] = (await endpoint.called(1)).json.attachments;
+  assert.ok(url.startsWith(`${gateway.url}/attachments/`), url);
+  const copied = async () => (await request(url, { method: "GET", token: gateway.token })).text === "bytes";
+  await until("the file's copy", copied);
 });
 
 test("both ports answer only to their origins, localhost and IP addresses", async () => {
