@@ -1,5 +1,7 @@
 // Results that do not get through to the gateway, and reports that are hard to read.
 import assert from "node:assert/strict";
+import fs from "node:fs";
+import path from "node:path";
 import { describe, test } from "node:test";
 import { Gateway, expect } from "../support/gateway.js";
 import { startProxy } from "../support/proxy.js";
@@ -71,6 +73,16 @@ describe("a result that does not get through", { concurrency: true }, () => {
     proxy.intercept = undefined;
     assert.partialDeepStrictEqual(await gateway.finished(message), { answer: "released\n", attempt: 1 });
   });
+});
+
+test("a kept result that cannot be read does not stop its runner", async (t) => {
+  const bot = await startAgent(t, gateway, { command: ["cat"] });
+  await bot.ask("first");
+  await bot.runner.stop();
+  const [results] = fs.globSync(path.join(bot.runner.home, "results/*"));
+  fs.mkdirSync(path.join(results, "a-folder.json"));
+  await (await startRunner(t, gateway, { home: bot.runner.home })).said(/a kept result cannot be read/);
+  assert.equal((await bot.ask("second")).answer, "second");
 });
 
 test("a report of 10 MB is read by a gateway that may allocate 300 MB", async (t) => {

@@ -44,14 +44,13 @@ impl Results {
         let mut held = Vec::new();
         for entry in fs::read_dir(&self.0)? {
             let path = entry?.path();
-            // Another runner in this home may be writing or removing one.
-            if path.extension().is_some_and(|extension| extension == "json")
-                && let Some(bytes) = files::if_present(fs::read(&path))?
-            {
-                match serde_json::from_slice(&bytes) {
-                    Ok(result) => held.push(result),
-                    Err(error) => tracing::warn!(file = %path.display(), %error, "a kept result cannot be read"),
-                }
+            if path.extension().is_none_or(|extension| extension != "json") {
+                continue;
+            }
+            // Another runner in this home may have removed it meanwhile.
+            match files::if_present(fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice::<Held>(&bytes)?))) {
+                Ok(result) => held.extend(result),
+                Err(error) => tracing::warn!(file = %path.display(), %error, "a kept result cannot be read"),
             }
         }
         Ok(held)
