@@ -1,6 +1,7 @@
 // The API's reference.
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { Validator } from "@seriousme/openapi-schema-validator";
 import { Gateway, expect, request } from "../support/gateway.js";
 import { newInbox } from "../support/inbox.js";
 
@@ -27,6 +28,10 @@ test("the description is OpenAPI 3.1, whole, and needs a token", async () => {
   }
   // A browser sends a Basic login by itself, whichever page asks.
   expect(401, await asBrowser("/messages/quarantine", inbox.token));
+});
+
+test("the description fits OpenAPI's own schema", async () => {
+  assert.deepEqual(await new Validator().validate(await gateway.get("/openapi.json")), { valid: true });
 });
 
 test("a stranger's file is sent as a download, in a sandbox", async () => {

@@ -1,7 +1,8 @@
 //! Every function's routes as one OpenAPI document.
 
+use axum::http::StatusCode;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
-use utoipa::openapi::{Content, OpenApi as Document, Ref, ResponseBuilder};
+use utoipa::openapi::{Content, OpenApi as Document, Ref, RefOr, ResponseBuilder, Responses};
 use utoipa::{OpenApi, ToSchema};
 
 const TOKEN: &str = "token";
@@ -73,6 +74,19 @@ fn complete(part: &mut Document, tag: &str) {
             operation.tags = Some(vec![tag.to_owned()]);
             operation.security = Some(ways.clone());
             operation.responses.responses.insert("default".to_owned(), refusal.clone().into());
+            describe_by_status(&mut operation.responses);
+        }
+    }
+}
+
+/// OpenAPI 3.1 requires a description of every response. One that has none gets its status's name.
+fn describe_by_status(responses: &mut Responses) {
+    for (status, response) in &mut responses.responses {
+        if let RefOr::T(response) = response
+            && response.description.is_empty()
+        {
+            let name = status.parse().ok().and_then(|status: StatusCode| status.canonical_reason());
+            response.description = name.unwrap_or(status).to_owned();
         }
     }
 }
