@@ -167,6 +167,18 @@ test("a nonce proves only its own wallet in its own session, once", async (t) =>
   await refused("register_wallet", { pubkey: "0x52908400098527886E0F7030069857D2E4169EE7" }, /Solana public key/);
 });
 
+test("a memo of the fourth Memo program proves a wallet, parsed or raw, and so does a version 1 transaction", async (t) => {
+  const programId = "Memo4c2pN8afCj432Lb7RMVKi9PbQnnW7ewFFaV3oAH";
+  for (const form of [{ programId }, { programId, isRaw: true }, { version: 1 }]) {
+    const session = await challenged(t);
+    const { nonce } = session;
+    const proof = (memo, more) => ({ nonce, tx_signature: node.land(session, memo, { ...form, ...more }) });
+    await session.refused("agent_verify_wallet", proof("another memo"), /as its memo/);
+    await session.refused("agent_verify_wallet", proof(nonce, { programId: session.pubkey }), /as its memo/);
+    assert.equal((await session.use("agent_verify_wallet", proof(nonce))).sender_tier, "wallet_verified");
+  }
+});
+
 test("a mailbox is its wallet's alone, pages backwards, and is empty once it is acknowledged", async (t) => {
   const [sender, reader, third] = [await verified(t, { onChain: true }), await verified(t), await verified(t)];
   const ids = [];

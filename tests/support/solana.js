@@ -23,19 +23,26 @@ export async function startNode(t) {
       getBalance: { context: { slot: 1 }, value: 5000 },
       getTransaction: (isAskedRightly && transactions.get(params[0])) || null,
     };
-    return { body: JSON.stringify({ jsonrpc: "2.0", id, result: results[method] }) };
+    const result = results[method];
+    const isTooNew = result?.version > (params[1].maxSupportedTransactionVersion ?? -1);
+    const error = { code: -32015, message: "Transaction version is not supported by the requesting client" };
+    return { body: JSON.stringify({ jsonrpc: "2.0", id, ...(isTooNew ? { error } : { result }) }) };
   });
-  /** Returns the signature of a transaction that has landed. */
-  const land = ({ pubkey }, memo, { err = null, signer = true, programId = MEMO_PROGRAM } = {}) => {
+  /** Returns the signature of a transaction that has landed. With `isRaw`, the node cannot parse its program. */
+  const land = ({ pubkey }, memo, { err = null, signer = true, programId = MEMO_PROGRAM, version = 0, isRaw } = {}) => {
     const signature = bs58.encode(randomBytes(64));
+    const content = isRaw
+      ? { accounts: [], data: bs58.encode(Buffer.from(memo)) }
+      : { parsed: memo, program: "spl-memo" };
     const message = {
       accountKeys: [
         { pubkey: newWallet().pubkey, signer: true, writable: true, source: "transaction" },
         { pubkey, signer, writable: false, source: "transaction" },
       ],
-      instructions: [{ parsed: memo, program: "spl-memo", programId, stackHeight: null }],
+      instructions: [{ ...content, programId, stackHeight: null }],
     };
     transactions.set(signature, {
+      version,
       slot: 1,
       blockTime: 1,
       meta: { err, fee: 5000 },

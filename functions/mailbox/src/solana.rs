@@ -10,8 +10,13 @@ use serde_json::{Value, json};
 use crate::address::{Address, base58};
 
 const PATIENCE: Duration = Duration::from_secs(10);
-const MEMO_PROGRAMS: [&str; 2] =
-    ["MemoSq4gqABAXKb96qnH8TysNcWxMyWCqXgDLGmfcHr", "Memo1UhkJRfHyvLMcVucJwxXeuD728EqVDDwQDxFMNo"];
+const MEMO_PROGRAMS: [&str; 3] = [
+    "Memo1UhkJRfHyvLMcVucJwxXeuD728EqVDDwQDxFMNo",
+    "MemoSq4gqABAXKb96qnH8TysNcWxMyWCqXgDLGmfcHr",
+    "Memo4c2pN8afCj432Lb7RMVKi9PbQnnW7ewFFaV3oAH",
+];
+/// A node refuses to show a transaction whose version is above the one asked for.
+const MAX_TRANSACTION_VERSION: u8 = 1;
 
 pub(crate) async fn balance(cx: &Context, settings: &Settings, wallet: &Address) -> Option<u64> {
     ask(cx, settings, "getBalance", json!([wallet.bare(), { "commitment": "confirmed" }]))
@@ -30,7 +35,7 @@ pub(crate) async fn check_memo(
     signature: &str,
 ) -> Result<(), &'static str> {
     base58::<64>(signature).ok_or("tx_signature is not a transaction's signature in base58")?;
-    let options = json!({ "encoding": "jsonParsed", "commitment": "confirmed", "maxSupportedTransactionVersion": 0 });
+    let options = json!({ "encoding": "jsonParsed", "commitment": "confirmed", "maxSupportedTransactionVersion": MAX_TRANSACTION_VERSION });
     let found = ask(cx, settings, "getTransaction", json!([signature, options])).await?;
     let any = |list: &str, holds: &dyn Fn(&Value) -> bool| {
         found
@@ -40,8 +45,12 @@ pub(crate) async fn check_memo(
     };
     let text = |item: &Value, field: &str| item.get(field).and_then(Value::as_str).unwrap_or_default().to_owned();
     let is_the_signer = |key: &Value| text(key, "pubkey") == wallet.bare() && key.get("signer") == Some(&true.into());
-    let is_the_memo =
-        |step: &Value| MEMO_PROGRAMS.contains(&&*text(step, "programId")) && text(step, "parsed") == nonce;
+    // A node gives the raw `data` of a program that it cannot parse.
+    let nonce_in_base58 = bs58::encode(nonce).into_string();
+    let is_the_memo = |step: &Value| {
+        MEMO_PROGRAMS.contains(&&*text(step, "programId"))
+            && (text(step, "parsed") == nonce || text(step, "data") == nonce_in_base58)
+    };
     if found.is_null() {
         Err("the transaction is not confirmed yet, or does not exist")
     } else if found.pointer("/meta/err") != Some(&Value::Null) {
