@@ -10,7 +10,7 @@ const hookFor = (name, config) => gateway.automation("{{event.body.n}}", { ...co
 const isProof = (header) => /signature|hmac|x-mac|token|authorization/.test(header);
 
 for (const [name, sender] of Object.entries(senders)) {
-  const { status = 202, tolerance = 300 } = sender;
+  const { status = 202, maxAge = 300 } = sender;
 
   test(`${name}: a proved call runs once, and no run reads its proof`, async () => {
     const hook = await hookFor(name);
@@ -36,7 +36,12 @@ for (const [name, sender] of Object.entries(senders)) {
     const wrong = challenge(await sendAs(name, hook, { n: 1 }, { secret: newSecret() }));
     assert.equal(wrong.includes('error="invalid_token"'), ["bearer", "header", "query", "gitlab"].includes(name));
     if (sender.signsBody) challenge(await sendAs(name, hook, { n: 1 }, { tamper: (call) => (call.body += " ") }));
-    for (const skew of sender.signsTime ? [-1, 1] : []) {
+    for (const [skew, tolerance] of sender.signsTime
+      ? [
+          [-1, maxAge],
+          [1, 300],
+        ]
+      : []) {
       challenge(await sendAs(name, hook, { n: 1 }, { at: now() + skew * (tolerance + 20) }));
       expect(status, await sendAs(name, hook, { n: "in time" }, { at: now() + skew * (tolerance - 20) }));
     }
@@ -85,6 +90,14 @@ test("the published digest of GitHub's example passes under each scheme that sig
     const { url } = await hookFor(name, { secret: "It's a Secret to Everybody" });
     expect(senders[name].status ?? 202, await request(url, { body: "Hello, World!", headers: { [header]: value } }));
   }
+});
+
+test("Linear's retries may carry the first try's time, and run once", async () => {
+  const hook = await hookFor("linear");
+  const lastRetry = { id: "retried", at: now() - 60 - 3600 - 6 * 3600 };
+  expect(200, await sendAs("linear", hook, { n: 1 }, lastRetry));
+  assert.deepEqual(expect(200, await sendAs("linear", hook, { n: 1 }, lastRetry)), { duplicate: true });
+  assert.deepEqual(await gateway.prompts(hook.agent), ["1"]);
 });
 
 test("hmac takes each hash in each encoding, and no other", async () => {

@@ -99,7 +99,7 @@ export const senders = {
     status: 200,
     signsBody: true,
     signsTime: true,
-    tolerance: 60,
+    maxAge: 8 * 3600,
     namesDeliveries: true,
     fields: (_, { at }) => ({ webhookTimestamp: at * 1000 }),
     headers: (secret, body, { id }) => ({ "linear-signature": hmac(secret, body), "linear-delivery": id }),

@@ -15,7 +15,8 @@ pub(crate) const SETUP: Setup = Setup {
 };
 
 const SIGNATURE: &str = "linear-signature";
-const TOLERANCE: Duration = Duration::from_secs(60);
+/// Linear retries after a minute, an hour and six hours, and a retry may carry the first try's time.
+const MAX_AGE: Duration = Duration::from_hours(8);
 
 pub(crate) struct Linear;
 
@@ -24,7 +25,7 @@ impl Sender for Linear {
         BodySignature::sha256("", Encoding::Hex).verify(call, SIGNATURE, secret)?;
         let mut verdict = Ok(());
         Event::select_in_json(&call.body, &[&EventPath::in_body(&["webhookTimestamp"])], &mut |_, sent| {
-            verdict = call.check_time(sent.as_scalar().and_then(|millis| millis.parse().ok()), TOLERANCE);
+            verdict = call.check_time(sent.as_scalar().and_then(|millis| millis.parse().ok()), MAX_AGE);
         });
         verdict
     }

@@ -139,10 +139,13 @@ impl<'a> Call<'a> {
         self.check_time(unix_seconds.parse().ok().and_then(|seconds: i64| seconds.checked_mul(1000)), TOLERANCE)
     }
 
-    pub(crate) fn check_time(&self, unix_millis: Option<i64>, tolerance: Duration) -> Result<(), Refusal> {
-        let window = self.now - tolerance..=self.now + tolerance;
-        let is_fresh = unix_millis.is_some_and(|millis| window.contains(&Timestamp::from_millis(millis)));
-        is_fresh.then_some(()).ok_or(Refusal::Stale(tolerance))
+    /// Passes a signed time that is at most `max_age` behind ours, and at most [`TOLERANCE`] ahead.
+    pub(crate) fn check_time(&self, unix_millis: Option<i64>, max_age: Duration) -> Result<(), Refusal> {
+        match unix_millis.map(Timestamp::from_millis) {
+            Some(sent) if sent > self.now + TOLERANCE => Err(Refusal::Stale(TOLERANCE)),
+            Some(sent) if sent >= self.now - max_age => Ok(()),
+            _ => Err(Refusal::Stale(max_age)),
+        }
     }
 }
 

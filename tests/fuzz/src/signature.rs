@@ -47,7 +47,7 @@ struct Signed {
     proof: String,
     signs_the_body: bool,
     /// Seconds, if the proof has a time.
-    tolerance: Option<u64>,
+    max_age: Option<i64>,
 }
 
 pub fn check(input: &[u8]) -> &'static str {
@@ -56,11 +56,11 @@ pub fn check(input: &[u8]) -> &'static str {
     let key = [&b"a key of some length"[..], &choices.bytes(8, WORDS)].concat();
     let secret = format!("whsec_{}", BASE64_STANDARD.encode(&key));
     let other = format!("whsec_{}", BASE64_STANDARD.encode([b"?", &key[..]].concat()));
-    let offsets = [0, 60, -60, 61, -61, 300, -300, 301, -301, -2 * NOW, i64::MAX / 1000 - NOW, i64::MAX - NOW];
+    let offsets = [0, 300, -300, 301, -301, -28_800, -28_801, -2 * NOW, i64::MAX / 1000 - NOW, i64::MAX - NOW];
     let offset = if choices.one_in(3) { choices.pick(&offsets) } else { 0 };
     let mut call = sign(choices, name, &secret, &key, NOW + offset);
 
-    if call.tolerance.is_some_and(|tolerance| offset.unsigned_abs() > tolerance) {
+    if call.max_age.is_some_and(|max_age| !(-max_age..=300).contains(&offset)) {
         assert!(matches!(call.prove(&secret, None), Err(Refusal::Stale(_))), "{call} at {offset}");
         return "stale";
     }
@@ -90,14 +90,14 @@ pub fn check(input: &[u8]) -> &'static str {
         return "other headers";
     }
     assert!(call.has(&call.proof), "{call} passed without {}", call.proof);
-    assert!(call.tolerance.is_none() || name == "linear" || call.has(&(NOW + offset).to_string()), "{call}");
+    assert!(call.max_age.is_none() || name == "linear" || call.has(&(NOW + offset).to_string()), "{call}");
     "still proved"
 }
 
 /// Follows each sender's documentation, and shares no code with the checks.
 fn sign(choices: &mut Choices<'_>, name: &str, secret: &str, key: &[u8], time: i64) -> Signed {
     let mut body = choices.bytes(6, WORDS);
-    let (mut options, mut tolerance, mut headers) = (Options::default(), None, Vec::new());
+    let (mut options, mut max_age, mut headers) = (Options::default(), None, Vec::new());
     let mut add = |name: &str, value: String| headers.push((name.to_owned(), value.into_bytes()));
     let mut one = |header: &str, prefix: &str, proof: String| {
         add(header, format!("{prefix}{proof}"));
@@ -116,22 +116,22 @@ fn sign(choices: &mut Choices<'_>, name: &str, secret: &str, key: &[u8], time: i
             one(header, "", BASE64_STANDARD.encode(digest("", &body)))
         }
         "linear" => {
-            (body, tolerance) = (format!(r#"{{"webhookTimestamp":{time}000}}"#).into(), Some(60));
+            (body, max_age) = (format!(r#"{{"webhookTimestamp":{time}000}}"#).into(), Some(28_800));
             one("linear-signature", "", hex(digest("", &body)))
         }
         "missy" if choices.one_in(2) => one("x-missy-signature", "sha256=", hex(digest("", &body))),
         "missy" => {
-            tolerance = Some(300);
+            max_age = Some(300);
             one("x-missy-timestamp", "", time.to_string());
             one("x-missy-signature", "sha256=", hex(digest(&format!("{time}."), &body)))
         }
         "slack" => {
-            tolerance = Some(300);
+            max_age = Some(300);
             one("x-slack-request-timestamp", "", time.to_string());
             one("x-slack-signature", "v0=", hex(digest(&format!("v0:{time}:"), &body)))
         }
         "stripe" => {
-            tolerance = Some(300);
+            max_age = Some(300);
             let proof = hex(digest(&format!("{time}."), &body));
             let items = vec![format!("t={time}"), format!("v1={proof}")];
             among_others(choices, items, ",").into_iter().for_each(|value| add("stripe-signature", value));
@@ -145,7 +145,7 @@ fn sign(choices: &mut Choices<'_>, name: &str, secret: &str, key: &[u8], time: i
         }
         "gitlab" if choices.one_in(2) => one("x-gitlab-token", "", secret.to_owned()),
         "standard" | "gitlab" => {
-            tolerance = Some(300);
+            max_age = Some(300);
             let family = if name == "standard" { choices.pick(&["webhook", "svix"]) } else { "webhook" };
             let signed = [format!("msg_1.{time}.").as_bytes(), &body].concat();
             let proof = BASE64_STANDARD.encode(mac::<Hmac<Sha256>>(key, &signed));
@@ -193,7 +193,7 @@ fn sign(choices: &mut Choices<'_>, name: &str, secret: &str, key: &[u8], time: i
         "telegram" => Box::new(Telegram),
         _ => serde_json::from_value::<Scheme>(name.into()).unwrap().sender(options).unwrap(),
     };
-    Signed { sender, headers, body, signs_the_body: proof != secret, proof, tolerance }
+    Signed { sender, headers, body, signs_the_body: proof != secret, proof, max_age }
 }
 
 fn mac<M: Mac + KeyInit>(key: &[u8], text: &[u8]) -> Vec<u8> {
