@@ -177,6 +177,33 @@ test("failed jobs' logs are brought, from a public repository without a token", 
   assert.match(many["logs/more.txt"], /100 jobs failed/);
 });
 
+test("a job that was cancelled at its time limit has its log brought, after those that failed", async (t) => {
+  const cancelled = Array.from({ length: 25 }, (_, id) => ({ id, name: "slow", conclusion: "cancelled", log: "hung" }));
+  const github = await startGitHub(t, {
+    jobs: [...cancelled, { id: 99, name: "a", conclusion: "failure", log: "broke" }],
+  });
+
+  const { files } = await prepare(github, "workflow_run", { workflow_run: example("workflow_run").workflow_run });
+  assert.deepEqual([files["logs/0-slow.log"], files["logs/99-a.log"]], ["hung", "broke"]);
+  const one = await prepare(github, "workflow_job", { workflow_job: { ...cancelled[0], head_sha: HEAD } });
+  assert.equal(one.files["logs/0-slow.log"], "hung");
+});
+
+test("a diff that gets a server error is asked for again, and a second error leaves a note", async (t) => {
+  const github = await startGitHub(t, { files: { "a.txt": "a" }, diff: "+a" });
+  const pushWith = (errors, headers) => {
+    github.intercept = ({ url }, response) =>
+      url.includes("compare") && errors-- > 0 && response.writeHead(502, headers).end();
+    return prepare(github, "push", { before: BASE, after: HEAD });
+  };
+  assert.deepEqual((await pushWith(1)).files, { "repo/a.txt": "a", "changes.diff": "+a" });
+
+  const { status, files } = await pushWith(Infinity);
+  assert.deepEqual([status, files["repo/a.txt"]], [0, "a"]);
+  assert.match(files["changes.diff"], /^\[There is no diff.*502/);
+  assert.equal((await pushWith(Infinity, { "retry-after": "60" })).status, 75);
+});
+
 test("an unlisted repository or a malformed event is refused before any request", async (t) => {
   const github = await startGitHub(t);
   for (const [event, body, reason] of [

@@ -33,7 +33,7 @@ pub(super) struct Api {
     token: Option<Secret>,
 }
 
-/// An answer that asking again would not change.
+/// An answer that is neither a success nor a rate limit.
 #[derive(Debug, thiserror::Error)]
 #[error("GitHub answered {status} for {path}: {}", quoted(message))]
 pub(super) struct Refusal {
@@ -84,7 +84,16 @@ impl Api {
         self.get(path, JSON)??.json().with_context(|| format!("cannot read GitHub's answer for {path}"))
     }
 
+    /// A server error is a [`TryAgain`], so a refusal is one that asking again would not change.
     pub(super) fn get(&self, path: &str, accept: &str) -> Result<Result<Download, Refusal>> {
+        match self.get_or_server_error(path, accept)? {
+            Err(refusal) if refusal.status.is_server_error() => Err(TryAgain(refusal.to_string()).into()),
+            answer => Ok(answer),
+        }
+    }
+
+    /// As [`Self::get`], but a server error is a refusal too, unless it says to wait.
+    pub(super) fn get_or_server_error(&self, path: &str, accept: &str) -> Result<Result<Download, Refusal>> {
         #[derive(Default, Deserialize)]
         struct Explanation {
             message: String,
@@ -100,13 +109,10 @@ impl Api {
         let Explanation { message } = Download(response).json().unwrap_or_default();
         // A secondary limit may show in the message alone.
         let is_limited = status == StatusCode::TOO_MANY_REQUESTS
-            || status == StatusCode::FORBIDDEN && (says_to_wait || message.contains("rate limit"));
+            || status == StatusCode::FORBIDDEN && (says_to_wait || message.contains("rate limit"))
+            || status.is_server_error() && says_to_wait;
         let refusal = Refusal { status, path: path.to_owned(), message };
-        if is_limited || status.is_server_error() {
-            Err(TryAgain(refusal.to_string()).into())
-        } else {
-            Ok(Err(refusal))
-        }
+        if is_limited { Err(TryAgain(refusal.to_string()).into()) } else { Ok(Err(refusal)) }
     }
 
     fn follow(&self, mut url: Url, accept: &str) -> Result<Response> {

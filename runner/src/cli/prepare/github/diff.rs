@@ -2,21 +2,23 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
+use std::time::Duration;
 
 use anyhow::Result;
 use http::StatusCode;
 
-use super::api::Api;
+use super::api::{Api, Download, Refusal};
 use super::names::Sha;
 
 const FILE: &str = "changes.diff";
 const MOST_BYTES: u64 = 8 << 20;
+const RETRY_DELAY: Duration = Duration::from_secs(1);
 /// Too large, too slow to make, or without a common ancestor.
 const NO_DIFF: [StatusCode; 3] = [StatusCode::NOT_ACCEPTABLE, StatusCode::UNPROCESSABLE_ENTITY, StatusCode::NOT_FOUND];
 
 pub(super) fn save(api: &Api, base: Option<&Sha>, commit: &Sha) -> Result<()> {
     let path = base.map_or_else(|| format!("commits/{commit}"), |base| format!("compare/{base}...{commit}"));
-    let answer = api.get(&path, "application/vnd.github.diff")?;
+    let answer = fetch(api, &path)?;
     let mut file = File::create_new(FILE)?;
     match answer {
         Ok(mut diff) => {
@@ -25,8 +27,23 @@ pub(super) fn save(api: &Api, base: Option<&Sha>, commit: &Sha) -> Result<()> {
                 writeln!(file, "\n[The diff was cut here: it is longer than {} MiB.]", MOST_BYTES >> 20)?;
             }
         }
-        Err(refusal) if NO_DIFF.contains(&refusal.status) => writeln!(file, "[There is no diff. {refusal}]")?,
+        Err(refusal) if NO_DIFF.contains(&refusal.status) || refusal.status.is_server_error() => {
+            writeln!(file, "[There is no diff. {refusal}]")?
+        }
         Err(refusal) => return Err(refusal.into()),
     }
     Ok(())
+}
+
+/// GitHub answers with a server error when a diff takes it too long, and does so every time. It has just served the
+/// commit, so a second such error is taken for that, and not for an outage.
+fn fetch(api: &Api, path: &str) -> Result<Result<Download, Refusal>> {
+    let ask = || api.get_or_server_error(path, "application/vnd.github.diff");
+    match ask()? {
+        Err(refusal) if refusal.status.is_server_error() => {
+            std::thread::sleep(RETRY_DELAY);
+            ask()
+        }
+        answer => Ok(answer),
+    }
 }

@@ -1,4 +1,4 @@
-//! `logs/`: a file for each failed job.
+//! `logs/`: a file for each job that failed or was cancelled.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -41,10 +41,14 @@ pub(super) fn save(api: &Api, jobs: Jobs) -> Result<()> {
         Jobs::OfRun { id, attempt: Some(attempt) } => list(api, &format!("actions/runs/{id}/attempts/{attempt}/jobs"))?,
         Jobs::OfRun { id, attempt: None } => list(api, &format!("actions/runs/{id}/jobs"))?,
     };
-    jobs.retain(|job| matches!(job.conclusion.as_deref(), Some("failure" | "timed_out")));
+    // A job that runs past its `timeout-minutes` is reported as cancelled.
+    jobs.retain(|job| matches!(job.conclusion.as_deref(), Some("failure" | "timed_out" | "cancelled")));
+    // One failure can cancel a whole matrix, whose logs must not crowd out the failure's own.
+    jobs.sort_by_key(|job| job.conclusion.as_deref() == Some("cancelled"));
     fs::create_dir(FOLDER)?;
     if jobs.len() > MOST_LOGS {
-        let note = format!("[{} jobs failed. Only the first {MOST_LOGS} logs are here.]\n", jobs.len());
+        let note =
+            format!("[{} jobs failed or were cancelled. Only the first {MOST_LOGS} logs are here.]\n", jobs.len());
         fs::write(format!("{FOLDER}/more.txt"), note)?;
     }
     jobs.iter().take(MOST_LOGS).try_for_each(|job| job.save_log(api))
