@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
+use crate::ApiError;
+
 /// A token, key or shared secret. `Debug` hides it and there is no `Display`.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Secret(String);
@@ -16,6 +18,21 @@ impl Secret {
     pub fn parse(text: &str) -> Option<Self> {
         let text = text.trim_start_matches('\u{feff}').trim_matches(['\r', '\n']);
         (!text.trim().is_empty()).then(|| Self(text.to_owned()))
+    }
+
+    /// Refuses a secret that is only a reference to one, such as `${NAME}`, which some other tool was meant to fill
+    /// in. Anyone who has seen the file that it came from could guess it.
+    pub fn check_not_placeholder(&self, field: &str) -> Result<(), ApiError> {
+        if !is_placeholder(self.0.trim()) {
+            return Ok(());
+        }
+        Err(ApiError::invalid_field(
+            field,
+            format!(
+                "it looks like a variable, and Hookwake expands none. Give the value itself, for example by piping \
+                 the file through `jq '.{field} = env.NAME'`"
+            ),
+        ))
     }
 
     /// 256 random bits in hex, after `prefix`.
@@ -41,6 +58,20 @@ impl fmt::Debug for Secret {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Secret(..)")
     }
+}
+
+/// The forms of shells, CI systems and template engines.
+fn is_placeholder(text: &str) -> bool {
+    let is_variable = |name: &str| {
+        name.starts_with(|c: char| c.is_ascii_uppercase())
+            && name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
+    };
+    let is_enclosed = |(open, close): (&str, &str)| text.starts_with(open) && text.ends_with(close);
+    let holds_variable =
+        text.split("${").skip(1).any(|rest| rest.split_once('}').is_some_and(|(name, _)| is_variable(name)));
+    [("${", "}"), ("$(", ")"), ("{{", "}}")].into_iter().any(is_enclosed)
+        || text.strip_prefix('$').is_some_and(is_variable)
+        || holds_variable
 }
 
 /// Bytes from the host's secure random source.

@@ -199,6 +199,7 @@ fn seal(cx: &Context, name: &str, value: &Value) -> Result<Sealed, ApiError> {
         .as_str()
         .and_then(Secret::parse)
         .ok_or_else(|| ApiError::invalid_field(name, "it must be a text, and not blank"))?;
+    secret.check_not_placeholder(name)?;
     if name != PUSH_SECRET {
         Destination::new(secret.expose(), Network::Anywhere).map_err(|error| ApiError::invalid_field(name, error))?;
     }

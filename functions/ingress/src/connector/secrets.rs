@@ -64,6 +64,7 @@ impl SealedSecrets {
                 }
                 Some(Value::String(text)) if !text.is_empty() => {
                     let secret = Secret::parse(&text).ok_or_else(|| invalid("it holds nothing but white space"))?;
+                    secret.check_not_placeholder(&format!("config.{field}"))?;
                     Some(vault.seal(&scope.name(field), &secret)?)
                 }
                 // It may name another field: that is how the present secret becomes the previous one.
@@ -77,7 +78,7 @@ impl SealedSecrets {
                     }
                 }
                 None | Some(Value::String(_)) => stored.0.get(field).cloned(),
-                Some(_) => return Err(invalid("it must be a string")),
+                Some(_) => return Err(invalid("it must be the value itself, as a string")),
             };
             sealed.extend(value.map(|value| (field.to_owned(), value)));
         }
