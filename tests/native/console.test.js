@@ -1,6 +1,7 @@
 // The console's guards and forms. Only the last tests need a browser.
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
+import { consoleForms, target } from "../support/console-forms.js";
 import { openConsole } from "../support/console.js";
 import { controlsOf } from "../support/control.js";
 import { deliveryWhen, startEndpoint } from "../support/endpoint.js";
@@ -11,27 +12,7 @@ import { until } from "../support/system.js";
 const gateway = await Gateway.start({ on: "native" });
 const { ask, verdict, statusOf } = controlsOf(gateway);
 
-const submit = (route, fields, headers) =>
-  request(`${gateway.url}/console${route}`, { headers, body: new URLSearchParams(fields) });
-const target = (answer) => (expect(303, answer), answer.headers.get("location"));
-
-async function signIn(token = gateway.token) {
-  const setCookie = (await submit("/sign-in", { token })).headers.get("set-cookie");
-  const cookie = setCookie.split(";")[0];
-  const get = (route) => request(`${gateway.url}/console${route}`, { method: "GET", headers: { cookie } });
-  const [, csrf] = (await get("")).text.match(/name="csrf" value="([^"]+)"/);
-  const post = (route, fields, headers) => submit(route, { csrf, ...fields }, { cookie, ...headers });
-  /** Posts the form of the button `label` on the page `route`, and returns the page that follows. */
-  const press = async (route, label) => {
-    const form = (await get(route)).text.split("<form").find((each) => each.includes(`>${label}</button>`));
-    assert.ok(form, `${route} has no button ${label}`);
-    const inputs = form.split("</form>")[0].matchAll(/name="(\w+)" value="([^"]*)"/g);
-    const fields = Object.fromEntries([...inputs].map(([, name, value]) => [name, value]));
-    const next = target(await submit(form.match(/action="\/console([^"]+)"/)[1], fields, { cookie }));
-    return (await get(next.replace("/console", ""))).text;
-  };
-  return { setCookie, cookie, csrf, get, post, press };
-}
+const { submit, signIn } = consoleForms(gateway);
 
 const session = await signIn();
 const page = await openConsole({ after }, gateway, { viewport: { width: 360, height: 700 } });

@@ -39,7 +39,7 @@ pub(crate) async fn put(
     PathId(id): PathId<AutomationId>,
     TextBody(source): TextBody,
 ) -> Result<Json<Automation>, ApiError> {
-    automation::put(&cx, id, &source).await.map(Json)
+    automation::put(&cx, id, &source, None).await.map(Json)
 }
 
 /// Remove an automation

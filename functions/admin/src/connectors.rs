@@ -46,7 +46,7 @@ pub(crate) async fn put(
     PathId(id): PathId<ConnectorId>,
     JsonBody(draft): JsonBody<Draft>,
 ) -> Result<Json<View>, ApiError> {
-    Ok(Json(connector::put(&cx, id, draft).await?.at(origin.as_deref())))
+    Ok(Json(connector::put(&cx, id, draft, None).await?.at(origin.as_deref())))
 }
 
 /// Remove a connector

@@ -48,5 +48,5 @@ pub(crate) async fn get(cx: Context, PathId(id): PathId<DeliveryId>) -> Result<J
 #[utoipa::path(post, path = "/admin/deliveries/{id}/retry", params(("id" = DeliveryId, Path)),
     responses((status = 200, body = Detail)))]
 pub(crate) async fn retry(cx: Context, PathId(id): PathId<DeliveryId>) -> Result<Json<Detail>, ApiError> {
-    hookwake_delivery::retry(&cx, &id).await.map(Json)
+    hookwake_delivery::retry(&cx, &id, None).await.map(Json)
 }

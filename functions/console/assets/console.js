@@ -107,9 +107,14 @@ for (const name of ["pointermove", "pointerdown", "keydown", "visibilitychange"]
   });
 }
 
+// A second click would make the browser drop the answer to the first.
+const DOUBLE_CLICK_MS = 600;
+let lastSubmit = -Infinity;
+
 document.addEventListener("submit", (event) => {
   const question = event.target instanceof HTMLFormElement && event.target.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
+  if (event.timeStamp - lastSubmit < DOUBLE_CLICK_MS || (question && !confirm(question))) event.preventDefault();
+  else lastSubmit = event.timeStamp;
 });
 
 look();

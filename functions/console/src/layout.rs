@@ -5,7 +5,6 @@ use axum::response::{Html, IntoResponse, Response};
 use hookwake_core::ApiError;
 use maud::{DOCTYPE, Markup, html};
 
-use crate::actions;
 use crate::session::Session;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -25,7 +24,6 @@ const SECTIONS: [(Section, &str, &str); 4] = [
 
 impl Session {
     pub(crate) fn page(&self, section: Section, title: &str, content: &Markup) -> Response {
-        let done = self.here.rsplit_once("done=").and_then(|(_, action)| actions::notice(action));
         document(
             title,
             &html! {
@@ -40,7 +38,7 @@ impl Session {
                     form method="post" action="/console/sign-out" { (self.csrf_field()) button .quiet { "Sign out" } }
                 }
                 main #content {
-                    @if let Some(notice) = done { p .notice role="status" { (notice) } }
+                    @if let Some(notice) = &self.notice { p .notice role="status" { (notice) } }
                     (content)
                 }
             },

@@ -8,8 +8,10 @@ mod health;
 mod json;
 mod layout;
 mod live;
+mod notice;
 mod pages;
 mod parts;
+mod secret_field;
 mod session;
 
 use axum::Router;

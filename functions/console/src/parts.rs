@@ -105,15 +105,33 @@ pub(crate) fn prompt(prompt: &Prompt) -> Markup {
     }
 }
 
+fn seen_field(seen: &str) -> Markup {
+    html! { input type="hidden" name="seen" value=(seen); }
+}
+
 impl Session {
     /// A button that does something to `id`, and comes back here.
     pub(crate) fn action(&self, action: &str, id: &str, label: &str, class: &str) -> Markup {
+        self.action_form(action, id, None, &html! { button class=(class) { (label) } })
+    }
+
+    /// As [`Self::action`], for one that counts only while its subject is as this page has `seen` it.
+    pub(crate) fn guarded_action(&self, action: &str, id: &str, seen: &str, label: &str, class: &str) -> Markup {
+        self.action_form(action, id, None, &html! { (seen_field(seen)) button class=(class) { (label) } })
+    }
+
+    /// A guarded action that the script first asks a `question` about.
+    pub(crate) fn removal(&self, action: &str, id: &str, seen: &str, question: &str) -> Markup {
+        self.action_form(action, id, Some(question), &html! { (seen_field(seen)) button .danger { "Remove" } })
+    }
+
+    fn action_form(&self, action: &str, id: &str, question: Option<&str>, rest: &Markup) -> Markup {
         html! {
-            form method="post" action={ "/console/do/" (action) } data-confirm=[action.starts_with("remove").then(|| format!("Remove {id}?"))] {
+            form method="post" action={ "/console/do/" (action) } data-confirm=[question] {
                 (self.csrf_field())
                 input type="hidden" name="id" value=(id);
                 input type="hidden" name="back" value=(self.here);
-                button class=(class) { (label) }
+                (rest)
             }
         }
     }

@@ -15,7 +15,7 @@ use maud::{Markup, html};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use crate::{layout, parts};
+use crate::{layout, notice, parts};
 
 const NAME: &str = "hookwake_console";
 const LASTS: Duration = Duration::from_secs(7 * 24 * 60 * 60);
@@ -28,12 +28,19 @@ pub(crate) struct Session {
     csrf: Secret,
     /// The page that was asked for, with its query.
     pub(crate) here: String,
+    /// About the action that led here.
+    pub(crate) notice: Option<String>,
 }
 
 impl Session {
     /// For every form that changes something.
     pub(crate) fn csrf_field(&self) -> Markup {
         html! { input type="hidden" name="csrf" value=(self.csrf.expose()); }
+    }
+
+    /// `name`, made particular to this sign-in.
+    pub(crate) fn scoped(&self, name: &str) -> String {
+        format!("console/{}/{name}", self.csrf.expose())
     }
 }
 
@@ -60,7 +67,11 @@ impl<S: Sync> FromRequestParts<S> for Session {
         let cx = Context::from_request_parts(parts, state).await.map_err(IntoResponse::into_response)?;
         let here = parts.uri.path_and_query().map(ToString::to_string).unwrap_or_default();
         match subject_of(&cx, parts).await.map_err(IntoResponse::into_response)? {
-            Some(subject) => Ok(Self { csrf: cx.vault().sign("csrf", &subject), cx, here }),
+            Some(subject) => {
+                let notice = notice::chosen_by(&cx, parts.uri.query().unwrap_or_default()).await;
+                let notice = notice.map_err(|error| ApiError::from(error).into_response())?;
+                Ok(Self { csrf: cx.vault().sign("csrf", &subject), cx, here, notice })
+            }
             None => {
                 let next = if parts.method.is_safe() { &here } else { "/console" };
                 Err(Redirect::to(&parts::link("/console/sign-in", &[("next", next)])).into_response())

@@ -136,8 +136,13 @@ pub async fn of_message(cx: &Context, message: &MessageId) -> Result<Vec<Detail>
 }
 
 /// Makes the next attempt now, under the same id. A dead one starts its schedule again, and any other keeps its own.
-pub async fn retry(cx: &Context, id: &DeliveryId) -> Result<Detail, ApiError> {
+///
+/// With `after_attempt`, it is refused if a later attempt has begun.
+pub async fn retry(cx: &Context, id: &DeliveryId, after_attempt: Option<u32>) -> Result<Detail, ApiError> {
     let Summary { state, attempt, .. } = get(cx, id).await?.summary;
+    if after_attempt.is_some_and(|seen| seen != attempt) {
+        return Err(ApiError::conflict("NOT_RETRYABLE", format!("{id} has had another attempt meanwhile")));
+    }
     if !matches!(state, State::Dead | State::Pending) {
         return Err(ApiError::conflict(
             "NOT_RETRYABLE",

@@ -111,7 +111,7 @@ impl Arrival {
         let head = event.head();
         let (storage, inline_body) = stow_body(cx, &id, &body).await?;
         let (key, until) = dedupe.unzip();
-        let no_gate = || Gate { condition: "1".to_owned(), params: params!(rate_key = ()), then: None };
+        let no_gate = || Gate { condition: "1".to_owned(), params: params!(rate_key = ()), then: Vec::new() };
         let gate = plan.gate.unwrap_or_else(no_gate);
         let (chat, skipped) = (plan.chat.as_ref(), plan.skipped);
         let on_platform = chat.and_then(|chat| chat.on_platform.as_ref());

@@ -15,6 +15,7 @@ mod missy;
 mod plan;
 pub mod refusals;
 pub mod rehearsal;
+mod revision;
 mod webhook;
 
 use axum::Router;
@@ -30,6 +31,7 @@ pub use accept::{DEDUPE_WINDOW, dedupe_key};
 pub use chat::{BridgeApi, carry};
 use connector::{Adapter, Door};
 pub use missy::{Popped, pop};
+pub use revision::Revision;
 pub use webhook::callback_letter;
 
 const PREFIXES: [&str; 2] = ["/hooks/", "/plugins/webhook/"];

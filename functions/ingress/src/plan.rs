@@ -59,8 +59,8 @@ pub(crate) struct Gate {
     pub(crate) condition: String,
     /// For that SQL, besides `:connector` and `:now`. `:rate_key` is stored with the message.
     pub(crate) params: Params,
-    /// For the same batch. It must do nothing if the message was not stored.
-    pub(crate) then: Option<Statement>,
+    /// For the same batch. They must do nothing if the message was not stored.
+    pub(crate) then: Vec<Statement>,
 }
 
 impl Plan {
@@ -73,6 +73,19 @@ impl Plan {
         if let Some(message) = self.chat.as_mut().and_then(|chat| chat.on_platform.as_mut()) {
             message.file_statements.push(hookwake_messages::note_origin(origin));
         }
+    }
+
+    /// Adds a gate. The call must also pass the one that the plan has, whose `:rate_key` stands.
+    pub(crate) fn behind(self, gate: Gate) -> Self {
+        let both = match self.gate {
+            None => gate,
+            Some(own) => Gate {
+                condition: format!("({}) AND ({})", own.condition, gate.condition),
+                params: own.params.and(gate.params),
+                then: own.then.into_iter().chain(gate.then).collect(),
+            },
+        };
+        Self { gate: Some(both), ..self }
     }
 
     pub(crate) fn under(self, policy: &Policy) -> Self {

@@ -11,6 +11,7 @@ use hookwake_chats::Standing;
 use hookwake_core::event::{CallHead, Event};
 use hookwake_core::ids::{AgentName, AutomationId, ChannelId, ConnectorId, MessageId};
 use hookwake_core::message::StoredCall;
+use hookwake_core::ports::Topic;
 use hookwake_core::prompt::Prompt;
 use hookwake_core::sql::json_column;
 use hookwake_core::template::{Occasion, Template};
@@ -22,10 +23,41 @@ use utoipa::ToSchema;
 use crate::accept::{Arrival, Stored};
 use crate::connector::{self, Door};
 use crate::filter::Filter;
-use crate::plan::Plan;
+use crate::plan::{Gate, Plan};
 
 /// A made-up call's `copy_of`, and its thread if it needs one.
 pub const TEST: &str = "test";
+const LATEST_REPLAY: &str = "SELECT replayed_as FROM messages WHERE id = :original";
+
+/// The copy that [`replay_once`] led to.
+pub enum Replay {
+    New(MessageId),
+    /// The call had been replayed meanwhile, so nothing was stored.
+    Earlier(MessageId),
+}
+
+/// What must be true of a call's earlier replays for another to be stored.
+#[derive(Clone, Copy)]
+enum Precondition<'a> {
+    None,
+    LatestIs(Option<&'a MessageId>),
+}
+
+impl Precondition<'_> {
+    /// Checks it, and makes `copy` the latest replay, in the batch that stores the copy.
+    fn gate(self, original: &MessageId, copy: &MessageId) -> Gate {
+        let (condition, latest) = match self {
+            Self::None => ("1".to_owned(), None),
+            Self::LatestIs(latest) => (format!("({LATEST_REPLAY}) IS :latest"), latest),
+        };
+        let params = params!(original = original, copy = copy, latest = latest, rate_key = ());
+        let mark = params.bind(
+            "UPDATE messages SET replayed_as = :copy
+             WHERE id = :original AND EXISTS (SELECT 1 FROM messages WHERE id = :copy)",
+        );
+        Gate { condition, params, then: vec![mark] }
+    }
+}
 
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -88,6 +120,30 @@ async fn reopen(cx: &Context, call: StoredCall) -> Result<(Event, Bytes), ApiErr
 }
 
 pub async fn replay(cx: &Context, id: &MessageId, is_dry: bool) -> Result<Rehearsal, ApiError> {
+    replay_if(cx, id, Precondition::None, is_dry).await
+}
+
+/// Replays a call unless it has a replay after `latest`, the one that the operator saw.
+pub async fn replay_once(cx: &Context, id: &MessageId, latest: Option<&MessageId>) -> Result<Replay, ApiError> {
+    let refusal = match replay_if(cx, id, Precondition::LatestIs(latest), false).await {
+        Ok(Rehearsal { message, .. }) => {
+            return message.map(Replay::New).ok_or_else(|| ApiError::internal("a replay has no message"));
+        }
+        Err(refusal) => refusal,
+    };
+    let stored = cx.store().read(params!(original = id).bind(LATEST_REPLAY)).await?.value::<MessageId>()?;
+    let copy = stored.filter(|copy| Some(copy) != latest).ok_or(refusal)?;
+    // A browser drops its first request at a second click, perhaps before that one has rung.
+    cx.bell().ring(&Topic::Work);
+    Ok(Replay::Earlier(copy))
+}
+
+async fn replay_if(
+    cx: &Context,
+    id: &MessageId,
+    precondition: Precondition<'_>,
+    is_dry: bool,
+) -> Result<Rehearsal, ApiError> {
     let Original { disposition, attachments, call, .. } = original(cx, id).await?;
     if disposition == "quarantined" && !is_dry {
         return Err(ApiError::conflict("QUARANTINED", format!("{id} is in quarantine: release it instead")));
@@ -97,14 +153,8 @@ pub async fn replay(cx: &Context, id: &MessageId, is_dry: bool) -> Result<Rehear
     let mut arrival = Arrival::new(cx, event, body);
     arrival.copy_of = Some(id.to_string());
     // The sender of a skipped message has never been judged.
-    let rehearsal = rehearse(cx, &door, arrival, attachments, disposition == "accepted", is_dry).await?;
-    if let Some(copy) = &rehearsal.message {
-        let [] = cx
-            .store()
-            .write(vec![params!(id = id, copy = copy).bind("UPDATE messages SET replayed_as = :copy WHERE id = :id")])
-            .await?;
-    }
-    Ok(rehearsal)
+    let (plan, arrival) = plan_for(cx, &door, arrival, attachments, disposition == "accepted").await?;
+    rehearse(cx, plan.behind(precondition.gate(id, &arrival.id)), arrival, is_dry).await
 }
 
 pub async fn trigger(cx: &Context, id: &ConnectorId, mut call: TestCall, is_dry: bool) -> Result<Rehearsal, ApiError> {
@@ -122,17 +172,17 @@ pub async fn trigger(cx: &Context, id: &ConnectorId, mut call: TestCall, is_dry:
     let body = Bytes::from(call.body);
     let mut arrival = Arrival::new(cx, Event::parse(head, &body)?, body);
     arrival.copy_of = Some(TEST.to_owned());
-    rehearse(cx, &door, arrival, Vec::new(), true, is_dry).await
+    let (plan, arrival) = plan_for(cx, &door, arrival, Vec::new(), true).await?;
+    rehearse(cx, plan, arrival, is_dry).await
 }
 
-async fn rehearse(
+async fn plan_for(
     cx: &Context,
     door: &Door,
     arrival: Arrival,
     files: Vec<File>,
     is_trusted: bool,
-    is_dry: bool,
-) -> Result<Rehearsal, ApiError> {
+) -> Result<(Plan, Arrival), ApiError> {
     let (mut plan, arrival) = match door {
         Door::Webhook(webhook) => (webhook.plan(&arrival)?, arrival),
         Door::Missy(missy) => (missy.plan(&arrival, Ipv4Addr::LOCALHOST.into())?, arrival),
@@ -146,6 +196,10 @@ async fn rehearse(
     if let Some(chat) = plan.chat.as_mut().filter(|_| is_trusted) {
         chat.standing = Standing::Trusted;
     }
+    Ok((plan, arrival))
+}
+
+async fn rehearse(cx: &Context, plan: Plan, arrival: Arrival, is_dry: bool) -> Result<Rehearsal, ApiError> {
     let rehearsal = describe(&plan, &arrival, is_dry)?;
     if is_dry {
         return Ok(rehearsal);

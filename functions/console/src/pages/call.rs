@@ -52,6 +52,7 @@ pub(crate) async fn show(Live(session, reading): Live, PathId(id): PathId<Messag
 
 fn buttons(session: &Session, id: &MessageId, Story { call, runs, .. }: &Story) -> Markup {
     let is_in_channel = !matches!(call.stage, Stage::Skipped | Stage::Quarantined);
+    let latest_replay = call.replayed_as.as_ref().map_or("", MessageId::as_str);
     html! {
         @if let Some(channel) = call.channel_id.as_ref().filter(|_| is_in_channel) {
             a .button href=(link("/console/channel", &[("id", channel.as_str())])) { "Conversation" }
@@ -59,7 +60,7 @@ fn buttons(session: &Session, id: &MessageId, Story { call, runs, .. }: &Story) 
         @if !matches!(call.stage, Stage::Sent | Stage::Unsent) {
             a .button href={ "/console/calls/" (id) "/try" } { "Try a match" }
             @if call.stage == Stage::Quarantined { (session.action("release", id.as_str(), "Release", "primary")) }
-            @else { (session.action("replay", id.as_str(), "Replay", "")) }
+            @else { (session.guarded_action("replay", id.as_str(), latest_replay, "Replay", "")) }
         }
         @for run in runs.iter().filter(|run| !run.state.is_final() && run.cancelled_at.is_none()) {
             @let label = if runs.len() > 1 { format!("Cancel {}", run.agent) } else { "Cancel".to_owned() };
@@ -94,7 +95,7 @@ fn delivery(session: &Session, Detail { summary, attempts }: &Detail) -> Markup 
         section .card {
             header {
                 div { h2 { "Delivery " (badge(json!(summary.state).as_str().unwrap_or_default())) } p .hint { (plain(&summary.endpoint)) } }
-                @if can_retry { (session.action("retry", summary.id.as_str(), "Send again", "small")) }
+                @if can_retry { (session.guarded_action("retry", summary.id.as_str(), &summary.attempt.to_string(), "Send again", "small")) }
             }
             @if attempts.is_empty() { p .hint { "No attempt has been made." } } @else {
                 table {

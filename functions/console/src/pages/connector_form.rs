@@ -2,6 +2,7 @@
 
 use hookwake_core::text::{from_file, quoted};
 use hookwake_core::{ApiError, extract};
+use hookwake_ingress::Revision;
 use hookwake_ingress::connector::{Draft, View};
 use hookwake_senders::Scheme;
 use serde::Deserialize;
@@ -16,6 +17,10 @@ pub(super) const AUTOMATION: &str = "automation:";
 #[serde(default)]
 pub(crate) struct Form {
     pub(super) is_new: bool,
+    /// Of the record that the form was filled in from.
+    pub(super) revision: Option<Revision>,
+    /// A new connector's secret is derived from it, so that posting the form twice makes one secret.
+    pub(super) nonce: Option<String>,
     pub(super) id: String,
     pub(super) title: String,
     pub(super) owner: String,
@@ -33,7 +38,7 @@ pub(crate) struct Form {
 }
 
 impl Form {
-    pub(super) fn of(View { id, adapter, owner, title, mut config, .. }: View) -> Self {
+    pub(super) fn of(View { id, adapter, owner, title, mut config, .. }: View, revision: Revision) -> Self {
         let mut take = |field| config.remove(field).and_then(|value| value.as_str().map(str::to_owned));
         let (auth, bot, automation) = (take("auth"), take("bot"), take("automation"));
         let [thread, reply, mention] = ["thread", "reply", "mention"].map(|field| take(field).unwrap_or_default());
@@ -43,6 +48,7 @@ impl Form {
             config.remove("match");
         }
         Self {
+            revision: Some(revision),
             id: id.to_string(),
             title: title.unwrap_or_default(),
             owner: owner.to_string(),
@@ -69,8 +75,8 @@ impl Form {
         serde_json::from_value(self.sender.strip_prefix(WEBHOOK)?.into()).ok()
     }
 
-    /// `secret` takes the place of the field's.
-    pub(super) fn draft(&self, secret: &str) -> Result<Draft, ApiError> {
+    /// `secret` and `token` take the place of the fields, which may be sealed.
+    pub(super) fn draft(&self, secret: &str, token: &str) -> Result<Draft, ApiError> {
         let mut config: Map<String, Value> = match self.more.trim() {
             "" => Map::new(),
             more => serde_json::from_str(more).map_err(|error| ApiError::invalid_field("more settings", error))?,
@@ -88,7 +94,7 @@ impl Form {
             ("bot", &bot),
             ("automation", self.starts.strip_prefix(AUTOMATION).unwrap_or_default()),
             ("secret", secret),
-            ("token", &self.token),
+            ("token", token),
             ("thread", if needs_thread && self.thread.trim().is_empty() { &self.id } else { &self.thread }),
             ("reply", &self.reply),
             ("mention", &self.mention),

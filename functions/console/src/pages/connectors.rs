@@ -5,8 +5,8 @@ use axum::response::{IntoResponse, Redirect, Response};
 use hookwake_core::extract::{Origin, PathId};
 use hookwake_core::ids::ConnectorId;
 use hookwake_core::{ApiError, PublicOrigin, Secret};
-use hookwake_ingress::automation;
 use hookwake_ingress::connector::{self, View};
+use hookwake_ingress::{Revision, automation};
 use hookwake_story::health::judge;
 use maud::{Markup, html};
 use serde_json::Value;
@@ -82,8 +82,18 @@ pub(crate) async fn list(session: Session) -> Result<Response, ApiError> {
 }
 
 pub(crate) async fn new(session: Session) -> Result<Response, ApiError> {
-    let form = Form { is_new: true, starts: "bot".to_owned(), agent: "default".to_owned(), ..Form::default() };
+    let form = Form {
+        is_new: true,
+        nonce: Some(new_nonce()),
+        starts: "bot".to_owned(),
+        agent: "default".to_owned(),
+        ..Form::default()
+    };
     unsaved(&session, &form, None).await
+}
+
+fn new_nonce() -> String {
+    Secret::generate("").expose().to_owned()
 }
 
 async fn unsaved(session: &Session, form: &Form, problem: Option<&str>) -> Result<Response, ApiError> {
@@ -98,6 +108,8 @@ pub(crate) async fn edit(
     origin: Origin,
     PathId(id): PathId<ConnectorId>,
 ) -> Result<Response, ApiError> {
+    // In this order, a save between the two reads makes the form stale, and is not overwritten by it.
+    let revision = connector::revision(&session.cx, &id).await?;
     let (view, judged) = (connector::get(&session.cx, &id).await?, judge(&session.cx).await?);
     let heading = html! {
         header .title.narrow {
@@ -105,7 +117,7 @@ pub(crate) async fn edit(
             .buttons {
                 a .button href=(link("/console/calls", &[("connector", id.as_str())])) { "Its calls" }
                 @if view.paused { (session.action("resume-connector", id.as_str(), "Resume", "")) } @else { (session.action("pause-connector", id.as_str(), "Pause", "")) }
-                (session.action("remove-connector", id.as_str(), "Remove", "danger"))
+                (session.removal("remove-connector", id.as_str(), &revision.to_string(), &format!("Remove {id}?")))
             }
         }
         .narrow { (health::card(judged.of_connector(&id))) }
@@ -114,7 +126,7 @@ pub(crate) async fn edit(
     Ok(session.page(
         Section::Connectors,
         id.as_str(),
-        &html! { (heading) (fields(&session, &Form::of(view), problem.as_deref()).await?) },
+        &html! { (heading) (fields(&session, &Form::of(view, revision), problem.as_deref()).await?) },
     ))
 }
 
@@ -125,17 +137,17 @@ pub(crate) async fn save(
 ) -> Result<Response, ApiError> {
     let issues_its_own =
         form.sender == "slack" || form.scheme().is_some_and(|scheme| scheme.setup().secret_from.is_some());
-    let made = (form.is_new && form.secret.trim().is_empty() && !issues_its_own && !is_bridged(&form.sender))
-        .then(|| Secret::generate(""));
+    let made =
+        (form.is_new && form.secret.trim().is_empty() && !issues_its_own && !is_bridged(&form.sender)).then(|| {
+            let subject = format!("{}/{}", form.nonce.clone().unwrap_or_else(new_nonce), form.id.trim());
+            session.cx.vault().sign("connector secret", &session.scoped(&subject))
+        });
     let saved = async {
-        let id = parse(&form.id)?;
-        if form.is_new && connector::get(&session.cx, &id).await.is_ok() {
-            return Err(ApiError::conflict(
-                "CONNECTOR_EXISTS",
-                format!("the connector {id} exists: choose another id"),
-            ));
-        }
-        connector::put(&session.cx, id, form.draft(made.as_ref().map_or(&form.secret, |made| made.expose()))?).await
+        let (secret, token) =
+            (session.typed_secret("secret", &form.secret)?, session.typed_secret("token", &form.token)?);
+        let (id, draft) = (parse(&form.id)?, form.draft(made.as_ref().map_or(&secret, |made| made.expose()), &token)?);
+        let based_on = if form.is_new { Some(Revision::ABSENT) } else { form.revision.clone() };
+        connector::put(&session.cx, id, draft, based_on.as_ref()).await
     };
     let view = match saved.await {
         Ok(view) if form.is_new => view,
@@ -146,7 +158,7 @@ pub(crate) async fn save(
     };
     let content = html! {
         header .title { h1 { (view.id) " is ready" } }
-        section .card.stack.narrow {
+        section .card.stack.narrow.shown-once {
             @if let Some(url) = url(&view, &public, &origin) { label { "URL" input readonly value=(url); } }
             @if let Some(secret) = &made { label { "Secret" input readonly value=(secret.expose()); small { "It is shown only now." } } }
             @match form.scheme() {
@@ -173,10 +185,17 @@ async fn fields(session: &Session, form: &Form, problem: Option<&str>) -> Result
     let is_unlisted = !form.sender.is_empty()
         && form.scheme().is_none()
         && !CHATS.iter().chain(&CONTRACTS).any(|(adapter, _)| *adapter == form.sender);
+    let secret_hint = if form.is_new {
+        "Blank to have one made, unless the sender issues its own."
+    } else {
+        "Blank to keep the stored one."
+    };
     Ok(html! {
         form .card.stack.narrow method="post" action="/console/connectors" autocomplete="off" {
             (parts::problem(problem)) (session.csrf_field())
             input type="hidden" name="is_new" value=(form.is_new);
+            @if let Some(revision) = &form.revision { input type="hidden" name="revision" value=(revision); }
+            @if let Some(nonce) = &form.nonce { input type="hidden" name="nonce" value=(nonce); }
             input type="hidden" name="owner" value=(form.owner);
             .pair {
                 label { "Id" input name="id" value=(form.id) required readonly[!form.is_new] autofocus[form.is_new] autocapitalize="off" placeholder="ci"; small { "The last part of its URL." } }
@@ -189,8 +208,7 @@ async fn fields(session: &Session, form: &Form, problem: Option<&str>) -> Result
                     optgroup label="Others" { @for (adapter, label) in CONTRACTS { (option(adapter, label, &form.sender)) } }
                     @if is_unlisted { (option(&form.sender, &form.sender, &form.sender)) }
                 } }
-                label { "Secret" input type="password" name="secret" autocomplete="new-password";
-                    small { @if form.is_new { "Blank to have one made, unless the sender issues its own." } @else { "Blank to keep the stored one." } } }
+                label { "Secret" (session.secret_field("secret", &form.secret, secret_hint)) }
             }
             .pair {
                 label { "Each call starts" select name="starts" {
@@ -210,7 +228,7 @@ async fn fields(session: &Session, form: &Form, problem: Option<&str>) -> Result
                         label { "Reply" select name="reply" { (option("", "The default", &form.reply)) @for mode in ["none", "sync", "callback", "chat"] { (option(mode, mode, &form.reply)) } } }
                     }
                     .pair {
-                        label { "Chat token" input type="password" name="token" autocomplete="new-password"; small { "What answers are posted with." } }
+                        label { "Chat token" (session.secret_field("token", &form.token, "What answers are posted with.")) }
                         label { "Mention" input name="mention" value=(form.mention) placeholder="@helper"; }
                     }
                     label { "More settings" textarea name="more" rows="5" spellcheck="false" placeholder=r#"{"debounceSeconds": 5}"# { (form.more) } small { "Any other fields of its config, as JSON." } }

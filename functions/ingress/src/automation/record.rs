@@ -6,8 +6,10 @@ use hookwake_core::{ApiError, Context, params};
 use serde::Deserialize;
 
 use super::{Automation, SELECT, file};
+use crate::Revision;
 use crate::connector::check_place;
 
+const SOURCE: &str = "SELECT source FROM automations WHERE id = :id";
 const STARTERS: &str = "SELECT id FROM connectors WHERE automation = :id";
 /// Each run is a statement in the batch that stores its call, and D1 allows 50 in all.
 const MOST_AUTOMATIONS_A_CONNECTOR: usize = 16;
@@ -39,9 +41,22 @@ enum Obstacle {
     Full { id: ConnectorId },
 }
 
-/// A file that is refused leaves the previous one in place.
-pub async fn put(cx: &Context, id: AutomationId, source: &str) -> Result<Automation, ApiError> {
+/// A file that is refused leaves the previous one in place. With `based_on`, it replaces no other revision.
+/// Repeating a save that has gone through is no conflict.
+pub async fn put(
+    cx: &Context,
+    id: AutomationId,
+    source: &str,
+    based_on: Option<&Revision>,
+) -> Result<Automation, ApiError> {
     let automation = file::parse(id, source)?;
+    let replaced = match based_on {
+        Some(revision) => {
+            let stored = find_source(cx, &automation.id).await?;
+            stored.filter(|stored| Revision::of(Some(stored)) == *revision)
+        }
+        None => None,
+    };
     if let Some(place) = &automation.deliver_to {
         check_place(cx, place, &automation.owner, "front matter.deliverTo").await?;
     }
@@ -55,11 +70,17 @@ pub async fn put(cx: &Context, id: AutomationId, source: &str) -> Result<Automat
         triggers = automation.triggers,
         template = automation.template,
         source = source,
+        replaces_any = based_on.is_none(),
+        may_be_absent = based_on == Some(&Revision::ABSENT),
+        replaced = replaced,
         most = MOST_AUTOMATIONS_A_CONNECTOR,
         now = cx.now(),
     );
-    let is_clear = format!("NOT EXISTS ({OBSTACLES})");
-    let [obstacles] = cx
+    // Each of these holds both before and after the batch's first statement.
+    let is_current =
+        format!("(:replaces_any OR ({SOURCE}) IN (:replaced, :source) OR :may_be_absent AND NOT EXISTS ({SOURCE}))");
+    let is_clear = format!("{is_current} AND NOT EXISTS ({OBSTACLES})");
+    let [current, obstacles] = cx
         .store()
         .reconfigure(vec![
             params.bind(&format!(
@@ -73,9 +94,13 @@ pub async fn put(cx: &Context, id: AutomationId, source: &str) -> Result<Automat
                 "INSERT OR IGNORE INTO triggers (connector, automation)
                  SELECT value ->> 'connector', :id FROM json_each(:triggers) WHERE {is_clear}"
             )),
+            params.bind(&format!("SELECT 1 AS is_current WHERE {is_current}")),
             params.bind(OBSTACLES),
         ])
         .await?;
+    if let Some(revision) = based_on.filter(|_| current.is_empty()) {
+        return Err(revision.conflict(format!("the automation {}", automation.id)));
+    }
     let (field, problem) = match obstacles.first()? {
         None => return Ok(automation),
         Some(Obstacle::Owner { id, owner }) => ("owner", automation.check_owner(&id, &owner).err().unwrap_or_default()),
@@ -93,8 +118,17 @@ pub async fn put(cx: &Context, id: AutomationId, source: &str) -> Result<Automat
 
 /// The file, as it was saved.
 pub async fn source(cx: &Context, id: &AutomationId) -> Result<String, ApiError> {
-    let source = cx.store().read(params!(id = id).bind("SELECT source FROM automations WHERE id = :id")).await?;
-    source.value()?.ok_or_else(|| ApiError::not_found("AUTOMATION_NOT_FOUND", format!("there is no automation {id}")))
+    let source = find_source(cx, id).await?;
+    source.ok_or_else(|| ApiError::not_found("AUTOMATION_NOT_FOUND", format!("there is no automation {id}")))
+}
+
+/// The digest of its [`source`].
+pub async fn revision(cx: &Context, id: &AutomationId) -> Result<Revision, StoreError> {
+    Ok(Revision::of(find_source(cx, id).await?.as_deref()))
+}
+
+async fn find_source(cx: &Context, id: &AutomationId) -> Result<Option<String>, StoreError> {
+    cx.store().read(params!(id = id).bind(SOURCE)).await?.value()
 }
 
 pub async fn list(cx: &Context) -> Result<Vec<Automation>, StoreError> {

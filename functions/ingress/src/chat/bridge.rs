@@ -179,7 +179,7 @@ async fn submit(
             plan.gate = Some(Gate {
                 condition: IS_HOLDER.to_owned(),
                 params: params!(holder = holder, rate_key = ()),
-                then: Some(move_cursor),
+                then: vec![move_cursor],
             });
             !matches!(arrival.accept(&cx, plan).await?, Stored::Barred)
         }

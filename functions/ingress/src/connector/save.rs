@@ -1,7 +1,7 @@
 //! Saving and removing connectors.
 
 use hookwake_core::ids::{ConnectorId, Owner};
-use hookwake_core::ports::Topic;
+use hookwake_core::ports::{StoreError, Topic};
 use hookwake_core::{ApiError, Context, params};
 use hookwake_delivery::{NEXT_DUE, offer, wake_if_due};
 use hookwake_runs::Pace;
@@ -10,10 +10,14 @@ use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
 use super::policy::Poster;
-use super::record::{Record, SELECT, automations_of};
+use super::record::{self, Record, SELECT, automations_of};
 use super::secrets::{Scope, SealedSecrets};
 use super::{Adapter, Door, Policy, View, check_place, not_found};
+use crate::Revision;
 use crate::automation::Automation;
+
+/// SQL for all that was saved of the connector `:id`, as one text.
+const SNAPSHOT: &str = "SELECT json_array(adapter, owner, title, secrets, config) FROM connectors WHERE id = :id";
 
 /// A record as an operator sends it.
 #[derive(Deserialize, utoipa::ToSchema)]
@@ -45,7 +49,21 @@ pub struct Draft {
     _remark: Option<IgnoredAny>,
 }
 
-pub async fn put(cx: &Context, id: ConnectorId, draft: Draft) -> Result<View, ApiError> {
+/// What a draft was checked against, which must still be stored when it is written.
+struct Basis<'a> {
+    secrets: &'a SealedSecrets,
+    automation: Option<&'a Automation>,
+    /// With `Some`, the whole record must be unchanged: this [`SNAPSHOT`], or still absent.
+    snapshot: Option<Option<&'a str>>,
+}
+
+pub async fn revision(cx: &Context, id: &ConnectorId) -> Result<Revision, StoreError> {
+    let snapshot = cx.store().read(params!(id = id).bind(SNAPSHOT)).await?.value::<String>()?;
+    Ok(Revision::of(snapshot.as_deref()))
+}
+
+/// With `based_on`, it replaces no other revision. Repeating a save that has gone through is no conflict.
+pub async fn put(cx: &Context, id: ConnectorId, draft: Draft, based_on: Option<&Revision>) -> Result<View, ApiError> {
     if draft.id.is_some_and(|named| named != id) {
         return Err(ApiError::invalid_field("id", format!("it differs from {id}, the id in the address")));
     }
@@ -53,9 +71,9 @@ pub async fn put(cx: &Context, id: ConnectorId, draft: Draft) -> Result<View, Ap
     let mut config = draft.config;
     let automation = config.get("automation").and_then(Value::as_str).map(str::to_owned);
     let lookup = params!(id = id, automation = automation);
-    let reads = [lookup.bind(&format!("{SELECT} WHERE id = :id")), lookup.bind(&automations_of(":automation"))];
-    let [stored, automations] = cx.store().read_together(reads).await?;
-    let automations: Vec<Automation> = automations.all()?;
+    let reads = [&format!("{SELECT} WHERE id = :id"), SNAPSHOT, &automations_of(":automation")];
+    let [stored, snapshot, automations] = cx.store().read_together(reads.map(|sql| lookup.bind(sql))).await?;
+    let (snapshot, automations): (Option<String>, Vec<Automation>) = (snapshot.value()?, automations.all()?);
 
     // A secret is kept only under the same owner, and a change of owner must not open a door.
     let stored = stored.first::<Record>()?;
@@ -79,7 +97,19 @@ pub async fn put(cx: &Context, id: ConnectorId, draft: Draft) -> Result<View, Ap
         let field = if is_named(&automation) { "config.automation" } else { "owner" };
         automation.check_owner(&record.id, &record.owner).map_err(|problem| ApiError::invalid_field(field, problem))?;
     }
-    save(cx, &record, &stored, automations.iter().find(is_named), policy.pace(matches!(door, Door::Chat(_)))).await?;
+    let basis = Basis {
+        secrets: &stored,
+        automation: automations.iter().find(is_named),
+        snapshot: based_on.map(|_| snapshot.as_deref()),
+    };
+    let is_stale = based_on.is_some_and(|revision| *revision != Revision::of(snapshot.as_deref()));
+    let is_saved = !is_stale && save(cx, &record, basis, policy.pace(matches!(door, Door::Chat(_)))).await?;
+    if !is_saved && !is_stored(cx, &record).await? {
+        let changed = || {
+            ApiError::conflict("CHANGED_MEANWHILE", "the connector or its automation changed meanwhile: save it again")
+        };
+        return Err(based_on.map_or_else(changed, |revision| revision.conflict(format!("the connector {}", record.id))));
+    }
     let view = View::of(cx, record, automations);
     if let Some(warning) = view.warning {
         tracing::warn!("a connector was saved with a risk: {warning}");
@@ -99,46 +129,47 @@ async fn check_deliver_to(cx: &Context, record: &Record, policy: &Policy) -> Res
 }
 
 /// Writes the record only if what it was checked against is still there: a kept secret must not
-/// undo a rotation, nor may the automation have gone or changed hands.
-async fn save(
-    cx: &Context,
-    record: &Record,
-    stored: &SealedSecrets,
-    automation: Option<&Automation>,
-    pace: Pace,
-) -> Result<(), ApiError> {
+/// undo a rotation, nor may the automation have gone or changed hands. Returns whether it was written.
+async fn save(cx: &Context, record: &Record, basis: Basis<'_>, pace: Pace) -> Result<bool, StoreError> {
     let params = params!(
         id = record.id,
         adapter = record.adapter,
         owner = record.owner,
         title = record.title,
         automation = record.automation,
-        automation_owner = automation.map(|automation| &automation.owner),
+        automation_owner = basis.automation.map(|automation| &automation.owner),
         secrets = record.secrets,
-        stored = stored,
+        stored = basis.secrets,
+        replaces_any = basis.snapshot.is_none(),
+        snapshot = basis.snapshot,
         config = record.config,
         now = cx.now(),
     );
-    let save = params.bind(
+    let save = params.bind(&format!(
         "INSERT OR REPLACE INTO connectors (id, adapter, owner, title, automation, updated_at, secrets, config)
          SELECT :id, :adapter, :owner, :title, :automation, :now, :secrets, :config
          WHERE (SELECT owner FROM automations WHERE id = :automation) IS :automation_owner
            AND NOT EXISTS (SELECT 1 FROM connectors
-             WHERE id = :id AND owner = :owner AND secrets NOT IN (:stored, :secrets))",
-    );
-    let is_saved = "EXISTS (SELECT 1 FROM connectors WHERE id = :id AND updated_at = :now AND config = :config)";
+             WHERE id = :id AND owner = :owner AND secrets NOT IN (:stored, :secrets))
+           AND (:replaces_any OR ({SNAPSHOT}) IS :snapshot)"
+    ));
+    let is_saved = "EXISTS (SELECT 1 FROM connectors WHERE id = :id
+                            AND (adapter, owner, title, secrets, config) IS (:adapter, :owner, :title, :secrets, :config))";
     let mut batch = vec![save, crate::chat::state::note_refusal(&record.id, None)];
     batch.extend(pace.set(&params, is_saved));
     batch.push(params.bind(&format!("SELECT 1 AS saved WHERE {is_saved}")));
     let [saved] = cx.store().reconfigure(batch).await?;
     cx.bell().ring(&Topic::Work);
-    if saved.is_empty() {
-        return Err(ApiError::conflict(
-            "CHANGED_MEANWHILE",
-            "the connector or its automation changed meanwhile: save it again",
-        ));
-    }
-    Ok(())
+    Ok(!saved.is_empty())
+}
+
+/// Whether saving `record` would change nothing.
+async fn is_stored(cx: &Context, record: &Record) -> Result<bool, StoreError> {
+    Ok(record::find(cx, &record.id).await?.is_some_and(|(stored, _)| {
+        (&stored.adapter, &stored.owner, &stored.title, &stored.config)
+            == (&record.adapter, &record.owner, &record.title, &record.config)
+            && stored.secrets.has_same_values(&record.secrets, cx.vault(), record.scope())
+    }))
 }
 
 /// Calls that it has accepted still run.

@@ -95,6 +95,15 @@ impl SealedSecrets {
         opened.collect::<Result<_, _>>().map(Secrets)
     }
 
+    /// Sealing one value twice gives two texts, so both must be opened.
+    pub(super) fn has_same_values(&self, other: &Self, vault: &Vault, scope: Scope<'_>) -> bool {
+        let (Ok(Secrets(ours)), Ok(Secrets(theirs))) = (self.open(vault, scope), other.open(vault, scope)) else {
+            return false;
+        };
+        ours.keys().eq(theirs.keys())
+            && ours.values().zip(theirs.values()).all(|(our, their)| our.matches(their.expose().as_bytes()))
+    }
+
     /// What a record shows in place of each secret.
     pub(super) fn stand_ins(&self, scope: Scope<'_>) -> impl Iterator<Item = (String, Value)> {
         self.0.keys().map(move |field| (field.clone(), json!({ "$secret": scope.name(field) })))

@@ -115,8 +115,8 @@ impl Missy {
     pub(crate) fn plan(&self, arrival: &Arrival, client: IpAddr) -> Result<Plan, ApiError> {
         let (text, sender) = read(&arrival.event)?;
         let (waiting, then) = match &self.agent {
-            Some(_) => (OPEN_RUNS, None),
-            None => (backlog::WAITING, Some(backlog::join(&arrival.id))),
+            Some(_) => (OPEN_RUNS, Vec::new()),
+            None => (backlog::WAITING, vec![backlog::join(&arrival.id)]),
         };
         let channel_prefix = format!("{}:{}:", Adapter::Missy.name(), self.id);
         let gate = Gate {

@@ -1,0 +1,65 @@
+//! What a page says about the action that led to it. Its address can choose among these texts, and cannot write one.
+
+use hookwake_core::Context;
+use hookwake_core::ids::ApprovalId;
+use hookwake_core::ports::StoreError;
+use hookwake_core::text::head;
+use hookwake_runs::approvals::{self, Approval, State};
+use serde::Deserialize;
+
+use crate::parts::plain;
+
+const MAX_INPUT_BYTES: usize = 200;
+
+/// The part of a page's query that chooses its notice.
+#[derive(Default, Deserialize)]
+struct Query {
+    #[serde(default)]
+    done: String,
+    request: Option<ApprovalId>,
+}
+
+/// The address of `page` with the notice `done`, in place of any that it had.
+pub(crate) fn address(page: &str, done: &str) -> String {
+    let page = page.split("done=").next().unwrap_or_default().trim_end_matches(['?', '&']);
+    format!("{page}{}done={done}", if page.contains('?') { '&' } else { '?' })
+}
+
+/// As [`address`], for the notice that tells how a request for approval was answered.
+pub(crate) fn address_after_answer(page: &str, request: &ApprovalId) -> String {
+    format!("{}&request={request}", address(page, "answer"))
+}
+
+pub(crate) async fn chosen_by(cx: &Context, query: &str) -> Result<Option<String>, StoreError> {
+    Ok(match serde_urlencoded::from_str(query).unwrap_or_default() {
+        Query { request: Some(request), .. } => approvals::find(cx, &request).await?.as_ref().and_then(answer_to),
+        Query { done, .. } => fixed_text(&done).map(str::to_owned),
+    })
+}
+
+fn answer_to(Approval { state, agent, tool, input, .. }: &Approval) -> Option<String> {
+    let ellipsis = if input.get().len() > MAX_INPUT_BYTES { "…" } else { "" };
+    let tool_call = format!("{tool} with {}{ellipsis}", plain(head(input.get(), MAX_INPUT_BYTES)));
+    match state {
+        State::Approved => Some(format!("Approved. {agent} may use {tool_call}")),
+        State::Denied => Some(format!("Denied. {agent} may not use {tool_call}")),
+        State::Pending | State::Expired | State::Withdrawn => None,
+    }
+}
+
+fn fixed_text(done: &str) -> Option<&'static str> {
+    Some(match done {
+        "replay" => "Replayed. This is the new call.",
+        "replay-already" => "It had just been replayed, so nothing more was started. This is that replay.",
+        "cancel" => "Cancelled.",
+        "release" => "Released. Its sender stays off the allowlist.",
+        "release-already" => "It had already left the quarantine.",
+        "retry" => "It is being sent again.",
+        "retry-already" => "It had already been sent again, or is on its way, so no attempt was added.",
+        "pause-agent" | "pause-connector" => "Paused. Calls are still stored, and their runs wait.",
+        "resume-agent" | "resume-connector" => "Resumed.",
+        "remove-connector" | "remove-automation" => "Removed.",
+        "save" => "Saved.",
+        _ => return None,
+    })
+}
