@@ -66,7 +66,7 @@ test("its agent answers through the adapter, and its run fails if the adapter re
   await receiver.said(/run complete/);
   const [sent, marked] = adapter.calls.slice(-2);
   assert.deepEqual(sent.body, { ...reply, attachments: [{ path: path.join(workspace, "photo.png") }] });
-  assert.ok(sent.headers["idempotency-key"]);
+  assert.match(sent.headers["idempotency-key"], /^[\da-f]{8}-[\da-f]{4}-4[\da-f]{3}-[89ab][\da-f]{3}-[\da-f]{12}$/);
   assert.deepEqual([marked.pathname, marked.headers["x-agent-id"]], ["/messages/mark_read", "amc-receiver"]);
 
   const refused = await receive(t, { env: { ...env, AMC_BEARER_TOKEN: "stale" } });

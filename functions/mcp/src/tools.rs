@@ -4,7 +4,7 @@ use axum::http::Method;
 use hookwake_core::ids::MessageId;
 use hookwake_core::message::Source;
 use hookwake_core::text::quoted;
-use hookwake_core::{ApiError, Secret, extract};
+use hookwake_core::{ApiError, extract, random_bytes};
 use hookwake_messages::Attached;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -142,7 +142,10 @@ impl Call {
         }
         match self {
             Self::ListUnread(query) => get("/messages/unread", query),
-            Self::Send(body) => post("/messages/send", body, Some(Secret::generate("").expose().to_owned())),
+            Self::Send(body) => {
+                let key = uuid::Builder::from_random_bytes(random_bytes()).into_uuid();
+                post("/messages/send", body, Some(key.to_string()))
+            }
             Self::MarkRead(body) => post("/messages/mark_read", body, None),
             Self::GetContext(query) => get("/messages/context", query),
         }
