@@ -54,14 +54,24 @@ jobs:
     needs: [dependencies, test]
     strategy:
       matrix:
-        # The oldest Ubuntu, since the program needs the glibc that it was built with.
-        os: [ubuntu-22.04, macos-15]
+        include:
+          # The program needs the glibc that it was built with, so it is built in an image of Ubuntu 22.04.
+          - { name: ubuntu-22.04, os: ubuntu-24.04, image: "buildpack-deps:jammy" }
+          - { name: macos-15, os: macos-15, image: "" }
     runs-on: ${{ matrix.os }}
+    container: ${{ matrix.image }}
     steps:
       - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 24
+      - if: matrix.image != ''
+        run: |
+          curl --proto '=https' --fail --silent --show-error https://sh.rustup.rs | sh -s -- -y --default-toolchain none
+          echo "$HOME/.cargo/bin" >>"$GITHUB_PATH"
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-      - run: scripts/release "$RUNNER_TEMP/archive"
+      - run: scripts/release target/archive
       - uses: actions/upload-artifact@v4
         with:
-          name: hookwake-${{ matrix.os }}
-          path: ${{ runner.temp }}/archive/*.tar.gz
+          name: hookwake-${{ matrix.name }}
+          path: target/archive/*.tar.gz

@@ -7,7 +7,7 @@ use hookwake_core::{ApiError, Keys};
 use spin_sdk::variables::{self, Error};
 
 const LONGEST_WAIT: &str = "hookwake_longest_wait_seconds";
-/// Hosted Spin ends a request at 30 seconds.
+/// Many hosts and proxies end a request at 30 seconds.
 const DEFAULT_WAIT_SECONDS: u64 = 25;
 const MOST_WAIT_SECONDS: u64 = 600;
 
