@@ -177,7 +177,7 @@ describe("pause", { concurrency: true }, () => {
     assert.deepEqual(await gateway.prompts(paused.agent), threads);
   });
 
-  test("a connector's pause outlasts a save, holds up no other, and ends with the connector", async () => {
+  test("a connector's pause outlasts a save, and holds up no other", async () => {
     const paused = await gateway.bot();
     const other = await gateway.bot({ bot: `bot://${paused.agent}` });
     assert.equal(expect(200, await post(`/admin/connectors/${paused.id}/pause`)).paused, true);
@@ -188,7 +188,7 @@ describe("pause", { concurrency: true }, () => {
     await reconfigure(paused, { runsPerHour: 5 });
     assert.deepEqual(await gateway.claim(paused.agent), []);
 
-    await gateway.call("DELETE", `/admin/connectors/${paused.id}`);
+    expect(200, await post(`/admin/connectors/${paused.id}/resume`));
     assert.deepEqual(await gateway.prompts(paused.agent), ["a", "b", "c"]);
   });
 });

@@ -8,8 +8,8 @@ use hookwake_core::ids::ConnectorId;
 use hookwake_core::{ApiError, Context, PublicOrigin};
 use hookwake_ingress::Popped;
 use hookwake_ingress::connector::{self, Draft, View};
+use hookwake_runs::Removal;
 use serde::Serialize;
-use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 type Origin = Option<Extension<PublicOrigin>>;
@@ -50,11 +50,12 @@ pub(crate) async fn put(
 }
 
 /// Remove a connector
+///
+/// Its queued runs are cancelled if it is paused, and otherwise still run. The answer counts them.
 #[utoipa::path(delete, path = "/admin/connectors/{id}", operation_id = "remove_connector",
-    params(("id" = ConnectorId, Path)), responses((status = 200, body = Object)))]
-pub(crate) async fn remove(cx: Context, PathId(id): PathId<ConnectorId>) -> Result<Json<Value>, ApiError> {
-    connector::remove(&cx, &id).await?;
-    Ok(Json(json!({})))
+    params(("id" = ConnectorId, Path)), responses((status = 200, body = Removal)))]
+pub(crate) async fn remove(cx: Context, PathId(id): PathId<ConnectorId>) -> Result<Json<Removal>, ApiError> {
+    connector::remove(&cx, &id).await.map(Json)
 }
 
 /// Take the oldest message that waits at a Missy connector

@@ -7,15 +7,14 @@
 use std::fmt::Display;
 use std::str::FromStr;
 
-use axum::http::StatusCode;
 use axum::response::Redirect;
 use hookwake_core::extract::PathId;
-use hookwake_core::ids::{DeliveryId, MessageId};
+use hookwake_core::ids::{AutomationId, ConnectorId, DeliveryId, MessageId};
 use hookwake_core::{ApiError, Context};
 use hookwake_ingress::rehearsal::{self, Replay};
 use hookwake_ingress::{Revision, automation, connector};
 use hookwake_runs::protocol::Decision;
-use hookwake_runs::{agents, approvals};
+use hookwake_runs::{Removal, agents, approvals};
 use serde::Deserialize;
 
 use crate::notice;
@@ -54,16 +53,9 @@ pub(crate) async fn perform(
             connector::pause(cx, &parse(&id)?, action == "pause-connector").await?;
             notice::address(back, &action)
         }
-        "remove-connector" => {
-            let id = parse(&id)?;
-            check_unchanged(seen, &connector::revision(cx, &id).await?, "connector")?;
-            ignore_missing(connector::remove(cx, &id).await)?;
-            notice::address("/console/connectors", &action)
-        }
+        "remove-connector" => notice::address("/console/connectors", remove_connector(cx, &parse(&id)?, seen).await?),
         "remove-automation" => {
-            let id = parse(&id)?;
-            check_unchanged(seen, &automation::revision(cx, &id).await?, "automation")?;
-            ignore_missing(automation::remove(cx, &id).await)?;
+            remove_automation(cx, &parse(&id)?, seen).await?;
             notice::address("/console/automations", &action)
         }
         _ => return Err(ApiError::not_found("NOT_FOUND", "there is no such action")),
@@ -103,20 +95,40 @@ async fn retry(cx: &Context, id: &DeliveryId, seen: Option<&str>) -> Result<&'st
     }
 }
 
-fn check_unchanged(seen: Option<&str>, stored: &Revision, kind: &str) -> Result<(), ApiError> {
-    if *stored == Revision::ABSENT || seen.is_none_or(|seen| seen == stored.to_string()) {
-        return Ok(());
-    }
-    let problem = format!("the {kind} has changed since that page was shown, so it was not removed: open it again");
-    Err(ApiError::conflict("CHANGED_MEANWHILE", problem))
+/// What a connector's Remove button consents to: the loss of this revision, and perhaps of waiting runs.
+pub(crate) fn removal_terms(revision: &Revision, removal: &Removal) -> String {
+    format!("{revision}{}", if removal.cancelled_runs > 0 { "-and-runs" } else { "" })
 }
 
-/// A record that is gone already has been removed, as was asked.
-fn ignore_missing<T>(removed: Result<T, ApiError>) -> Result<(), ApiError> {
-    match removed {
-        Err(error) if error.status() != StatusCode::NOT_FOUND => Err(error),
-        _ => Ok(()),
+/// Returns the name of its notice.
+async fn remove_connector(cx: &Context, id: &ConnectorId, seen: Option<&str>) -> Result<&'static str, ApiError> {
+    // In this order, a removal between the two reads shows as a record that is gone, and not as a change.
+    let (preview, revision) = (Removal::preview(cx, id).await?, connector::revision(cx, id).await?);
+    if revision != Revision::ABSENT && seen.is_some_and(|seen| seen != removal_terms(&revision, &preview)) {
+        return Err(not_removed("the connector, or what waits at it,"));
     }
+    Ok(match connector::remove(cx, id).await {
+        Ok(Removal { cancelled_runs: 1.., .. }) => "remove-and-cancel",
+        Ok(Removal { waiting_runs: 1.., .. }) => "remove-and-run",
+        Err(error) if error.code() != "CONNECTOR_NOT_FOUND" => return Err(error),
+        _ => "remove-connector",
+    })
+}
+
+async fn remove_automation(cx: &Context, id: &AutomationId, seen: Option<&str>) -> Result<(), ApiError> {
+    let revision = automation::revision(cx, id).await?;
+    if revision != Revision::ABSENT && seen.is_some_and(|seen| seen != revision.to_string()) {
+        return Err(not_removed("the automation"));
+    }
+    match automation::remove(cx, id).await {
+        Err(error) if error.code() == "AUTOMATION_NOT_FOUND" => Ok(()),
+        removed => removed,
+    }
+}
+
+fn not_removed(what: &str) -> ApiError {
+    let problem = format!("{what} has changed since that page was shown, so nothing was removed: open it again");
+    ApiError::conflict("CHANGED_MEANWHILE", problem)
 }
 
 pub(crate) fn parse<T: FromStr<Err: Display>>(id: &str) -> Result<T, ApiError> {

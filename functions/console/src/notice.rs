@@ -59,6 +59,8 @@ fn fixed_text(done: &str) -> Option<&'static str> {
         "pause-agent" | "pause-connector" => "Paused. Calls are still stored, and their runs wait.",
         "resume-agent" | "resume-connector" => "Resumed.",
         "remove-connector" | "remove-automation" => "Removed.",
+        "remove-and-cancel" => "Removed. Its waiting runs were cancelled, and their calls are still stored.",
+        "remove-and-run" => "Removed. Its waiting runs will still start.",
         "save" => "Saved.",
         _ => return None,
     })

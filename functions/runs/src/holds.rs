@@ -44,7 +44,7 @@ impl Pace {
 }
 
 /// Lets the next claim ask again of each run that the connector `:id` holds. `params` must also have `:now`.
-pub fn lift_holds(params: &Params) -> Statement {
+fn lift_holds(params: &Params) -> Statement {
     lift(params, "not_before IS NOT NULL AND hold IS NOT NULL")
 }
 

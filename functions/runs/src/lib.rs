@@ -9,6 +9,7 @@ pub mod agents;
 pub mod approvals;
 mod cancel;
 mod claim;
+mod connector_removal;
 mod ending;
 mod finish;
 mod history;
@@ -37,7 +38,8 @@ use hookwake_core::{ApiError, BellKind, Context, limits};
 use serde_json::{Value, json};
 
 pub use cancel::cancel;
-pub use holds::{Pace, lift_holds, pause_connector};
+pub use connector_removal::Removal;
+pub use holds::{Pace, pause_connector};
 pub use input::prompt_of;
 pub use lease::{note_reply, tick};
 use protocol::{

@@ -7,12 +7,13 @@ use hookwake_core::ids::ConnectorId;
 use hookwake_core::{ApiError, PublicOrigin, Secret};
 use hookwake_ingress::connector::{self, View};
 use hookwake_ingress::{Revision, automation};
+use hookwake_runs::Removal;
 use hookwake_story::health::judge;
 use maud::{Markup, html};
 use serde_json::Value;
 
 use super::connector_form::{AUTOMATION, Form, WEBHOOK};
-use crate::actions::parse;
+use crate::actions::{parse, removal_terms};
 use crate::health;
 use crate::layout::Section;
 use crate::parts::{self, empty, link};
@@ -111,15 +112,19 @@ pub(crate) async fn edit(
     // In this order, a save between the two reads makes the form stale, and is not overwritten by it.
     let revision = connector::revision(&session.cx, &id).await?;
     let (view, judged) = (connector::get(&session.cx, &id).await?, judge(&session.cx).await?);
+    let removal = Removal::preview(&session.cx, &id).await?;
+    let consequence = consequence_of(&removal);
+    let question = format!("Remove {id}? {}", consequence.as_deref().unwrap_or_default());
     let heading = html! {
         header .title.narrow {
             div { h1 { (id) " " (health::badge_of(&view, &judged)) } @if let Some(url) = url(&view, &public, &origin) { p .hint { code .copy { (url) } } } }
             .buttons {
                 a .button href=(link("/console/calls", &[("connector", id.as_str())])) { "Its calls" }
                 @if view.paused { (session.action("resume-connector", id.as_str(), "Resume", "")) } @else { (session.action("pause-connector", id.as_str(), "Pause", "")) }
-                (session.removal("remove-connector", id.as_str(), &revision.to_string(), &format!("Remove {id}?")))
+                (session.removal("remove-connector", id.as_str(), &removal_terms(&revision, &removal), question.trim_end()))
             }
         }
+        @if let Some(consequence) = consequence { p .hint.narrow { (consequence) } }
         .narrow { (health::card(judged.of_connector(&id))) }
     };
     let problem = view.warning.map(parts::sentence);
@@ -128,6 +133,19 @@ pub(crate) async fn edit(
         id.as_str(),
         &html! { (heading) (fields(&session, &Form::of(view, revision), problem.as_deref()).await?) },
     ))
+}
+
+fn consequence_of(&Removal { cancelled_runs, waiting_runs }: &Removal) -> Option<String> {
+    let waiting = match cancelled_runs + waiting_runs {
+        0 => return None,
+        1 => "1 run waits.".to_owned(),
+        count => format!("{count} runs wait."),
+    };
+    Some(if cancelled_runs > 0 {
+        format!("{waiting} Removing this paused connector cancels its waiting runs.")
+    } else {
+        format!("{waiting} Waiting runs still start after a removal, unless you pause the connector first.")
+    })
 }
 
 pub(crate) async fn save(

@@ -4,7 +4,7 @@ use hookwake_core::ids::{ConnectorId, Owner};
 use hookwake_core::ports::{StoreError, Topic};
 use hookwake_core::{ApiError, Context, params};
 use hookwake_delivery::{NEXT_DUE, offer, wake_if_due};
-use hookwake_runs::Pace;
+use hookwake_runs::{Pace, Removal};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
@@ -172,23 +172,24 @@ async fn is_stored(cx: &Context, record: &Record) -> Result<bool, StoreError> {
     }))
 }
 
-/// Calls that it has accepted still run.
-pub async fn remove(cx: &Context, id: &ConnectorId) -> Result<(), ApiError> {
-    let params = params!(id = id, now = cx.now());
+/// Returns what became of its queued runs.
+pub async fn remove(cx: &Context, id: &ConnectorId) -> Result<Removal, ApiError> {
+    let params = params!(id = id);
     if cx.store().read(params.bind("SELECT id FROM connectors WHERE id = :id")).await?.is_empty() {
         return Err(not_found());
     }
-    let deletes = [
-        "DELETE FROM connectors WHERE id = :id",
-        "DELETE FROM connector_states WHERE id = :id",
-        "DELETE FROM bridge_cursors WHERE connector = :id",
-    ];
-    let rest = [hookwake_runs::lift_holds(&params), offer::recall(id, cx.now()), NEXT_DUE.into()];
-    let [next_delivery] =
-        cx.store().reconfigure(deletes.map(|sql| params.bind(sql)).into_iter().chain(rest).collect()).await?;
+    let removal = Removal::preview(cx, id).await?;
+    let mut batch = Removal::statements(id, cx.now());
+    batch.extend([
+        params.bind("DELETE FROM connectors WHERE id = :id"),
+        params.bind("DELETE FROM bridge_cursors WHERE connector = :id"),
+        offer::recall(id, cx.now()),
+        NEXT_DUE.into(),
+    ]);
+    let [next_delivery] = cx.store().reconfigure(batch).await?;
     wake_if_due(cx, next_delivery)?;
     cx.bell().ring(&Topic::Work);
-    Ok(())
+    Ok(removal)
 }
 
 pub async fn pause(cx: &Context, id: &ConnectorId, is_paused: bool) -> Result<View, ApiError> {

@@ -8,6 +8,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use hookwake_core::ids::ConnectorId;
+use hookwake_runs::Removal;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -34,7 +35,7 @@ pub(super) enum Command {
     Get { id: ConnectorId },
     /// List the connectors
     List(Listing),
-    /// Remove a connector. Calls that it has accepted still run
+    /// Remove a connector. Its queued runs are cancelled if it is paused, and otherwise still run
     Remove { id: ConnectorId },
 }
 
@@ -89,8 +90,18 @@ impl Command {
                 "There are no connectors. Make one with `hookwake connector add ID`.",
             )?,
             Self::Remove { id } => {
-                client.delete::<Value>(&record(&id)).await?;
+                let Removal { cancelled_runs, waiting_runs } = client.delete(&record(&id)).await?;
                 say(format_args!("Removed the connector {id}."));
+                if cancelled_runs > 0 {
+                    say(format_args!(
+                        "It was paused, so its waiting runs were cancelled: {cancelled_runs}. Their calls are still stored."
+                    ));
+                }
+                if waiting_runs > 0 {
+                    say(format_args!(
+                        "Its waiting runs will still start: {waiting_runs}. `hookwake tail --connector {id}` lists them."
+                    ));
+                }
             }
         }
         Ok(())
