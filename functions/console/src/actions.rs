@@ -12,7 +12,7 @@ use hookwake_core::extract::PathId;
 use hookwake_core::ids::{AutomationId, ConnectorId, DeliveryId, MessageId};
 use hookwake_core::{ApiError, Context};
 use hookwake_ingress::rehearsal::{self, Replay};
-use hookwake_ingress::{Revision, automation, connector};
+use hookwake_ingress::{RecordVersion, automation, connector};
 use hookwake_runs::protocol::Decision;
 use hookwake_runs::{Removal, agents, approvals};
 use serde::Deserialize;
@@ -24,7 +24,7 @@ use crate::session::Posted;
 #[derive(Deserialize)]
 pub(crate) struct Subject {
     id: String,
-    /// What the page showed of it: a call's latest replay, a delivery's count of attempts, or a record's revision.
+    /// What the page showed of it: a call's latest replay, a delivery's count of attempts, or a record's version.
     seen: Option<String>,
     #[serde(default)]
     back: String,
@@ -95,16 +95,16 @@ async fn retry(cx: &Context, id: &DeliveryId, seen: Option<&str>) -> Result<&'st
     }
 }
 
-/// What a connector's Remove button consents to: the loss of this revision, and perhaps of waiting runs.
-pub(crate) fn removal_terms(revision: &Revision, removal: &Removal) -> String {
-    format!("{revision}{}", if removal.cancelled_runs > 0 { "-and-runs" } else { "" })
+/// What a connector's Remove button consents to: the loss of this version, and perhaps of waiting runs.
+pub(crate) fn removal_terms(version: &RecordVersion, removal: &Removal) -> String {
+    format!("{version}{}", if removal.cancelled_runs > 0 { "-and-runs" } else { "" })
 }
 
 /// Returns the name of its notice.
 async fn remove_connector(cx: &Context, id: &ConnectorId, seen: Option<&str>) -> Result<&'static str, ApiError> {
     // In this order, a removal between the two reads shows as a record that is gone, and not as a change.
-    let (preview, revision) = (Removal::preview(cx, id).await?, connector::revision(cx, id).await?);
-    if revision != Revision::ABSENT && seen.is_some_and(|seen| seen != removal_terms(&revision, &preview)) {
+    let (preview, version) = (Removal::preview(cx, id).await?, connector::version(cx, id).await?);
+    if version != RecordVersion::ABSENT && seen.is_some_and(|seen| seen != removal_terms(&version, &preview)) {
         return Err(not_removed("the connector, or what waits at it,"));
     }
     Ok(match connector::remove(cx, id).await {
@@ -116,8 +116,8 @@ async fn remove_connector(cx: &Context, id: &ConnectorId, seen: Option<&str>) ->
 }
 
 async fn remove_automation(cx: &Context, id: &AutomationId, seen: Option<&str>) -> Result<(), ApiError> {
-    let revision = automation::revision(cx, id).await?;
-    if revision != Revision::ABSENT && seen.is_some_and(|seen| seen != revision.to_string()) {
+    let version = automation::version(cx, id).await?;
+    if version != RecordVersion::ABSENT && seen.is_some_and(|seen| seen != version.to_string()) {
         return Err(not_removed("the automation"));
     }
     match automation::remove(cx, id).await {

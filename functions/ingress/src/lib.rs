@@ -13,9 +13,9 @@ mod filter;
 mod intake;
 mod missy;
 mod plan;
+mod record_version;
 pub mod refusals;
 pub mod rehearsal;
-mod revision;
 mod webhook;
 
 use axum::Router;
@@ -31,7 +31,7 @@ pub use accept::{DEDUPE_WINDOW, dedupe_key};
 pub use chat::{BridgeApi, carry};
 use connector::{Adapter, Door};
 pub use missy::{Popped, pop};
-pub use revision::Revision;
+pub use record_version::RecordVersion;
 pub use webhook::callback_letter;
 
 const PREFIXES: [&str; 2] = ["/hooks/", "/plugins/webhook/"];

@@ -6,7 +6,7 @@ use hookwake_core::extract::PathId;
 use hookwake_core::ids::AutomationId;
 use hookwake_core::limits::RECORD_BYTES;
 use hookwake_core::text::from_file;
-use hookwake_ingress::{Revision, automation};
+use hookwake_ingress::{RecordVersion, automation};
 use maud::html;
 use serde::Deserialize;
 
@@ -24,7 +24,7 @@ pub(crate) struct Form {
     file: String,
     is_new: bool,
     /// Of the record that the form was filled in from.
-    revision: Option<Revision>,
+    version: Option<RecordVersion>,
 }
 
 pub(crate) async fn list(session: Session) -> Result<Response, ApiError> {
@@ -51,15 +51,15 @@ pub(crate) async fn list(session: Session) -> Result<Response, ApiError> {
 pub(crate) async fn new(session: Session) -> Response {
     page(
         &session,
-        &Form { id: String::new(), file: EXAMPLE.to_owned(), is_new: true, revision: Some(Revision::ABSENT) },
+        &Form { id: String::new(), file: EXAMPLE.to_owned(), is_new: true, version: Some(RecordVersion::ABSENT) },
         None,
     )
 }
 
 pub(crate) async fn edit(session: Session, PathId(id): PathId<AutomationId>) -> Result<Response, ApiError> {
     let file = automation::source(&session.cx, &id).await?;
-    let revision = Some(Revision::of(Some(&file)));
-    Ok(page(&session, &Form { id: id.to_string(), file, is_new: false, revision }, None))
+    let version = Some(RecordVersion::of(Some(&file)));
+    Ok(page(&session, &Form { id: id.to_string(), file, is_new: false, version }, None))
 }
 
 pub(crate) async fn save(Posted(session, form): Posted<Form>) -> Response {
@@ -68,7 +68,7 @@ pub(crate) async fn save(Posted(session, form): Posted<Form>) -> Response {
         if file.len() > RECORD_BYTES {
             return Err(hookwake_core::body::too_large(RECORD_BYTES));
         }
-        let based_on = if form.is_new { Some(Revision::ABSENT) } else { form.revision.clone() };
+        let based_on = if form.is_new { Some(RecordVersion::ABSENT) } else { form.version.clone() };
         automation::put(&session.cx, id, &file, based_on.as_ref()).await
     };
     match saved.await {
@@ -77,19 +77,19 @@ pub(crate) async fn save(Posted(session, form): Posted<Form>) -> Response {
     }
 }
 
-fn page(session: &Session, Form { id, file, is_new, revision }: &Form, problem: Option<&str>) -> Response {
+fn page(session: &Session, Form { id, file, is_new, version }: &Form, problem: Option<&str>) -> Response {
     let title = if *is_new { "Add an automation" } else { id };
     let content = html! {
         header .title.narrow {
             h1 { (title) }
-            @if let (false, Some(revision)) = (*is_new, revision) {
-                (session.removal("remove-automation", id, &revision.to_string(), &format!("Remove {id}?")))
+            @if let (false, Some(version)) = (*is_new, version) {
+                (session.removal("remove-automation", id, &version.to_string(), &format!("Remove {id}?")))
             }
         }
         form .card.stack.narrow method="post" action="/console/automations" {
             (parts::problem(problem)) (session.csrf_field())
             input type="hidden" name="is_new" value=(is_new);
-            @if let Some(revision) = revision { input type="hidden" name="revision" value=(revision); }
+            @if let Some(version) = version { input type="hidden" name="version" value=(version); }
             @if *is_new { label { "Id" input name="id" value=(id) required autofocus autocapitalize="off" placeholder="review"; } }
             @else { input type="hidden" name="id" value=(id); }
             label {

@@ -2,7 +2,7 @@
 
 use hookwake_core::text::{from_file, quoted};
 use hookwake_core::{ApiError, extract};
-use hookwake_ingress::Revision;
+use hookwake_ingress::RecordVersion;
 use hookwake_ingress::connector::{Draft, View};
 use hookwake_senders::Scheme;
 use serde::Deserialize;
@@ -18,7 +18,7 @@ pub(super) const AUTOMATION: &str = "automation:";
 pub(crate) struct Form {
     pub(super) is_new: bool,
     /// Of the record that the form was filled in from.
-    pub(super) revision: Option<Revision>,
+    pub(super) version: Option<RecordVersion>,
     /// A new connector's secret is derived from it, so that posting the form twice makes one secret.
     pub(super) nonce: Option<String>,
     pub(super) id: String,
@@ -38,7 +38,7 @@ pub(crate) struct Form {
 }
 
 impl Form {
-    pub(super) fn of(View { id, adapter, owner, title, mut config, .. }: View, revision: Revision) -> Self {
+    pub(super) fn of(View { id, adapter, owner, title, mut config, .. }: View, version: RecordVersion) -> Self {
         let mut take = |field| config.remove(field).and_then(|value| value.as_str().map(str::to_owned));
         let (auth, bot, automation) = (take("auth"), take("bot"), take("automation"));
         let [thread, reply, mention] = ["thread", "reply", "mention"].map(|field| take(field).unwrap_or_default());
@@ -48,7 +48,7 @@ impl Form {
             config.remove("match");
         }
         Self {
-            revision: Some(revision),
+            version: Some(version),
             id: id.to_string(),
             title: title.unwrap_or_default(),
             owner: owner.to_string(),

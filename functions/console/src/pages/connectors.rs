@@ -6,7 +6,7 @@ use hookwake_core::extract::{Origin, PathId};
 use hookwake_core::ids::ConnectorId;
 use hookwake_core::{ApiError, PublicOrigin, Secret};
 use hookwake_ingress::connector::{self, View};
-use hookwake_ingress::{Revision, automation};
+use hookwake_ingress::{RecordVersion, automation};
 use hookwake_runs::Removal;
 use hookwake_story::health::judge;
 use maud::{Markup, html};
@@ -110,7 +110,7 @@ pub(crate) async fn edit(
     PathId(id): PathId<ConnectorId>,
 ) -> Result<Response, ApiError> {
     // In this order, a save between the two reads makes the form stale, and is not overwritten by it.
-    let revision = connector::revision(&session.cx, &id).await?;
+    let version = connector::version(&session.cx, &id).await?;
     let (view, judged) = (connector::get(&session.cx, &id).await?, judge(&session.cx).await?);
     let removal = Removal::preview(&session.cx, &id).await?;
     let consequence = consequence_of(&removal);
@@ -121,7 +121,7 @@ pub(crate) async fn edit(
             .buttons {
                 a .button href=(link("/console/calls", &[("connector", id.as_str())])) { "Its calls" }
                 @if view.paused { (session.action("resume-connector", id.as_str(), "Resume", "")) } @else { (session.action("pause-connector", id.as_str(), "Pause", "")) }
-                (session.removal("remove-connector", id.as_str(), &removal_terms(&revision, &removal), question.trim_end()))
+                (session.removal("remove-connector", id.as_str(), &removal_terms(&version, &removal), question.trim_end()))
             }
         }
         @if let Some(consequence) = consequence { p .hint.narrow { (consequence) } }
@@ -131,7 +131,7 @@ pub(crate) async fn edit(
     Ok(session.page(
         Section::Connectors,
         id.as_str(),
-        &html! { (heading) (fields(&session, &Form::of(view, revision), problem.as_deref()).await?) },
+        &html! { (heading) (fields(&session, &Form::of(view, version), problem.as_deref()).await?) },
     ))
 }
 
@@ -164,7 +164,7 @@ pub(crate) async fn save(
         let (secret, token) =
             (session.typed_secret("secret", &form.secret)?, session.typed_secret("token", &form.token)?);
         let (id, draft) = (parse(&form.id)?, form.draft(made.as_ref().map_or(&secret, |made| made.expose()), &token)?);
-        let based_on = if form.is_new { Some(Revision::ABSENT) } else { form.revision.clone() };
+        let based_on = if form.is_new { Some(RecordVersion::ABSENT) } else { form.version.clone() };
         connector::put(&session.cx, id, draft, based_on.as_ref()).await
     };
     let view = match saved.await {
@@ -212,7 +212,7 @@ async fn fields(session: &Session, form: &Form, problem: Option<&str>) -> Result
         form .card.stack.narrow method="post" action="/console/connectors" autocomplete="off" {
             (parts::problem(problem)) (session.csrf_field())
             input type="hidden" name="is_new" value=(form.is_new);
-            @if let Some(revision) = &form.revision { input type="hidden" name="revision" value=(revision); }
+            @if let Some(version) = &form.version { input type="hidden" name="version" value=(version); }
             @if let Some(nonce) = &form.nonce { input type="hidden" name="nonce" value=(nonce); }
             input type="hidden" name="owner" value=(form.owner);
             .pair {

@@ -12,7 +12,7 @@ use hookwake_core::sql::{flag_column, json_column};
 use hookwake_runs::NewRun;
 use serde::{Deserialize, Serialize};
 
-pub use record::{list, put, remove, revision, source};
+pub use record::{list, put, remove, source, version};
 use trigger::Trigger;
 
 pub(crate) const SELECT: &str = "SELECT id, owner, title, agent, enabled, triggers, template, coalesce(deliver_to, 'null') AS deliver_to FROM automations";

@@ -6,7 +6,7 @@ use hookwake_core::{ApiError, Context, params};
 use serde::Deserialize;
 
 use super::{Automation, SELECT, file};
-use crate::Revision;
+use crate::RecordVersion;
 use crate::connector::check_place;
 
 const SOURCE: &str = "SELECT source FROM automations WHERE id = :id";
@@ -41,19 +41,19 @@ enum Obstacle {
     Full { id: ConnectorId },
 }
 
-/// A file that is refused leaves the previous one in place. With `based_on`, it replaces no other revision.
+/// A file that is refused leaves the previous one in place. With `based_on`, it replaces no other version.
 /// Repeating a save that has gone through is no conflict.
 pub async fn put(
     cx: &Context,
     id: AutomationId,
     source: &str,
-    based_on: Option<&Revision>,
+    based_on: Option<&RecordVersion>,
 ) -> Result<Automation, ApiError> {
     let automation = file::parse(id, source)?;
     let replaced = match based_on {
-        Some(revision) => {
+        Some(version) => {
             let stored = find_source(cx, &automation.id).await?;
-            stored.filter(|stored| Revision::of(Some(stored)) == *revision)
+            stored.filter(|stored| RecordVersion::of(Some(stored)) == *version)
         }
         None => None,
     };
@@ -71,7 +71,7 @@ pub async fn put(
         template = automation.template,
         source = source,
         replaces_any = based_on.is_none(),
-        may_be_absent = based_on == Some(&Revision::ABSENT),
+        may_be_absent = based_on == Some(&RecordVersion::ABSENT),
         replaced = replaced,
         most = MOST_AUTOMATIONS_A_CONNECTOR,
         now = cx.now(),
@@ -98,8 +98,8 @@ pub async fn put(
             params.bind(OBSTACLES),
         ])
         .await?;
-    if let Some(revision) = based_on.filter(|_| current.is_empty()) {
-        return Err(revision.conflict(format!("the automation {}", automation.id)));
+    if let Some(version) = based_on.filter(|_| current.is_empty()) {
+        return Err(version.conflict(format!("the automation {}", automation.id)));
     }
     let (field, problem) = match obstacles.first()? {
         None => return Ok(automation),
@@ -123,8 +123,8 @@ pub async fn source(cx: &Context, id: &AutomationId) -> Result<String, ApiError>
 }
 
 /// The digest of its [`source`].
-pub async fn revision(cx: &Context, id: &AutomationId) -> Result<Revision, StoreError> {
-    Ok(Revision::of(find_source(cx, id).await?.as_deref()))
+pub async fn version(cx: &Context, id: &AutomationId) -> Result<RecordVersion, StoreError> {
+    Ok(RecordVersion::of(find_source(cx, id).await?.as_deref()))
 }
 
 async fn find_source(cx: &Context, id: &AutomationId) -> Result<Option<String>, StoreError> {

@@ -21,7 +21,7 @@ use serde_json::{Map, Value};
 
 pub(crate) use policy::Policy;
 pub use policy::check_place;
-pub use save::{Draft, pause, put, remove, revision};
+pub use save::{Draft, pause, put, remove, version};
 pub(crate) use secrets::SecretPair;
 use secrets::Secrets;
 pub use secrets::secret_name;

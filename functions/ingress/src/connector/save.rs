@@ -13,7 +13,7 @@ use super::policy::Poster;
 use super::record::{self, Record, SELECT, automations_of};
 use super::secrets::{Scope, SealedSecrets};
 use super::{Adapter, Door, Policy, View, check_place, not_found};
-use crate::Revision;
+use crate::RecordVersion;
 use crate::automation::Automation;
 
 /// SQL for all that was saved of the connector `:id`, as one text.
@@ -57,13 +57,18 @@ struct Basis<'a> {
     snapshot: Option<Option<&'a str>>,
 }
 
-pub async fn revision(cx: &Context, id: &ConnectorId) -> Result<Revision, StoreError> {
+pub async fn version(cx: &Context, id: &ConnectorId) -> Result<RecordVersion, StoreError> {
     let snapshot = cx.store().read(params!(id = id).bind(SNAPSHOT)).await?.value::<String>()?;
-    Ok(Revision::of(snapshot.as_deref()))
+    Ok(RecordVersion::of(snapshot.as_deref()))
 }
 
-/// With `based_on`, it replaces no other revision. Repeating a save that has gone through is no conflict.
-pub async fn put(cx: &Context, id: ConnectorId, draft: Draft, based_on: Option<&Revision>) -> Result<View, ApiError> {
+/// With `based_on`, it replaces no other version. Repeating a save that has gone through is no conflict.
+pub async fn put(
+    cx: &Context,
+    id: ConnectorId,
+    draft: Draft,
+    based_on: Option<&RecordVersion>,
+) -> Result<View, ApiError> {
     if draft.id.is_some_and(|named| named != id) {
         return Err(ApiError::invalid_field("id", format!("it differs from {id}, the id in the address")));
     }
@@ -102,13 +107,13 @@ pub async fn put(cx: &Context, id: ConnectorId, draft: Draft, based_on: Option<&
         automation: automations.iter().find(is_named),
         snapshot: based_on.map(|_| snapshot.as_deref()),
     };
-    let is_stale = based_on.is_some_and(|revision| *revision != Revision::of(snapshot.as_deref()));
+    let is_stale = based_on.is_some_and(|version| *version != RecordVersion::of(snapshot.as_deref()));
     let is_saved = !is_stale && save(cx, &record, basis, policy.pace(matches!(door, Door::Chat(_)))).await?;
     if !is_saved && !is_stored(cx, &record).await? {
         let changed = || {
             ApiError::conflict("CHANGED_MEANWHILE", "the connector or its automation changed meanwhile: save it again")
         };
-        return Err(based_on.map_or_else(changed, |revision| revision.conflict(format!("the connector {}", record.id))));
+        return Err(based_on.map_or_else(changed, |version| version.conflict(format!("the connector {}", record.id))));
     }
     let view = View::of(cx, record, automations);
     if let Some(warning) = view.warning {

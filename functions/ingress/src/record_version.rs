@@ -6,12 +6,12 @@ use hookwake_core::ApiError;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-/// A digest of a stored record. A save that is based on one revision does not replace another.
+/// A digest of a stored record. A save that is based on one version does not replace another.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(transparent)]
-pub struct Revision(String);
+pub struct RecordVersion(String);
 
-impl Revision {
+impl RecordVersion {
     /// Of a record that does not exist.
     pub const ABSENT: Self = Self(String::new());
 
@@ -19,7 +19,7 @@ impl Revision {
         stored.map_or(Self::ABSENT, |stored| Self(hex::encode(Sha256::digest(stored))))
     }
 
-    /// The refusal of a save that was based on this revision, when `record` has another.
+    /// The refusal of a save that was based on this version, when `record` has another.
     pub(crate) fn conflict(&self, record: impl Display) -> ApiError {
         if *self == Self::ABSENT {
             return ApiError::conflict("RECORD_EXISTS", format!("{record} exists: choose another id"));
@@ -34,7 +34,7 @@ impl Revision {
     }
 }
 
-impl Display for Revision {
+impl Display for RecordVersion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
     }
