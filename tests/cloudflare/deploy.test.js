@@ -110,6 +110,22 @@ test("a list of secrets that fails is not taken for an empty one", async (t) => 
   }
 });
 
+test("a token that may not use D1 is told which permission to add", async (t) => {
+  const { account, machine } = await begin(t);
+  account.faults = [refusing(/^GET \/d1\/database$/, 403, 10000, "Authentication error")];
+  assert.match((await machine.deploy(1)).stderr, /could not list the D1 databases[^]*"D1: Edit"/);
+  assert.equal(machine.calls(/^wrangler deploy/), 0);
+});
+
+test("the Worker is uploaded with public fetches, and with a log that holds no request's URL", async (t) => {
+  const { account, machine } = await begin(t);
+  await machine.deploy(0);
+  const { compatibility_flags, observability } = account.metadata;
+  assert.deepEqual(compatibility_flags, ["global_fetch_strictly_public"]);
+  const { enabled, redact_query_string, logs } = observability;
+  assert.deepEqual([enabled, redact_query_string, logs.invocation_logs], [true, true, false]);
+});
+
 test("a run that is killed during its upload is resumed with the same stores and keys", async (t) => {
   const { account, machine } = await begin(t);
   const killed = machine.start();

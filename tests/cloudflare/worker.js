@@ -5,15 +5,17 @@ import { D1Database, faults, meter, recorder } from "./d1.js";
 import { asAtCloudflare } from "./front.js";
 
 let bellIsBroken = false;
+let bellDelayMs = 0;
 
 const limited = (env, cause) => ({ ...env, DB: new D1Database(env.DB, cause) });
 
 async function control(request, env, ctx) {
-  const { faults: planted, breakBell, cron, sql, record } = await request.json();
+  const { faults: planted, breakBell, delayBellMs, cron, sql, record } = await request.json();
   if (sql) await env.DB.batch(sql.map((statement) => env.DB.prepare(statement)));
   if (record !== undefined) recorder.statements = record ? [] : undefined;
   if (planted) faults.splice(0, faults.length, ...planted);
   bellIsBroken = breakBell ?? bellIsBroken;
+  bellDelayMs = delayBellMs ?? bellDelayMs;
   if (cron) await new Gateway(ctx, limited(env, "cron")).scheduled({ cron, scheduledTime: Date.now() });
   return Response.json({ ...meter, ...recorder, faults });
 }
@@ -33,8 +35,9 @@ export class Belfry {
     this.built = this.anew();
   }
 
-  fetch(request) {
+  async fetch(request) {
     if (bellIsBroken) throw new Error("the bell is broken");
+    if (bellDelayMs) await globalThis.scheduler.wait(bellDelayMs);
     meter.requests += 1;
     return this.built.fetch(request);
   }

@@ -1,4 +1,4 @@
-//! Every function behind one entry point. A host calls [`handle`] and [`tick`], and nothing else.
+//! Every function behind one entry point. A host calls [`handle`] and [`tick`], and may [`prepare`] for them.
 
 mod health;
 mod overview;
@@ -41,6 +41,11 @@ static ROUTER: LazyLock<Router> = LazyLock::new(|| {
         })
         .with_state(())
 });
+
+/// Builds the routes now, which the first request would otherwise do.
+pub fn prepare() {
+    LazyLock::force(&ROUTER);
+}
 
 /// Answers one request.
 pub async fn handle(cx: Context, mut request: Request) -> Response {

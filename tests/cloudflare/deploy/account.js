@@ -26,6 +26,8 @@ export class Account {
   namespaces = [];
   /** The bindings that each accepted upload carried. */
   uploads = [];
+  /** The settings of the last upload. */
+  metadata;
   /** A request whose method and path match `route` gets `answer()` instead. */
   faults = [];
   /** `[status, body]` for the next calls of /healthz. Status 0 drops the connection. */
@@ -138,7 +140,8 @@ export class Account {
   }
 
   async upload(name, body) {
-    const { bindings, keep_bindings: keptTypes = [] } = JSON.parse((await body.formData()).get("metadata"));
+    this.metadata = JSON.parse((await body.formData()).get("metadata"));
+    const { bindings, keep_bindings: keptTypes = [] } = this.metadata;
     const before = this.workers[name] ?? {};
     const kept = Object.values(before).filter(({ type }) => keptTypes.includes(type));
     const resolve = (binding) =>

@@ -17,8 +17,11 @@ use crate::background::{Background, Invocation};
 use crate::belfry::Order;
 use crate::clock::{Clock, timeout};
 
-/// A Durable Object that fails can leave its caller hanging.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// A Durable Object that fails can leave its caller hanging, and one that is cold can take seconds to start. This is
+/// for an order that holds up no caller's answer, and fits in the 30 seconds that work may outlast a response.
+const TIMEOUT: Duration = Duration::from_secs(20);
+/// For a request that can do without the bell, by polling the store.
+const OPTIONAL_TIMEOUT: Duration = Duration::from_secs(2);
 /// Each ring is a request to the belfry, so the calls of a burst share one every so often.
 const RING_GAP: Duration = Duration::from_millis(25);
 
@@ -37,9 +40,13 @@ impl Bell {
         Self { env, background: Arc::new(Background::of(invocation)) }
     }
 
-    /// A socket on which the belfry sends a message at each ring.
-    pub(crate) async fn connect(&self, topic: &Topic) -> worker::Result<WebSocket> {
-        let response = ask(&self.env, Order::Listen(topic.to_string())).await?;
+    /// A runner's socket, on which the belfry sends a message whenever there is work.
+    pub(crate) async fn connect_runner(&self) -> worker::Result<WebSocket> {
+        self.connect(&Topic::Work, TIMEOUT).await
+    }
+
+    async fn connect(&self, topic: &Topic, limit: Duration) -> worker::Result<WebSocket> {
+        let response = ask(&self.env, Order::Listen(topic.to_string()), limit).await?;
         response.websocket().ok_or_else(|| "the bell gave no socket".into())
     }
 
@@ -78,11 +85,14 @@ impl ports::Bell for Bell {
     }
 
     async fn listeners(&self) -> Vec<(String, Timestamp)> {
-        async { ask(&self.env, Order::Listeners).await?.json().await }.into_send().await.unwrap_or_default()
+        async { ask(&self.env, Order::Listeners, OPTIONAL_TIMEOUT).await?.json().await }
+            .into_send()
+            .await
+            .unwrap_or_default()
     }
 
     async fn listen(&self, topic: &Topic) -> Box<dyn Listener> {
-        match self.connect(topic).into_send().await {
+        match self.connect(topic, OPTIONAL_TIMEOUT).into_send().await {
             Ok(socket) => Box::new(SocketListener::new(socket)),
             Err(error) => {
                 tracing::warn!(%error, "the bell does not answer");
@@ -93,18 +103,18 @@ impl ports::Bell for Bell {
 }
 
 async fn tell(env: Env, order: Order) {
-    if let Err(error) = ask(&env, order).await {
+    if let Err(error) = ask(&env, order, TIMEOUT).await {
         tracing::warn!(%error, "the bell does not answer");
     }
 }
 
-async fn ask(env: &Env, order: Order) -> worker::Result<Response> {
+async fn ask(env: &Env, order: Order, limit: Duration) -> worker::Result<Response> {
     let mut request = Request::new(&order.to_url(), Method::Get)?;
     if matches!(order, Order::Listen(_)) {
         request.headers_mut()?.set("upgrade", "websocket")?;
     }
     let belfry = env.durable_object("BELL")?.get_by_name("bell")?;
-    timeout(PATIENCE, belfry.fetch_with_request(request)).await.ok_or("no answer in time")?
+    timeout(limit, belfry.fetch_with_request(request)).await.ok_or("no answer in time")?
 }
 
 /// A waiting request holds a socket, not a call, so that the belfry can hibernate meanwhile.

@@ -18,7 +18,7 @@ use std::time::Duration;
 use axum::extract::{FromRequestParts, Request};
 use axum::response::{IntoResponse, Response};
 use hookwake_core::access::Runner;
-use hookwake_core::ports::{Ports, Topic};
+use hookwake_core::ports::Ports;
 use hookwake_core::{ApiError, BellKind, Context, HostTraits, Keys, Memory, Timestamp, limits};
 use worker::{Env, ScheduleContext, ScheduledEvent, event, web_sys};
 
@@ -41,9 +41,11 @@ const TRAITS: HostTraits = HostTraits {
 
 static MEMORY: LazyLock<Arc<Memory>> = LazyLock::new(Arc::default);
 
+/// Start-up may use a second of CPU, and a request on the free plan only 10 ms.
 #[event(start)]
 fn start() {
     log::to_console();
+    hookwake_gateway::prepare();
 }
 
 #[event(fetch)]
@@ -103,8 +105,7 @@ async fn connect_runner(cx: Context, bell: &Bell, request: Request) -> Result<Re
     if !request.headers.get("upgrade").is_some_and(|value| value.as_bytes().eq_ignore_ascii_case(b"websocket")) {
         return Err(ApiError::invalid("this address takes only a WebSocket"));
     }
-    let socket =
-        bell.connect(&Topic::Work).await.map_err(|error| ApiError::unavailable("BELL_UNAVAILABLE", error, 5))?;
+    let socket = bell.connect_runner().await.map_err(|error| ApiError::unavailable("BELL_UNAVAILABLE", error, 5))?;
     let mut response = http::StatusCode::SWITCHING_PROTOCOLS.into_response();
     response.extensions_mut().insert(socket);
     Ok(response)
