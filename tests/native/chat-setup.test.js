@@ -98,3 +98,19 @@ describe("connector add", { concurrency: true }, () => {
     expect(404, await gateway.call("GET", "/admin/connectors/half"));
   });
 });
+
+test("Telegram is told serve's --origin, and another one makes its registration out of date", async (t) => {
+  const own = await Gateway.start({ t, args: ["--origin", "https://old.invalid"] });
+  const telegram = await Telegram.start(t);
+  const record = { adapter: "telegram", config: telegram.config };
+  const save = async () => expect(200, await own.call("PUT", "/admin/connectors/bot", record));
+  const problems = async () => (await own.get("/healthz")).problems.map(({ problem }) => problem).join();
+  await save();
+  assert.deepEqual([telegram.hook, await problems()], ["https://old.invalid/hooks/bot", ""]);
+
+  own.args = ["--origin", "https://new.invalid"];
+  await own.restart();
+  assert.match(await problems(), /connector bot may get no messages: telegram has not been told its present URL/);
+  await save();
+  assert.deepEqual([telegram.hook, await problems()], ["https://new.invalid/hooks/bot", ""]);
+});

@@ -3,14 +3,14 @@
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
-use hookwake_core::extract::{JsonBody, PathId};
+use hookwake_core::extract::{self, JsonBody, PathId, QueryParams};
 use hookwake_core::ids::ConnectorId;
 use hookwake_core::{ApiError, Context, PublicOrigin};
 use hookwake_ingress::Popped;
 use hookwake_ingress::connector::{self, Draft, View};
 use hookwake_runs::Removal;
-use serde::Serialize;
-use utoipa::ToSchema;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 
 type Origin = Option<Extension<PublicOrigin>>;
 
@@ -19,6 +19,13 @@ pub(crate) struct Connectors {
     connectors: Vec<View>,
     /// Where senders reach them, if that is not this address.
     #[serde(skip_serializing_if = "Option::is_none")]
+    origin: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(crate) struct Saving {
+    /// The gateway's address as the caller knows it, for when a proxy hides that.
     origin: Option<String>,
 }
 
@@ -38,15 +45,20 @@ pub(crate) async fn get(cx: Context, origin: Origin, PathId(id): PathId<Connecto
 }
 
 /// Save a connector
+///
+/// Telegram is told its URL and secret. If that fails, the answer's `registration` has a `problem`.
 #[utoipa::path(put, path = "/admin/connectors/{id}", operation_id = "put_connector",
-    params(("id" = ConnectorId, Path)), request_body = Draft, responses((status = 200, body = View)))]
+    params(("id" = ConnectorId, Path), Saving), request_body = Draft, responses((status = 200, body = View)))]
 pub(crate) async fn put(
     cx: Context,
     origin: Origin,
     PathId(id): PathId<ConnectorId>,
+    extract::Origin(called_at): extract::Origin,
+    QueryParams(saving): QueryParams<Saving>,
     JsonBody(draft): JsonBody<Draft>,
 ) -> Result<Json<View>, ApiError> {
-    Ok(Json(connector::put(&cx, id, draft, None).await?.at(origin.as_deref())))
+    let saved = connector::put(&cx, id, draft, &saving.origin.unwrap_or(called_at), None).await?;
+    Ok(Json(saved.at(origin.as_deref())))
 }
 
 /// Remove a connector

@@ -18,6 +18,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use hookwake_core::Secret;
 use hookwake_core::event::Event;
 use hookwake_core::ids::ConnectorId;
 use hookwake_core::message::Source;
@@ -84,10 +85,20 @@ pub trait Edge: Sync {
         Err(Fault::refused("this platform shows no typing"))
     }
 
+    fn registrar(&self) -> Option<&dyn Registrar> {
+        None
+    }
+
     /// The bytes of a [`RemoteFile`], if there are at most `largest`.
     async fn fetch(&self, _api: &Api<'_>, _source: &str, _largest: usize) -> Result<Bytes, Fault> {
         Err(Fault::refused("this platform hands out no files"))
     }
+}
+
+/// A platform that learns a connector's URL and secret through its API, and not from a settings page.
+#[async_trait]
+pub trait Registrar: Sync {
+    async fn register(&self, api: &Api<'_>, url: &str, secret: &Secret) -> Result<(), Fault>;
 }
 
 pub fn platform(source: Source) -> Option<&'static dyn Platform> {

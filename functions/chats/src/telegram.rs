@@ -2,6 +2,7 @@
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use hookwake_core::Secret;
 use hookwake_core::event::Event;
 use hookwake_core::ids::ConnectorId;
 use hookwake_core::message::ChannelType;
@@ -12,8 +13,8 @@ use serde_json::{Map, Value, json};
 
 use crate::heard::{NO_MENTION, fields, is_true, objects};
 use crate::{
-    Api, Done, Edge, Fault, FaultKind, Heard, Measure, Platform, RemoteFile, Rules, Skip, Standing, Verdict, api,
-    is_digits,
+    Api, Done, Edge, Fault, FaultKind, Heard, Measure, Platform, Registrar, RemoteFile, Rules, Skip, Standing, Verdict,
+    api, is_digits,
 };
 
 const FILE_FIELDS: [&str; 5] = ["document", "audio", "video", "voice", "video_note"];
@@ -153,12 +154,37 @@ impl Edge for Telegram {
         result_of(api, &call(api, "sendChatAction", &action).await?).map(|_| Done::default())
     }
 
+    fn registrar(&self) -> Option<&dyn Registrar> {
+        Some(self)
+    }
+
     async fn fetch(&self, api: &Api<'_>, source: &str, largest: usize) -> Result<Bytes, Fault> {
         let wanted = Map::from_iter([("file_id".to_owned(), source.into())]);
         let file = result_of(api, &call(api, "getFile", &wanted).await?)?;
         let path =
             file.get("file_path").and_then(Value::as_str).ok_or_else(|| Fault::refused("the file has no path"))?;
         api.download(&format!("{}/file/bot{}/{path}", api.url, api.token()?.expose()), None, largest).await
+    }
+}
+
+#[async_trait]
+impl Registrar for Telegram {
+    async fn register(&self, api: &Api<'_>, url: &str, secret: &Secret) -> Result<(), Fault> {
+        // Only a self-hosted Bot API server takes plain HTTP. Asking anyway could cost the bot the webhook that it has.
+        if api.url == self.api_url() && !url.starts_with("https://") {
+            return Err(Fault::refused(
+                "Telegram takes only an https:// URL, which `hookwake serve` needs as its --origin",
+            ));
+        }
+        let webhook = [
+            ("url", json!(url)),
+            ("secret_token", json!(secret)),
+            ("allowed_updates", json!(["message"])),
+            // One call at a time keeps a chat's messages in order.
+            ("max_connections", json!(1)),
+        ];
+        let webhook = Map::from_iter(webhook.map(|(name, value)| (name.to_owned(), value)));
+        result_of(api, &call(api, "setWebhook", &webhook).await?).map(drop)
     }
 }
 

@@ -113,7 +113,7 @@ pub struct Memory {
 
 /// A host's ports and settings. Handlers take it as an extractor.
 #[derive(Clone)]
-pub struct Context(Arc<Inner>);
+pub struct Context(Arc<Inner>, Option<PublicOrigin>);
 
 struct Inner {
     ports: Ports,
@@ -125,7 +125,7 @@ struct Inner {
 impl Context {
     pub fn new(ports: Ports, keys: Keys, host: HostTraits, memory: Arc<Memory>) -> Self {
         memory.started_at.get_or_init(|| ports.clock.now());
-        Self(Arc::new(Inner { ports, keys, host, memory }))
+        Self(Arc::new(Inner { ports, keys, host, memory }), None)
     }
 
     pub fn store(&self) -> Store<'_> {
@@ -165,6 +165,11 @@ impl Context {
         self.0.memory.started_at.get().map_or(Duration::ZERO, |started| started.until(self.now()))
     }
 
+    /// Known only while a request is handled, and only if the host has one.
+    pub fn public_origin(&self) -> Option<&PublicOrigin> {
+        self.1.as_ref()
+    }
+
     pub fn amc(&self) -> &AmcVariables {
         &self.0.keys.amc
     }
@@ -190,6 +195,8 @@ impl<S: Sync> FromRequestParts<S> for Context {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
-        parts.extensions.get().cloned().ok_or_else(|| ApiError::internal("the request has no context"))
+        let Self(inner, _) =
+            parts.extensions.get::<Self>().ok_or_else(|| ApiError::internal("the request has no context"))?;
+        Ok(Self(inner.clone(), parts.extensions.get().cloned()))
     }
 }

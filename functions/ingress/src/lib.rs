@@ -28,7 +28,7 @@ use hookwake_core::ids::{ChannelId, ConnectorId, MessageId};
 use hookwake_core::{ApiError, Context, params, with_top_level_message};
 
 pub use accept::{DEDUPE_WINDOW, dedupe_key};
-pub use chat::{BridgeApi, carry};
+pub use chat::{BridgeApi, Registration, carry};
 use connector::{Adapter, Door};
 pub use missy::{Popped, pop};
 pub use record_version::RecordVersion;

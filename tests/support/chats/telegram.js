@@ -20,6 +20,8 @@ export class Telegram extends Platform {
   /** Who writes, unless a message names another. */
   person = telegramUser();
   actions = [];
+  /** Answers for the next calls of `setWebhook`, in place of taking them. */
+  webhookScript = [];
   #chats = new Map();
   #files = new Map();
   #serial = 0;
@@ -89,6 +91,7 @@ export class Telegram extends Platform {
       case "getFile":
         return this.#describe(fields.file_id);
       case "setWebhook":
+        if (this.webhookScript.length > 0) return this.webhookScript.shift();
         if (!/^[\w-]{1,256}$/.test(fields.secret_token ?? "")) {
           return refusal("secret token contains unallowed characters");
         }

@@ -165,7 +165,7 @@ pub(crate) async fn save(
             (session.typed_secret("secret", &form.secret)?, session.typed_secret("token", &form.token)?);
         let (id, draft) = (parse(&form.id)?, form.draft(made.as_ref().map_or(&secret, |made| made.expose()), &token)?);
         let based_on = if form.is_new { Some(RecordVersion::ABSENT) } else { form.version.clone() };
-        connector::put(&session.cx, id, draft, based_on.as_ref()).await
+        connector::put(&session.cx, id, draft, &origin.0, based_on.as_ref()).await
     };
     let view = match saved.await {
         Ok(view) if form.is_new => view,
@@ -174,11 +174,16 @@ pub(crate) async fn save(
             return Ok((error.status(), unsaved(&session, &form, Some(&error.to_string())).await?).into_response());
         }
     };
+    let refusal = view.registration.as_ref().and_then(|registration| registration.problem.as_deref());
     let content = html! {
-        header .title { h1 { (view.id) " is ready" } }
+        header .title { h1 { (view.id) @if refusal.is_some() { " is saved, but not ready" } @else { " is ready" } } }
         section .card.stack.narrow.shown-once {
+            @if let Some(refusal) = refusal {
+                (parts::problem(Some(&parts::sentence(refusal))))
+                p { a href={ "/console/connectors/" (view.id) } { "Mend that, and save it again" } }
+            }
             @if let Some(url) = url(&view, &public, &origin) { label { "URL" input readonly value=(url); } }
-            @if let Some(secret) = &made { label { "Secret" input readonly value=(secret.expose()); small { "It is shown only now." } } }
+            @if let (Some(secret), None) = (&made, &view.registration) { label { "Secret" input readonly value=(secret.expose()); small { "It is shown only now." } } }
             @match form.scheme() {
                 Some(scheme) => p { (scheme.setup().steps) },
                 None if CHATS.iter().any(|(adapter, _)| *adapter == view.adapter) => p { "The next steps are in " code { "docs/chats/" (view.adapter) ".md" } "." },
@@ -197,8 +202,6 @@ async fn fields(session: &Session, form: &Form, problem: Option<&str>) -> Result
     let automations = automation::list(&session.cx).await?;
     let option =
         |value: &str, label: &str, chosen: &str| html! { option value=(value) selected[value == chosen] { (label) } };
-    // Telegram has to be told the URL, which the command line does.
-    let chats = CHATS.iter().filter(|(adapter, _)| !form.is_new || *adapter != "telegram");
     // An imported record can have an adapter that this version lacks. Saving must not turn it into the first choice.
     let is_unlisted = !form.sender.is_empty()
         && form.scheme().is_none()
@@ -222,7 +225,7 @@ async fn fields(session: &Session, form: &Form, problem: Option<&str>) -> Result
             .pair {
                 label { "Sender" select name="sender" {
                     optgroup label="Webhooks" { @for (scheme, label) in SCHEMES { (option(&format!("{WEBHOOK}{scheme}"), label, &form.sender)) } }
-                    optgroup label="Chats" { @for (adapter, label) in chats { (option(adapter, label, &form.sender)) } }
+                    optgroup label="Chats" { @for (adapter, label) in CHATS { (option(adapter, label, &form.sender)) } }
                     optgroup label="Others" { @for (adapter, label) in CONTRACTS { (option(adapter, label, &form.sender)) } }
                     @if is_unlisted { (option(&form.sender, &form.sender, &form.sender)) }
                 } }

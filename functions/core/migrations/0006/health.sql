@@ -59,7 +59,8 @@ BEGIN UPDATE revision SET is_current = 0 WHERE is_current; END;
 CREATE TRIGGER connector_state_added AFTER INSERT ON connector_states
 BEGIN UPDATE revision SET is_current = 0 WHERE is_current; END;
 CREATE TRIGGER connector_state_changed AFTER UPDATE ON connector_states
-WHEN (old.paused_at, old.refusal, old.problem) IS NOT (new.paused_at, new.refusal, new.problem)
+WHEN (old.paused_at, old.refusal, old.problem, old.registered_digest, old.registration_error)
+    IS NOT (new.paused_at, new.refusal, new.problem, new.registered_digest, new.registration_error)
 BEGIN UPDATE revision SET is_current = 0 WHERE is_current; END;
 CREATE TRIGGER runner_added AFTER INSERT ON runners
 BEGIN UPDATE revision SET is_current = 0 WHERE is_current; END;

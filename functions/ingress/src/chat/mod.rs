@@ -5,6 +5,7 @@ mod bridge;
 mod carry;
 mod config;
 mod content;
+mod registration;
 pub(crate) mod state;
 
 use std::time::Duration;
@@ -31,6 +32,8 @@ use serde_json::json;
 pub use bridge::BridgeApi;
 pub(crate) use bridge::router as bridge_router;
 pub use carry::carry;
+pub use registration::Registration;
+pub(crate) use registration::RegistrationState;
 
 use crate::accept::{Arrival, DEDUPE_WINDOW, Stored};
 use crate::automation::Automation;

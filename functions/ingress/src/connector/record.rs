@@ -10,9 +10,11 @@ use serde_json::{Map, Value};
 use super::secrets::{Scope, SealedSecrets};
 use super::{Adapter, Door, Opening, Policy};
 use crate::automation::{self, Automation};
+use crate::chat::RegistrationState;
 
 pub(super) const SELECT: &str = "
-    SELECT id, adapter, owner, title, automation, secrets, config, paused_at
+    SELECT id, adapter, owner, title, automation, secrets, config, paused_at,
+           registered_url, registered_digest, registration_error
     FROM connectors LEFT JOIN connector_states USING (id)";
 
 #[derive(Deserialize)]
@@ -23,6 +25,8 @@ pub(super) struct Record {
     pub(super) title: Option<String>,
     pub(super) automation: Option<String>,
     pub(super) paused_at: Option<Timestamp>,
+    #[serde(flatten)]
+    pub(super) registration: RegistrationState,
     #[serde(deserialize_with = "json_column")]
     pub(super) secrets: SealedSecrets,
     #[serde(deserialize_with = "json_column")]

@@ -2,7 +2,7 @@
 
 use hookwake_core::ids::{ConnectorId, Owner};
 use hookwake_core::ports::{StoreError, Topic};
-use hookwake_core::{ApiError, Context, params};
+use hookwake_core::{ApiError, Context, PublicOrigin, params};
 use hookwake_delivery::{NEXT_DUE, offer, wake_if_due};
 use hookwake_runs::{Pace, Removal};
 use serde::Deserialize;
@@ -47,6 +47,9 @@ pub struct Draft {
     #[serde(rename = "problem", alias = "warning")]
     #[schema(value_type = Option<String>, read_only)]
     _remark: Option<IgnoredAny>,
+    #[serde(rename = "registration")]
+    #[schema(value_type = Option<Object>, read_only)]
+    _registration: Option<IgnoredAny>,
 }
 
 /// What a draft was checked against, which must still be stored when it is written.
@@ -63,10 +66,14 @@ pub async fn version(cx: &Context, id: &ConnectorId) -> Result<RecordVersion, St
 }
 
 /// With `based_on`, it replaces no other version. Repeating a save that has gone through is no conflict.
+///
+/// A platform that takes registrations is then told the connector's URL: at the host's public origin if it has one, and
+/// otherwise at `origin`. If it refuses, the connector stays saved, and its view says so.
 pub async fn put(
     cx: &Context,
     id: ConnectorId,
     draft: Draft,
+    origin: &str,
     based_on: Option<&RecordVersion>,
 ) -> Result<View, ApiError> {
     if draft.id.is_some_and(|named| named != id) {
@@ -81,7 +88,8 @@ pub async fn put(
     let (snapshot, automations): (Option<String>, Vec<Automation>) = (snapshot.value()?, automations.all()?);
 
     // A secret is kept only under the same owner, and a change of owner must not open a door.
-    let stored = stored.first::<Record>()?;
+    let mut stored = stored.first::<Record>()?;
+    let registration = stored.as_mut().map(|stored| std::mem::take(&mut stored.registration)).unwrap_or_default();
     let paused_at = stored.as_ref().and_then(|stored| stored.paused_at);
     if stored.as_ref().is_some_and(|stored| stored.owner != owner && stored.secrets.is_kept_by(&config)) {
         return Err(ApiError::invalid_field("config.secret", "give it again: none is kept when the owner changes"));
@@ -89,7 +97,8 @@ pub async fn put(
     let stored = stored.filter(|stored| stored.owner == owner).map(|stored| stored.secrets).unwrap_or_default();
     let secrets = SealedSecrets::take_from(&mut config, &stored, cx.vault(), Scope { id: &id, owner: &owner })?;
     let adapter = draft.adapter.unwrap_or_else(|| Adapter::Webhook.name().to_owned());
-    let record = Record { id, adapter, owner, title: draft.title, automation, paused_at, secrets, config };
+    let record =
+        Record { id, adapter, owner, title: draft.title, automation, paused_at, registration, secrets, config };
     let door = record.open(cx, automations.clone()).map_err(|problem| problem.error)?;
     if let Door::Chat(chat) = &door {
         chat.check_credential()?;
@@ -115,7 +124,13 @@ pub async fn put(
         };
         return Err(based_on.map_or_else(changed, |version| version.conflict(format!("the connector {}", record.id))));
     }
-    let view = View::of(cx, record, automations);
+    let origin = cx.public_origin().map_or(origin, |PublicOrigin(public)| &**public);
+    let view = match &door {
+        Door::Chat(chat) if chat.register(cx, origin, &record.registration).await? => {
+            super::get(cx, &record.id).await?
+        }
+        _ => View::of(cx, record, automations),
+    };
     if let Some(warning) = view.warning {
         tracing::warn!("a connector was saved with a risk: {warning}");
     }

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use super::record::{self, Record, SELECT, State};
 use super::{Door, not_found};
 use crate::automation::{self, Automation};
-use crate::{AMC_PATH, MISSY_PATH};
+use crate::{AMC_PATH, MISSY_PATH, Registration};
 
 #[derive(Serialize, utoipa::ToSchema)]
 #[schema(as = Connector)]
@@ -32,12 +32,19 @@ pub struct View {
     pub problem: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warning: Option<&'static str>,
+    /// Only for a platform that the gateway tells the URL and the secret, as it does Telegram.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub registration: Option<Registration>,
 }
 
 impl View {
     pub(super) fn of(cx: &Context, record: Record, automations: Vec<Automation>) -> Self {
         let opened = record.open(cx, automations);
         let warning = opened.as_ref().ok().and_then(Door::warning);
+        let registration = match &opened {
+            Ok(Door::Chat(chat)) => chat.registration(cx, &record.registration),
+            _ => None,
+        };
         let state = opened.as_ref().err().map_or(State::Ready, |problem| problem.state);
         let problem = opened.err().map(|problem| problem.error.to_string());
         let stand_ins: Vec<_> = record.secrets.stand_ins(record.scope()).collect();
@@ -60,6 +67,7 @@ impl View {
             paused: paused_at.is_some(),
             problem,
             warning,
+            registration,
         }
     }
 

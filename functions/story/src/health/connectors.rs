@@ -46,6 +46,11 @@ fn fault(connector: &View, state: Option<&ChatState>, now: Timestamp) -> Option<
     let id = &connector.id;
     let (problem, remedy) = if let Some(cause) = &connector.problem {
         (format!("the connector {id} takes no calls: {cause}"), "mend that, and save it again".to_owned())
+    } else if let Some(cause) = connector.registration.as_ref().and_then(|told| told.problem.as_ref()) {
+        (
+            format!("the connector {id} may get no messages: {cause}"),
+            format!("mend any cause, and save it again: `hookwake connector get {id} | hookwake connector put {id}`"),
+        )
     } else if is_bridged(&connector.adapter) && state.is_none_or(|state| state.held_until <= Some(now)) {
         (
             format!("the connector {id} needs a bridge, and no runner holds it"),

@@ -37,7 +37,10 @@ pub(super) fn hold_back(table: &Table, row: &mut Row) {
         ("deliveries", Some("parked" | "offered" | "sending")) => {
             json!({ "state": "pending", "due_at": null, "resume_at": 0 })
         }
-        ("connector_states", _) => json!({ "holder": null, "runner": null, "held_until": null, "problem": null }),
+        // A platform that was told a URL still calls the gateway that the file came from.
+        ("connector_states", _) => {
+            json!({ "holder": null, "runner": null, "held_until": null, "problem": null, "registered_digest": "" })
+        }
         _ => return,
     };
     if let Value::Object(changes) = changes {

@@ -3,17 +3,18 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Result, bail};
 use hookwake_core::Secret;
 use hookwake_core::ids::ConnectorId;
 use hookwake_core::message::Source;
-use hookwake_core::text::head;
+use hookwake_core::text::visible;
+use hookwake_ingress::Registration;
 use serde_json::{Value, json};
 
-use super::{Saved, record};
+use super::{record, save};
 use crate::cli::input::{read_file, read_secrets};
 use crate::cli::output::say;
-use crate::client::{Address, Client, PATIENCE, Pool};
+use crate::client::Client;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Chats")]
@@ -54,18 +55,17 @@ impl Options {
             config.insert("privateKey", String::from_utf8_lossy(&read_file(file)?).into());
         }
         let draft = json!({ "adapter": source, "title": title, "config": config });
-        let url = client.put::<Saved>(&record(id), draft.to_string().into()).await?.url(client);
+        let saved = save(client, id, draft.to_string().into()).await?;
+        let url = saved.url(client);
 
-        match (source, edge) {
-            (_, None) => {
-                say(format_args!("Made the connector {id}. A runner needs [bridges.{id}] in its hookwake.toml."))
-            }
-            (Source::Telegram, Some(edge)) => {
-                let told = tell_telegram(self.api_url.as_deref().unwrap_or(edge.api_url()), &url, &secrets).await;
-                if told.is_err() {
+        match edge {
+            None => say(format_args!("Made the connector {id}. A runner needs [bridges.{id}] in its hookwake.toml.")),
+            Some(edge) if edge.registrar().is_some() => {
+                let too_old = || Some("the gateway is too old to tell Telegram the URL: upgrade it".to_owned());
+                if let Some(problem) = saved.registration.map_or_else(too_old, |Registration { problem, .. }| problem) {
                     client.delete::<Value>(&record(id)).await?;
+                    bail!("no connector was made, since {}", visible(&problem));
                 }
-                told.with_context(|| format!("no connector was made, since Telegram did not take {url}"))?;
                 say(format_args!("Made the connector {id}, and told Telegram its URL."));
             }
             _ => {
@@ -93,17 +93,4 @@ impl Options {
             _ => [None, None],
         }
     }
-}
-
-/// Done by hand, this would put the token into the shell's history.
-async fn tell_telegram(api: &str, url: &str, secrets: &BTreeMap<&str, Secret>) -> Result<()> {
-    let (api, token) = (api.parse::<Address>()?, secrets.get("token").map_or("", Secret::expose));
-    // One call at a time keeps a chat's messages in order.
-    let webhook = json!({ "url": url, "secret_token": secrets.get("secret"), "allowed_updates": ["message"], "max_connections": 1 });
-    let request =
-        Pool::default().client(&api)?.post(format!("{api}/bot{token}/setWebhook")).json(&webhook).timeout(PATIENCE);
-    let answer = async { request.send().await?.json::<Value>().await }.await.map_err(reqwest::Error::without_url)?;
-    let reason = answer.get("description").and_then(Value::as_str).unwrap_or_default();
-    ensure!(answer.get("ok") == Some(&Value::Bool(true)), "{:?}", head(reason, 300));
-    Ok(())
 }

@@ -8,6 +8,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use hookwake_core::ids::ConnectorId;
+use hookwake_ingress::Registration;
 use hookwake_runs::Removal;
 use serde::Deserialize;
 use serde_json::Value;
@@ -46,6 +47,7 @@ struct Saved {
     url: Option<String>,
     warning: Option<String>,
     problem: Option<String>,
+    registration: Option<Registration>,
 }
 
 #[derive(Deserialize)]
@@ -73,7 +75,7 @@ impl Command {
         match self {
             Self::Add(add) => add.run(client).await?,
             Self::Put { id, file } => {
-                let saved: Saved = client.put(&record(&id), read_file(&file)?).await?;
+                let saved = save(client, &id, read_file(&file)?).await?;
                 say(format_args!("Saved the connector {id}: {}", saved.url(client)));
                 saved.warn();
             }
@@ -85,7 +87,7 @@ impl Command {
                     ("ID", &["/id"]),
                     ("PATH", &["/path"]),
                     ("STARTS", &["/config/bot", "/config/automation"]),
-                    ("STATE", &["/problem", "/warning", "/state"]),
+                    ("STATE", &["/problem", "/registration/problem", "/warning", "/state"]),
                 ],
                 "There are no connectors. Make one with `hookwake connector add ID`.",
             )?,
@@ -114,7 +116,8 @@ impl Saved {
     }
 
     fn warn(&self) {
-        if let Some(remark) = self.problem.as_ref().or(self.warning.as_ref()) {
+        let unregistered = self.registration.as_ref().and_then(|registration| registration.problem.as_ref());
+        if let Some(remark) = self.problem.as_ref().or(unregistered).or(self.warning.as_ref()) {
             tracing::warn!("the connector {}: {remark}", self.id);
         }
     }
@@ -128,6 +131,12 @@ pub(super) async fn warn_of_risks(client: &Client) -> Result<()> {
 pub(super) async fn pop(client: &Client, id: &ConnectorId) -> Result<ExitCode> {
     let popped: Option<Value> = client.post(&format!("{}/pop", record(id)), &(), PATIENCE).await?;
     Ok(popped.map(say).map_or(NOTHING_WAITS.into(), |()| ExitCode::SUCCESS))
+}
+
+/// It names the gateway's address, which a gateway behind a proxy may need in order to tell Telegram.
+async fn save(client: &Client, id: &ConnectorId, draft: Vec<u8>) -> Result<Saved> {
+    let origin: String = url::form_urlencoded::byte_serialize(client.address().to_string().as_bytes()).collect();
+    Ok(client.put(&format!("{}?origin={origin}", record(id)), draft).await?)
 }
 
 fn record(id: &ConnectorId) -> String {

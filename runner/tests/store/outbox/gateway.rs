@@ -39,7 +39,7 @@ pub(super) struct Host {
     /// A read that holds this text fails.
     pub(super) broken_read: Mutex<Option<&'static str>>,
     pub(super) is_down: AtomicBool,
-    /// The body of each call that was answered with 200.
+    /// The body of each delivery that was answered with 200.
     pub(super) arrived: Mutex<Vec<Value>>,
     /// Begun by a tick, and not carried out yet.
     pub(super) attempts: Mutex<Vec<BoxFuture<'static, ()>>>,
@@ -205,7 +205,7 @@ impl Sql for Host {
 impl Http for Host {
     async fn send(&self, call: HttpCall) -> Result<HttpAnswer, HttpError> {
         let status = if self.is_down.load(Ordering::SeqCst) { StatusCode::BAD_GATEWAY } else { StatusCode::OK };
-        if status.is_success() {
+        if status.is_success() && !call.to.url().path().ends_with("/setWebhook") {
             self.arrived.lock().unwrap().push(serde_json::from_slice(&call.body).unwrap());
         }
         Ok(HttpAnswer { status, headers: HeaderMap::new(), body: r#"{"result":{}}"#.into(), is_cut: false })

@@ -49,6 +49,7 @@ pub(super) fn update(id: usize, chat: i64, text: &str, has_file: bool) -> Value 
 /// Carries out a call that has reached the API.
 pub(super) fn serve(world: &World, path: &str, body: &[u8]) -> (StatusCode, Vec<u8>) {
     let result = match path.rsplit('/').next().unwrap() {
+        "setWebhook" => true.into(),
         "getFile" => json!({ "file_path": "bytes" }),
         "bytes" => return (StatusCode::OK, FILE.into()),
         "sendMessage" => {
