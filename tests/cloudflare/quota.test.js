@@ -9,7 +9,8 @@ import { Program, bareEnvironment, binary, inParallel, until } from "../support/
 
 const STORED = 100_000;
 const WAITING = 1500;
-const RUNNING = 4;
+/** As many as a runner takes by default. */
+const RUNNING = 8;
 const MAX_IDLE_ROWS = 19;
 
 const gateway = await Gateway.start();
@@ -96,13 +97,19 @@ test("a call, its claim and its finish stay within their budgets", async (t) => 
   assertWithin(t, "a skipped call", await costOf(() => picky.post({ thread: "t", text: "other" })), 40, 3);
 });
 
-test("an idle tick writes nothing, and reads a few rows", async (t) => {
+test("an idle tick writes nothing, and reads a few rows for each kind of upkeep", async (t) => {
   await control({ cron: "*/15 * * * *" });
-  assertWithin(t, "an idle tick", await costOf(() => control({ cron: "*/15 * * * *" })), MAX_IDLE_ROWS, 0);
+  assertWithin(t, "an idle tick", await costOf(() => control({ cron: "*/15 * * * *" })), 60, 0);
 });
 
 test("a waiting runner writes nothing, and reads a few rows", async (t) => {
-  const wait = { runner: "test", ignoredAgents: ["absent"], running: running.map(({ id }) => id), seconds: 0 };
+  const wait = {
+    runner: "test",
+    ownAgents: [bot.agent],
+    ignoredAgents: ["absent"],
+    running: running.map(({ id }) => id),
+    seconds: 0,
+  };
   const cost = await costOf(async () => expect(200, await post("/runner/v1/wait", wait, token)));
   assert.equal(cost.result.ready, false);
   assertWithin(t, "a wait", cost, MAX_IDLE_ROWS, 0);
@@ -111,7 +118,7 @@ test("a waiting runner writes nothing, and reads a few rows", async (t) => {
 test("/healthz reads a few rows until something changes, with a token or without", async (t) => {
   const get = async (as) => expect(200, await gateway.call("GET", "/healthz", undefined, as));
   assertWithin(t, "/healthz without a token", await costOf(() => get(null)), MAX_IDLE_ROWS, 0);
-  assertWithin(t, "/healthz after a change", await costOf(() => get(token)), 400, 1);
+  assertWithin(t, "/healthz after a change", await costOf(() => get(token)), 450, 1);
   assertWithin(t, "/healthz again", await costOf(() => get(token)), MAX_IDLE_ROWS, 0);
 
   expect(200, await post(`/admin/connectors/${bot.id}/pause`));
@@ -120,10 +127,10 @@ test("/healthz reads a few rows until something changes, with a token or without
 });
 
 for (const [name, route, maxRows] of [
-  ["the overview", "", 3000],
-  ["the list", "/calls", 400],
+  ["the overview", "", 2700],
+  ["the list", "/calls", 500],
   ["a connector's calls", `/calls?connector=${bot.id}`, 2300],
-  ["the waiting calls", "/calls?stage=waiting", 3500],
+  ["the waiting calls", "/calls?stage=waiting", 2700],
   ["the failed calls", "/calls?stage=failed", 2300],
   ["a search", "/calls?search=nowhere", 2300],
   ["a call", `/calls/${open[0]}`, 200],

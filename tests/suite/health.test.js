@@ -114,12 +114,13 @@ test("a chat whose API is down, or whose token is refused, is not ok", async (t)
   await health.recovers(/the post/);
   assert.deepEqual([(await chat.health()).state, await health.stateOf(chat)], ["ok", "ready"]);
 
+  const alerts = await gateway.bot({ deliverTo: { connector: chat.id, channel: slack.channel() } });
   const { token } = slack;
   slack.token = "xoxb-reinstalled";
   await slack.say(slack.channel("D"), "and now?");
   await chat.answer("unheard");
   await health.shows("error", /token of the connector \S+ was refused: .*invalid_auth/, /a token that works/);
-  assert.equal(await health.stateOf(chat), "stuck");
+  assert.deepEqual([await health.stateOf(chat), await health.stateOf(alerts)], ["stuck", "stuck"]);
 
   slack.token = token;
   await retryPending();

@@ -159,8 +159,13 @@ pub(crate) async fn has_news(cx: &Context, wait: &Wait) -> Result<bool, StoreErr
         runner = wait.runner,
         own_agents = wait.own_agents
     );
+    // D1 bills each row, so the running runs are read only once unless one is cancelled or its lease is over.
     let news = params.and(agents::clock(cx.now())).bind(&format!(
-        "{READY_AGENTS} SELECT 1 AS news WHERE ({}) <= :now OR EXISTS ({CANCELLED}) OR EXISTS ({}) OR EXISTS (
+        "{READY_AGENTS} SELECT 1 AS news WHERE EXISTS (
+             SELECT 1 FROM runs INDEXED BY runs_running WHERE state = 'running' AND (cancelled_at OR lease_until <= :now)
+             UNION ALL
+             SELECT 1 FROM runs INDEXED BY runs_delayed WHERE not_before <= :now
+         ) AND (({}) <= :now OR EXISTS ({CANCELLED}) OR EXISTS ({})) OR EXISTS (
              SELECT 1 FROM ready_agents
              WHERE name NOT IN (SELECT value FROM json_each(:ignored)) AND {} > 0 AND EXISTS (
                  SELECT 1 FROM runs INDEXED BY runs_ready

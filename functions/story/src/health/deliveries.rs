@@ -16,16 +16,22 @@ const MAX_QUIET_DELAY: Duration = Duration::from_mins(1);
 /// A delivery that has been due this long shows that no tick takes it.
 const MAX_LATENESS: Duration = Duration::from_mins(5);
 
-/// The oldest delivery at each of up to 100 endpoints, if it has failed or is put off. One index seek finds
-/// each endpoint, however much is owed to it.
+/// A few failing deliveries of each of up to 50 shares, and the next few that are put off. A share is an origin or a
+/// chat connector, and one index seek finds each. What last failed before the store had shares has none.
 const DELAYED: &str = "
-    WITH RECURSIVE endpoints (open_state, name) AS (
-        VALUES ('pending', ''), ('sending', '')
+    WITH RECURSIVE failing AS NOT MATERIALIZED (
+        SELECT key, share FROM deliveries INDEXED BY deliveries_failing
+        WHERE failures > 0 AND state NOT IN ('delivered', 'dead')
+    ), shares (name) AS (
+        SELECT (SELECT min(share) FROM failing)
         UNION ALL
-        SELECT open_state, (
-            SELECT min(endpoint) FROM deliveries INDEXED BY deliveries_open
-            WHERE state != 'delivered' AND state = open_state AND endpoint > name
-        ) FROM endpoints WHERE name IS NOT NULL LIMIT 103
+        SELECT (SELECT min(share) FROM failing WHERE share > name) FROM shares WHERE name IS NOT NULL LIMIT 50
+    ), sample (chosen) AS (
+        SELECT key FROM shares CROSS JOIN deliveries WHERE key IN (SELECT key FROM failing WHERE share IS name LIMIT 5)
+        UNION ALL
+        SELECT key FROM (
+            SELECT key, state, failures FROM deliveries INDEXED BY deliveries_due WHERE due_at > :soon ORDER BY due_at LIMIT 20
+        ) WHERE state = 'pending' AND failures = 0
     )
     SELECT id, kind, message, endpoint, failures,
            coalesce(target ->> '$.to.connector', CASE kind WHEN 'callback' THEN (
@@ -33,12 +39,8 @@ const DELAYED: &str = "
            ) END) AS connector,
            (SELECT coalesce(error, 'status ' || status) FROM delivery_attempts
             WHERE delivery = key AND coalesce(error, status) IS NOT NULL ORDER BY number DESC LIMIT 1) AS cause
-    FROM endpoints CROSS JOIN deliveries ON key = (
-        SELECT min(key) FROM deliveries INDEXED BY deliveries_open
-        WHERE state != 'delivered' AND state = open_state AND endpoint = name
-    )
-    WHERE kind != 'typing' AND (failures > 0 OR state = 'pending' AND attempt > 0 AND due_at > :soon)
-    ORDER BY failures DESC, key";
+    FROM sample CROSS JOIN deliveries ON key = chosen
+    WHERE kind != 'typing' ORDER BY failures DESC, key";
 
 /// A `due_at` of 0 means first in line, and tells no time.
 const FIRST_DUE: &str = "SELECT min(due_at) FROM deliveries INDEXED BY deliveries_due WHERE due_at > 0";
@@ -63,7 +65,7 @@ pub(super) async fn check(cx: &Context, findings: &mut Findings) -> Result<(), S
     let queries = [DELAYED, FIRST_DUE, DISABLED_WEBHOOKS].map(|sql| params.bind(sql));
     let [delayed, first_due, disabled] = cx.store().read_together(queries).await?;
 
-    // A platform that is down fails in every chat, which is one problem.
+    // A platform that is down fails in every chat, and that is one problem.
     let mut reported = Vec::new();
     for delivery in delayed.all::<Delayed>()? {
         let group = (delivery.kind, delivery.connector.clone());

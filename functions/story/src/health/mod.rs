@@ -57,6 +57,11 @@ pub async fn judge(cx: &Context) -> Result<Health, StoreError> {
     leftovers::check(cx, &mut findings).await?;
 
     let Findings { mut problems, expires_at, .. } = findings;
+    for problem in problems.iter_mut().filter(|problem| problem.severity == Severity::Error) {
+        if let Subject::Connector(poster) = &problem.subject {
+            problem.connectors.extend(setup.connectors_posting_through(poster).filter(|id| id != poster));
+        }
+    }
     problems.sort_by_key(|problem| problem.severity);
     let has_error = problems.iter().any(|problem| problem.severity == Severity::Error);
     Ok(Health { status: if has_error { Condition::Degraded } else { Condition::Ok }, problems, expires_at })

@@ -32,6 +32,15 @@ impl Setup {
         starters.map(|connector| connector.id.clone()).collect()
     }
 
+    /// The connectors whose answers `poster` posts, by their own `deliverTo` or by an automation's.
+    pub(super) fn connectors_posting_through(&self, poster: &ConnectorId) -> impl Iterator<Item = ConnectorId> {
+        let posting = self.connectors.iter().filter(move |connector| {
+            let of_automations = self.automations_of(connector).filter_map(|automation| automation.deliver_to.clone());
+            of_automations.chain(connector.deliver_to()).any(|place| place.connector == *poster)
+        });
+        posting.map(|connector| connector.id.clone())
+    }
+
     /// Each agent that a call can start, with the connectors whose calls do.
     pub(super) fn connectors_by_agent(&self) -> BTreeMap<AgentName, Vec<ConnectorId>> {
         let mut by_agent = BTreeMap::<_, Vec<_>>::new();
