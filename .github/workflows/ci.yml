@@ -38,6 +38,8 @@ jobs:
       - if: runner.os == 'Linux'
         run: |
           sudo apt-get update && sudo apt-get install -y faketime
+          # The full-disk test mounts its disk in a user namespace.
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
           echo "CHROMIUM_BIN=$(command -v google-chrome)" >>"$GITHUB_ENV"
       - if: runner.os == 'macOS'
         run: |

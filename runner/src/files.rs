@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
+const DRAFT_PREFIX: &str = ".hookwake-draft-";
+
 pub(crate) fn make_private_dir(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
@@ -19,8 +21,29 @@ pub(crate) fn write_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
 }
 
 /// A file with mode 0600 beside `path`, which is removed unless it is [`put_in_place`].
+/// It is locked, so that [`remove_abandoned_drafts`] can tell whether its process lives.
 pub(crate) fn draft_of(path: &Path) -> io::Result<NamedTempFile> {
-    NamedTempFile::new_in(folder_of(path)?)
+    let draft = NamedTempFile::with_prefix_in(DRAFT_PREFIX, folder_of(path)?)?;
+    // On a file system without locks, the other function cannot lock it either, and leaves it.
+    let _ = draft.as_file().try_lock();
+    Ok(draft)
+}
+
+/// Removes the drafts in `folder` whose process has died. One that cannot be removed only wastes space.
+pub(crate) fn remove_abandoned_drafts(folder: &Path) {
+    remove_unlocked(folder, DRAFT_PREFIX);
+}
+
+/// Removes the files in `folder` whose names start with `prefix`, and which no process has locked.
+pub(crate) fn remove_unlocked(folder: &Path, prefix: &str) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        if entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes())
+            && entry.file_type().is_ok_and(|kind| kind.is_file())
+            && File::open(entry.path()).is_ok_and(|file| file.try_lock().is_ok())
+        {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
 }
 
 pub(crate) fn put_in_place(draft: NamedTempFile, path: &Path) -> io::Result<()> {

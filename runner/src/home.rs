@@ -94,6 +94,7 @@ impl Home {
             ),
             Err(TryLockError::Error(error)) => bail!("cannot lock {}: {error}", path.display()),
         }
+        files::remove_abandoned_drafts(&self.0);
         Ok(ServeLock(file))
     }
 

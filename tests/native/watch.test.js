@@ -65,12 +65,17 @@ test("they are inert in an awaited answer or error, and in the logs", async (t) 
   isInert(gateway.program, "skipped");
 });
 
-test("colour is for a terminal, and NO_COLOR turns it off", { skip: process.platform !== "linux" }, async () => {
+test("colour is for a terminal, and NO_COLOR turns it off", async () => {
   await (await gateway.bot()).say("hello");
   const script = execFileSync("which", ["script"], { encoding: "utf8" }).trim();
   const onTerminal = async (more) => {
     const env = { ...bareEnvironment(), ...variables, TERM: "xterm", BINARY: binary, ...more };
-    const program = new Program(script, ["-qec", '"$BINARY" tail --no-follow -n 1', "/dev/null"], { env });
+    const line = '"$BINARY" tail --no-follow -n 1';
+    // BSD's script takes the command last, and refuses a socket as its input.
+    const program =
+      process.platform === "darwin"
+        ? new Program("/bin/sh", ["-c", `"$0" -q /dev/null ${line} </dev/null`, script], { env })
+        : new Program(script, ["-qec", line, "/dev/null"], { env });
     assert.equal(await program.exited, 0, program.output);
     return program.stdout;
   };

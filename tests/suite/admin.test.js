@@ -129,7 +129,7 @@ test("one owner's automation never gets another's calls", async () => {
 test("with another vault key a connector says why it is closed, and the right key opens it again", async () => {
   const bot = await gateway.bot();
   await gateway.restart({ HOOKWAKE_VAULT_KEY: "another-key-that-is-long-enough" });
-  expect(404, await bot.post({ thread: "t", text: "x" }));
+  expect(503, await bot.post({ thread: "t", text: "x" }));
   assert.match(await command("connector list"), new RegExp(`${bot.id}.*another HOOKWAKE_VAULT_KEY`));
   await gateway.restart();
   await bot.say("x");

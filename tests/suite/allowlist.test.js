@@ -97,3 +97,18 @@ test("a file replaces the file before it, and a bad one changes nothing", async 
   assert.equal((await command(["load", "-"], "")).status, 0);
   assert.deepEqual(await entries(), [loaded[1]]);
 });
+
+test("a file of 10,000 entries loads, and a far larger one is told the limit", async () => {
+  const file = (length, entry) => Array.from({ length }, (_, n) => `[[entry]]\nsource = "slack"\n${entry(n)}`).join("");
+  const named = file(10_000, (n) => `id = "U${n}"\ndisplay_name = "Person number ${n}"\nperson_id = "person-${n}"\n`);
+  const loaded = await command(["load", "-"], named);
+  assert.equal(loaded.status, 0, loaded.output);
+  assert.equal((await entries()).filter(({ source }) => source === "slack").length, 10_000);
+
+  const refused = await gateway.call(
+    "PUT",
+    "/admin/allowlist",
+    file(25_001, (n) => `id = "U${n}"\n`),
+  );
+  assert.match(expect(413, refused).message, /25000 entries/);
+});

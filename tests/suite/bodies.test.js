@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { test } from "node:test";
-import { gzipSync } from "node:zlib";
+import { crc32, gzipSync } from "node:zlib";
 import { Gateway, expect, request } from "../support/gateway.js";
 import { deliver } from "../support/github.js";
 import { shell, startRunner } from "../support/runner.js";
@@ -21,6 +21,38 @@ test("a gzipped body is parsed, within the limit once it is inflated", async () 
   assert.match(expect(415, await hook.post("{}", encoded("compress"))).message, /"compress"/);
   expect(401, await hook.post(gzipSync(" ".repeat(2 * MIB)), { ...encoded("gzip"), token: "wrong" }));
   assert.deepEqual(await gateway.prompts(hook.agent), ["ping"]);
+});
+
+test("gzip may have several members and every optional field, and its checksum counts", async () => {
+  const hook = await gateway.automation("{{event.body.first}} {{event.body.last}}");
+  const filler = Array.from({ length: 30_000 }, (_, n) => n * n).join(" ");
+  const [start, end] = [gzipSync(`{"first":1,"filler":"${filler}`), gzipSync('","last":2}')];
+  const header = Buffer.concat([end.subarray(0, 10), Buffer.from("\x04\0ab\0\0name\0comment\0")]).fill(0b11110, 3, 4);
+  const headerSum = Buffer.from(Uint16Array.of(crc32(header)).buffer);
+  const body = Buffer.concat([start, gzipSync(""), header, headerSum, end.subarray(10)]);
+
+  expect(202, await hook.post(body, encoded("gzip")));
+  assert.deepEqual(await gateway.prompts(hook.agent), ["1 2"]);
+  const wrongSum = Buffer.from(body).fill(0, body.length - 8, body.length - 4);
+  for (const broken of [
+    wrongSum,
+    body.subarray(0, 1000),
+    body.subarray(0, -1),
+    Buffer.concat([body, Buffer.from("x")]),
+  ])
+    assert.match(expect(400, await hook.post(broken, encoded("gzip"))).message, /gzip/);
+});
+
+test("gzip that is all empty members or empty blocks is refused before its proof", async () => {
+  const hook = await gateway.automation("x", { ...configFor("hmac"), signsInflated: true });
+  const empty = gzipSync("");
+  const members = Buffer.alloc(60_000 * empty.length, empty);
+  // Four blocks of ten bits each.
+  const blocks = Buffer.alloc(15_000 * 5, Buffer.from([0x02, 0x08, 0x20, 0x80, 0x00]));
+  const headers = { ...encoded("gzip").headers, "x-mac": `sha256=${"0".repeat(64)}` };
+
+  for (const body of [members, Buffer.concat([empty.subarray(0, 10), blocks, empty.subarray(10)])])
+    assert.match(expect(413, await request(hook.url, { body, headers })).message, /50000 blocks/);
 });
 
 test("a signature covers the bytes as they came, unless the connector says that it covers the inflated ones", async () => {

@@ -37,7 +37,10 @@ pub(crate) async fn list(cx: Context) -> Result<Json<Allowlist>, ApiError> {
 /// It replaces the entries of the file before it, and leaves those that were added one by one.
 #[utoipa::path(put, path = "/admin/allowlist", request_body(content((String = "text/plain"))),
     responses((status = 200, body = Allowlist)))]
-pub(crate) async fn load(cx: Context, TextBody(file): TextBody) -> Result<Json<Allowlist>, ApiError> {
+pub(crate) async fn load(
+    cx: Context,
+    TextBody(file): TextBody<{ allowlist::MAX_FILE_BYTES }>,
+) -> Result<Json<Allowlist>, ApiError> {
     Ok(Json(Allowlist { entries: allowlist::load(&cx, &file).await? }))
 }
 

@@ -6,7 +6,7 @@ use hookwake_core::message::NEXT_SEQ;
 use hookwake_core::ports::StoreError;
 use hookwake_core::sql::Statement;
 use hookwake_core::text::head;
-use hookwake_core::{Context, Timestamp, params};
+use hookwake_core::{Context, Timestamp, params, staging};
 
 use crate::upload::{LONGEST_LABEL, UNKNOWN_TYPE};
 use crate::{File, pieces};
@@ -38,13 +38,13 @@ pub async fn keep(
     name: Option<&str>,
     bytes: Bytes,
 ) -> Result<Vec<Statement>, StoreError> {
-    for (index, piece) in bytes.chunks(pieces::BYTES).enumerate() {
-        cx.blobs().put(&pieces::key(id, index), bytes.slice_ref(piece)).await?;
-    }
+    let keys = pieces::keys(id, bytes.len());
+    let blobs = keys.iter().cloned().zip(bytes.chunks(pieces::BYTES).map(|piece| bytes.slice_ref(piece)));
+    staging::put(cx, Vec::from_iter(blobs)).await?;
     let name = name.map(|name| head(name, LONGEST_LABEL));
     let params = params!(message = message, id = id, name = name, size = bytes.len(), now = cx.now());
     let is_listed = format!("messages.id = :message AND {PATH} IS NOT NULL");
-    Ok(vec![
+    let storing = vec![
         params.bind(&format!(
             "INSERT OR IGNORE INTO attachments (id, mime, size_bytes, name, created_at)
              SELECT :id, attachments ->> ({PATH} || '.mime'), :size, :name, {NEXT_SEQ} FROM messages WHERE {is_listed}"
@@ -53,7 +53,8 @@ pub async fn keep(
             "UPDATE messages SET attachments = json_set(attachments, {PATH} || '.size_bytes', CAST(:size AS INTEGER))
              WHERE {is_listed}"
         )),
-    ])
+    ];
+    Ok(staging::adopt(&keys, storing))
 }
 
 /// Takes a file that did not come off its message's list.

@@ -9,7 +9,7 @@ use hookwake_core::access::Reach;
 use hookwake_core::extract::{Origin, QueryParams};
 use hookwake_core::ids::AttachmentId;
 use hookwake_core::message::NEXT_SEQ;
-use hookwake_core::{ApiError, Context, body, limits, params};
+use hookwake_core::{ApiError, Context, body, limits, params, staging};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
@@ -64,7 +64,7 @@ pub async fn receive(
         record(cx, reach, &file, name).await
     };
     if let Err(error) = stored.await {
-        // The sweep finds pieces only through their row, and after an error nobody learns the id.
+        // Nobody learns its id. If this fails too, the sweep deletes the pieces.
         let _ = pieces::delete(cx, &file.id, file.size_bytes).await;
         return Err(error);
     }
@@ -80,16 +80,14 @@ async fn record(cx: &Context, reach: &Reach, file: &File, name: Option<String>) 
         channel = reach.channel(),
         now = cx.now(),
     );
-    let [] = cx
-        .store()
-        .write(vec![
-            params.bind(&format!(
-                "INSERT OR IGNORE INTO attachments (id, mime, size_bytes, name, created_at)
-                 VALUES (:id, :mime, :size, :name, {NEXT_SEQ})"
-            )),
-            params.bind("INSERT OR IGNORE INTO attachment_channels SELECT :id, :channel WHERE :channel IS NOT NULL"),
-        ])
-        .await?;
+    let storing = vec![
+        params.bind(&format!(
+            "INSERT OR IGNORE INTO attachments (id, mime, size_bytes, name, created_at)
+             VALUES (:id, :mime, :size, :name, {NEXT_SEQ})"
+        )),
+        params.bind("INSERT OR IGNORE INTO attachment_channels SELECT :id, :channel WHERE :channel IS NOT NULL"),
+    ];
+    let [] = cx.store().write(staging::adopt(&pieces::keys(&file.id, file.size_bytes), storing)).await?;
     Ok(())
 }
 
@@ -109,7 +107,7 @@ async fn put_pieces(cx: &Context, file: &mut File, stream: Body) -> Result<(), A
             let rest = pending.split_off(pending.len().min(pieces::BYTES));
             let key = pieces::key(&file.id, file.size_bytes / pieces::BYTES);
             file.size_bytes += pending.len();
-            cx.blobs().put(&key, std::mem::replace(&mut pending, rest).into()).await?;
+            staging::put(cx, vec![(key, std::mem::replace(&mut pending, rest).into())]).await?;
         }
         if chunk.is_none() {
             return Ok(());

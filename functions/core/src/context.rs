@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 use std::sync::atomic::{AtomicBool, AtomicI64};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use axum::extract::FromRequestParts;
@@ -50,6 +50,11 @@ impl Keys {
         let vault_key = vault_key.and_then(Secret::parse).ok_or(KeysError::Missing("HOOKWAKE_VAULT_KEY"))?;
         let vault = Vault::new(&vault_key).ok_or(KeysError::ShortVaultKey)?;
         Ok(Self { admin_token, vault, amc: AmcVariables::default() })
+    }
+
+    /// For a gateway that has lost its vault key. All that needs no stored secret still works.
+    pub fn without_vault_key(admin_token: Secret) -> Self {
+        Self { admin_token, vault: Vault::stand_in(), amc: AmcVariables::default() }
     }
 
     pub fn with_amc(self, variable: impl Fn(&str) -> Option<String>) -> Result<Self, KeysError> {
@@ -106,9 +111,12 @@ pub struct Memory {
     pub(crate) migrated: AtomicBool,
     /// The latest time that the store is known to have noted, in milliseconds.
     pub(crate) noted_at: AtomicI64,
+    /// The store has refused a batch for want of space or quota, and [`Store::check`] has not seen it recover.
+    pub(crate) was_full: AtomicBool,
     in_flight: InFlight,
     pub(crate) recent: Recent,
     started_at: OnceLock<Timestamp>,
+    turned_away_at: Mutex<Option<Timestamp>>,
 }
 
 /// A host's ports and settings. Handlers take it as an extractor.
@@ -126,6 +134,10 @@ impl Context {
     pub fn new(ports: Ports, keys: Keys, host: HostTraits, memory: Arc<Memory>) -> Self {
         memory.started_at.get_or_init(|| ports.clock.now());
         Self(Arc::new(Inner { ports, keys, host, memory }), None)
+    }
+
+    pub fn with_keys(&self, keys: Keys) -> Self {
+        Self::new(self.0.ports.clone(), keys, self.0.host, self.0.memory.clone())
     }
 
     pub fn store(&self) -> Store<'_> {
@@ -168,6 +180,16 @@ impl Context {
     /// Known only while a request is handled, and only if the host has one.
     pub fn public_origin(&self) -> Option<&PublicOrigin> {
         self.1.as_ref()
+    }
+
+    /// For a host that has closed or refused a connection because it has too many.
+    pub fn note_turned_away(&self) {
+        *self.0.memory.turned_away_at.lock().unwrap_or_else(PoisonError::into_inner) = Some(self.now());
+    }
+
+    /// The time of the last [`Self::note_turned_away`].
+    pub fn turned_away_at(&self) -> Option<Timestamp> {
+        *self.0.memory.turned_away_at.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn amc(&self) -> &AmcVariables {

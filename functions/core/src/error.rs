@@ -164,6 +164,11 @@ impl From<StoreError> for ApiError {
         match error {
             StoreError::Quota(_) => Self::unavailable("QUOTA_EXHAUSTED", error, 600),
             StoreError::Newer { .. } => Self::unavailable("STORE_TOO_NEW", error, 600),
+            StoreError::Damaged(_) => Self::unavailable("STORE_DAMAGED", error, 600),
+            StoreError::VaultKey(_) => {
+                let message = "the gateway's vault key is missing, or is not the one that sealed its secrets";
+                Self::unavailable("WRONG_VAULT_KEY", message, 60).with_cause(error)
+            }
             StoreError::Transient(_) | StoreError::Failed(_) => {
                 Self::unavailable("STORE_UNAVAILABLE", "the gateway's store is unavailable; its log says why", 5)
             }
@@ -179,6 +184,9 @@ impl From<KeysError> for ApiError {
 
 impl From<VaultError> for ApiError {
     fn from(error: VaultError) -> Self {
-        Self::invalid(error)
+        match error {
+            VaultError::MissingKey => Self::unavailable("WRONG_VAULT_KEY", error, 60),
+            VaultError::TooLong(_) | VaultError::WrongKey(_) => Self::invalid(error),
+        }
     }
 }

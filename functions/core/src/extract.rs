@@ -5,11 +5,12 @@ use std::fmt::Display;
 use std::str::FromStr;
 
 use axum::extract::{FromRequest, FromRequestParts, Path, Request};
+use bytes::Bytes;
 use http::request::Parts;
 use serde::Deserializer;
 use serde::de::DeserializeOwned;
 
-use crate::{ApiError, body, limits};
+use crate::{ApiError, Context, body, limits};
 
 /// A JSON body of at most `LIMIT` bytes, whatever its content type.
 pub struct JsonBody<T, const LIMIT: usize = { limits::RECORD_BYTES }>(pub T);
@@ -18,8 +19,7 @@ impl<S: Sync, T: DeserializeOwned, const LIMIT: usize> FromRequest<S> for JsonBo
     type Rejection = ApiError;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
-        let (parts, stream) = request.into_parts();
-        let bytes = body::without_bom(&body::read(&parts.headers, stream, LIMIT).await?);
+        let bytes = body::without_bom(&read_to_parse(request, LIMIT).await?);
         let mut json = serde_json::Deserializer::from_slice(&bytes);
         let value = decode("", &mut json)?;
         json.end().map_err(|error| ApiError::invalid(format!("the body is not JSON: {error}")))?;
@@ -27,18 +27,24 @@ impl<S: Sync, T: DeserializeOwned, const LIMIT: usize> FromRequest<S> for JsonBo
     }
 }
 
-/// A UTF-8 file of at most [`limits::RECORD_BYTES`].
-pub struct TextBody(pub String);
+/// A UTF-8 file of at most `LIMIT` bytes.
+pub struct TextBody<const LIMIT: usize = { limits::RECORD_BYTES }>(pub String);
 
-impl<S: Sync> FromRequest<S> for TextBody {
+impl<S: Sync, const LIMIT: usize> FromRequest<S> for TextBody<LIMIT> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
-        let (parts, stream) = request.into_parts();
-        let bytes = body::read(&parts.headers, stream, limits::RECORD_BYTES).await?;
-        let text = String::from_utf8(bytes.into());
+        let text = String::from_utf8(read_to_parse(request, LIMIT).await?.into());
         text.map(Self).map_err(|error| ApiError::invalid(format!("the file must be saved as UTF-8: {error}")))
     }
+}
+
+async fn read_to_parse(request: Request, limit: usize) -> Result<Bytes, ApiError> {
+    let (mut parts, stream) = request.into_parts();
+    let cx = Context::from_request_parts(&mut parts, &()).await?;
+    let bytes = body::read(&parts.headers, stream, limit).await?;
+    cx.offload_if_large(bytes.len()).await;
+    Ok(bytes)
 }
 
 /// The route's one path parameter.

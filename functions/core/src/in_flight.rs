@@ -13,28 +13,51 @@ const PATIENCE: Duration = Duration::from_secs(8);
 const PAUSE: Duration = Duration::from_millis(50);
 /// Cloudflare can abandon a request without dropping anything that it holds.
 const LONGEST_HOLD: Duration = Duration::from_secs(180);
+/// Work on this much takes about a millisecond.
+const MAX_QUICK_BYTES: usize = 64 * limits::KIB;
 
 /// Room for a body, until it is dropped.
 pub struct Room(#[expect(dead_code, reason = "its life is what counts")] Arc<usize>);
 
 #[derive(Default)]
-pub(crate) struct InFlight(Mutex<Vec<(Weak<usize>, Timestamp)>>);
+pub(crate) struct InFlight {
+    held: Ledger,
+    wanted: Ledger,
+}
 
-impl InFlight {
-    fn held(&self, now: Timestamp) -> MutexGuard<'_, Vec<(Weak<usize>, Timestamp)>> {
-        let mut held = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        held.retain(|(room, until)| room.strong_count() > 0 && now < *until);
-        held
+/// Amounts of bytes, each of which counts until its [`Room`] is dropped or its time is up.
+#[derive(Default)]
+struct Ledger(Mutex<Entries>);
+
+#[derive(Default)]
+struct Entries(Vec<(Weak<usize>, Timestamp)>);
+
+impl Ledger {
+    fn at(&self, now: Timestamp) -> MutexGuard<'_, Entries> {
+        let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        entries.0.retain(|(room, until)| room.strong_count() > 0 && now < *until);
+        entries
+    }
+}
+
+impl Entries {
+    fn amounts(&self) -> impl Iterator<Item = usize> {
+        self.0.iter().filter_map(|(room, _)| room.upgrade()).map(|bytes| *bytes)
     }
 
+    fn add(&mut self, bytes: usize, until: Timestamp) -> Room {
+        let room = Arc::new(bytes);
+        self.0.push((Arc::downgrade(&room), until));
+        Room(room)
+    }
+}
+
+impl InFlight {
+    /// The smallest waiting body goes first, so that a few huge ones cannot keep out all the others.
     fn try_take(&self, bytes: usize, cap: usize, now: Timestamp) -> Option<Room> {
-        let mut held = self.held(now);
-        let taken: usize = held.iter().filter_map(|(room, _)| room.upgrade()).map(|bytes| *bytes).sum();
-        (taken + bytes <= cap).then(|| {
-            let room = Arc::new(bytes);
-            held.push((Arc::downgrade(&room), now + LONGEST_HOLD));
-            Room(room)
-        })
+        let is_next = self.wanted.at(now).amounts().all(|other| bytes <= other);
+        let mut held = self.held.at(now);
+        (is_next && held.amounts().sum::<usize>() + bytes <= cap).then(|| held.add(bytes, now + LONGEST_HOLD))
     }
 }
 
@@ -44,14 +67,29 @@ impl Context {
         if bytes <= limits::INLINE_BODY_BYTES {
             return Ok(None);
         }
-        let (cap, deadline) = (self.host().largest_body + HEADROOM, self.now() + PATIENCE);
-        while self.now() < deadline {
-            if let Some(room) = self.in_flight().try_take(bytes, cap, self.now()) {
+        let (in_flight, cap) = (self.in_flight(), self.host().largest_body + HEADROOM);
+        let mut _waiting = None;
+        for _ in 0..PATIENCE.as_millis() / PAUSE.as_millis() {
+            let now = self.now();
+            if let Some(room) = in_flight.try_take(bytes, cap, now) {
                 return Ok(Some(room));
             }
+            _waiting = Some(in_flight.wanted.at(now).add(bytes, now + PATIENCE));
             self.clock().sleep(PAUSE).await;
         }
         Err(ApiError::unavailable("BUSY", format!("other large bodies fill the limit of {cap} bytes in flight"), 5))
+    }
+
+    /// Whether any request is waiting in [`Self::make_room`].
+    pub fn is_room_wanted(&self) -> bool {
+        self.in_flight().wanted.at(self.now()).amounts().next().is_some()
+    }
+
+    /// To be called before parsing, hashing or searching `bytes`. See [`crate::ports::Background::offload`].
+    pub async fn offload_if_large(&self, bytes: usize) {
+        if bytes > MAX_QUICK_BYTES {
+            self.background().offload().await;
+        }
     }
 }
 
@@ -69,5 +107,14 @@ mod tests {
         let _abandoned = in_flight.try_take(10, 10, now).unwrap();
         assert!(in_flight.try_take(1, 10, now).is_none());
         assert!(in_flight.try_take(10, 10, now + LONGEST_HOLD).is_some());
+    }
+
+    #[test]
+    fn a_body_lets_a_smaller_one_that_waits_go_first() {
+        let (in_flight, now) = (InFlight::default(), Timestamp::from_millis(0));
+        let _waiting = in_flight.wanted.at(now).add(2, now + PATIENCE);
+
+        assert!(in_flight.try_take(9, 10, now).is_none());
+        assert!(in_flight.try_take(2, 10, now).is_some());
     }
 }

@@ -23,6 +23,7 @@ mod rewind;
 mod secret;
 mod settings;
 pub mod sql;
+pub mod staging;
 mod store;
 pub mod template;
 pub mod text;

@@ -13,6 +13,8 @@ pub const INLINE_BODY_BYTES: usize = 256 * KIB;
 pub const LISTED_TEXT_BYTES: usize = 64 * KIB;
 /// A call's headers and query together.
 pub const CALL_HEAD_BYTES: usize = 64 * KIB;
+/// The number of a call's headers.
+pub const CALL_HEADERS: usize = 500;
 /// A longer prompt is cut, and the agent is told where the whole event is.
 pub const PROMPT_BYTES: usize = 3 * MIB / 2;
 /// A longer answer is cut.

@@ -82,6 +82,13 @@ pub enum BodyStorage {
     Blob,
 }
 
+impl BodyStorage {
+    /// The blobs that [`stow_body`] has staged for the message `id`.
+    pub fn blob_keys(self, id: &MessageId) -> Vec<String> {
+        Vec::from_iter((self == Self::Blob).then(|| id.to_string()))
+    }
+}
+
 /// Puts a large body in its blob, which must precede the row; returns the row's two columns.
 pub async fn stow_body(
     cx: &Context,
@@ -89,7 +96,7 @@ pub async fn stow_body(
     body: &Bytes,
 ) -> Result<(BodyStorage, Option<String>), StoreError> {
     if body.len() > limits::INLINE_BODY_BYTES {
-        cx.blobs().put(id.as_str(), body.clone()).await?;
+        crate::staging::put(cx, vec![(id.to_string(), body.clone())]).await?;
         let start = String::from_utf8_lossy(body.get(..limits::LISTED_TEXT_BYTES).unwrap_or_default());
         return Ok((BodyStorage::Blob, Some(start.trim_matches(['\u{feff}', '\u{fffd}']).replace('\0', ""))));
     }
@@ -136,6 +143,7 @@ impl StoredCall {
 
     /// The call with the bytes that were sent, or `None` while its blob cannot be seen from here.
     pub async fn open(self, cx: &Context) -> Result<Option<(CallHead, Bytes)>, StoreError> {
+        cx.offload_if_large(self.body_size).await;
         let inline = self.body.unwrap_or_default();
         let body = match self.body_storage {
             BodyStorage::Text => Some(inline.into()),

@@ -28,6 +28,10 @@ pub struct Ports {
     pub background: Arc<dyn Background>,
 }
 
+/// What an operator can do about [`StoreError::Damaged`].
+pub const DAMAGE_REMEDY: &str =
+    "save what `hookwake export` can still read, and import that or a backup into a new store";
+
 /// Why a store did not do what was asked.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum StoreError {
@@ -39,6 +43,12 @@ pub enum StoreError {
     Quota(String),
     #[error("the store has format {found}, and this Hookwake knows only up to {known}: upgrade Hookwake")]
     Newer { found: usize, known: usize },
+    /// The text holds no path, and is shown to callers.
+    #[error("the store is damaged ({0}): {DAMAGE_REMEDY}")]
+    Damaged(String),
+    /// A stored secret does not open. Nothing is lost, so whatever needs it should wait for the right key.
+    #[error("{0}")]
+    VaultKey(String),
     #[error("the store failed: {0}")]
     Failed(String),
 }
@@ -61,6 +71,11 @@ pub trait Sql: Send + Sync {
     /// How many rows this request's reads have cost so far, if the store bills them.
     fn rows_read(&self) -> Option<u32> {
         None
+    }
+
+    /// Fails if the adapter knows that the store is damaged or gone, even though some queries still work.
+    fn check(&self) -> Result<(), StoreError> {
+        Ok(())
     }
 
     /// The bytes in use. Deleting rows lowers it, though a file keeps its length.
@@ -169,8 +184,13 @@ pub trait Clock: Send + Sync {
 }
 
 /// Work that nobody waits for. A host may cut it short, so the store must already know that it is owed.
+#[async_trait]
 pub trait Background: Send + Sync {
     fn spawn(&self, work: BoxFuture<'static, ()>);
+
+    /// Moves the rest of the calling request off the threads that answer the others, because it is about to
+    /// compute for long. It does nothing on a host that has no threads.
+    async fn offload(&self) {}
 }
 
 /// What a bell rings for.

@@ -171,6 +171,13 @@ impl Settings {
         Ok(open(cx, PUSH_URL, &self.push_url)?.zip(open(cx, PUSH_SECRET, &self.push_secret)?))
     }
 
+    /// Whether the vault key opens each that is a secret.
+    pub fn secrets_open(&self, cx: &Context) -> bool {
+        let sealed =
+            [(PUSH_URL, &self.push_url), (PUSH_SECRET, &self.push_secret), (SOLANA_RPC_URL, &self.solana_rpc_url)];
+        sealed.into_iter().all(|(name, value)| open(cx, name, value).is_ok())
+    }
+
     pub fn solana_rpc_url(&self, cx: &Context) -> Result<Option<Secret>, VaultError> {
         open(cx, SOLANA_RPC_URL, &self.solana_rpc_url)
     }

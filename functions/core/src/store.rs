@@ -6,10 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use crate::migrations;
 use crate::ports::{Ports, StoreError};
 use crate::sql::{Rows, Statement};
-use crate::{HostTraits, Memory};
+use crate::{HostTraits, Memory, migrations, params};
 
 const RETRY_PAUSES: [Duration; 2] = [Duration::from_millis(50), Duration::from_millis(250)];
 
@@ -55,6 +54,18 @@ impl Store<'_> {
     /// What this request's reads have cost so far, if the store bills them.
     pub fn rows_read(&self) -> Option<u32> {
         self.ports.sql.rows_read()
+    }
+
+    /// Fails if the store is known to be damaged, or has run out of space or quota and still takes no write.
+    pub async fn check(&self) -> Result<(), StoreError> {
+        self.ports.sql.check()?;
+        if self.memory.was_full.load(Ordering::Relaxed) {
+            let probe =
+                params!(now = self.ports.clock.now()).bind("INSERT OR REPLACE INTO write_probe VALUES (1, :now)");
+            let [] = self.write(vec![probe]).await?;
+            self.memory.was_full.store(false, Ordering::Relaxed);
+        }
+        Ok(())
     }
 
     /// In bytes.
@@ -104,6 +115,10 @@ impl Store<'_> {
                 (Err(StoreError::Transient(cause)), Some(pause)) => {
                     tracing::warn!(%cause, "repeating a batch");
                     self.ports.clock.sleep(pause).await;
+                }
+                (Err(error @ StoreError::Quota(_)), _) => {
+                    self.memory.was_full.store(true, Ordering::Relaxed);
+                    return Err(error);
                 }
                 (result, _) => return result,
             }

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use crate::Timestamp;
 use crate::event::{Event, EventPath, Found, PathError};
 use crate::prompt::{Part, Prompt};
-use crate::text::quoted;
+use crate::text::{head, quoted};
 
 const MOST_PLACEHOLDERS: usize = 256;
 
@@ -25,8 +25,6 @@ pub struct Occasion<'a> {
 enum Piece {
     Literal(String),
     Field(EventPath),
-    /// A path with a `*`.
-    List(EventPath),
     ReceivedAt,
     TriggerTitle,
     Count,
@@ -78,10 +76,7 @@ fn placeholder(name: &str) -> Result<Piece, TemplateError> {
         "event" => Piece::Literal("Webhook call".to_owned()),
         "session" | "sessionTitle" => Piece::Literal(String::new()),
         _ => match name.trim().strip_prefix("event.") {
-            Some(path) => {
-                let path: EventPath = path.parse()?;
-                if path.has_wildcard() { Piece::List(path) } else { Piece::Field(path) }
-            }
+            Some(path) => Piece::Field(path.parse()?),
             None => return Err(TemplateError::Unknown(format!("{{{{{name}}}}}"))),
         },
     })
@@ -91,7 +86,8 @@ impl Template {
     /// Adds to `prompt`. A field that the call does not hold is left empty.
     pub fn render(&self, prompt: &mut Prompt, event: &Event, occasion: &Occasion<'_>) {
         let Occasion { received_at, trigger_title, count } = occasion;
-        let mut values = self.single_values(event).into_iter();
+        let fields = self.0.iter().filter_map(|piece| if let Piece::Field(path) = piece { Some(path) } else { None });
+        let texts = FieldTexts::find(event, fields, prompt.room());
         for piece in &self.0 {
             match piece {
                 _ if prompt.is_cut() => break,
@@ -99,11 +95,9 @@ impl Template {
                 Piece::ReceivedAt => prompt.push(Part::Operator, &received_at.to_string()),
                 Piece::TriggerTitle => prompt.push(Part::Operator, trigger_title),
                 Piece::Count => prompt.push(Part::Operator, &count.to_string()),
-                Piece::List(path) => prompt.push(Part::Caller, &list(event, path, prompt.room())),
-                Piece::Field(_) => {
-                    if let Some(value) = values.next().flatten() {
-                        let part = if value.holds_text() { Part::Caller } else { Part::Operator };
-                        prompt.push(part, &value.render(prompt.room()));
+                Piece::Field(path) => {
+                    if let Some(FieldText { text, is_callers, .. }) = texts.get(path) {
+                        prompt.push(if *is_callers { Part::Caller } else { Part::Operator }, text);
                     }
                 }
             }
@@ -112,7 +106,7 @@ impl Template {
 
     /// What it renders for a call that has none of its fields; `None` if it names no field.
     pub fn with_empty_fields(&self) -> Option<String> {
-        let has_fields = self.0.iter().any(|piece| matches!(piece, Piece::Field(_) | Piece::List(_)));
+        let has_fields = self.0.iter().any(|piece| matches!(piece, Piece::Field(_)));
         let literals = self.0.iter().filter_map(|piece| match piece {
             Piece::Literal(text) => Some(&**text),
             Piece::Count => Some("1"),
@@ -120,28 +114,80 @@ impl Template {
         });
         has_fields.then(|| literals.collect())
     }
+}
 
-    /// The value of each [`Piece::Field`], found in one pass.
-    fn single_values<'a>(&self, event: &'a Event) -> Vec<Option<Found<'a>>> {
-        let fields = self.0.iter().filter_map(|piece| if let Piece::Field(path) = piece { Some(path) } else { None });
-        let paths: Vec<&EventPath> = fields.collect();
-        let mut values = vec![None; paths.len()];
-        event.select(&paths, &mut |index, value| {
-            if let Some(slot) = values.get_mut(index) {
-                *slot = Some(value);
+/// The text of each of a template's paths, in the order of their first use.
+struct FieldTexts<'t> {
+    texts: Vec<FieldText<'t>>,
+    total_bytes: usize,
+}
+
+struct FieldText<'t> {
+    path: &'t EventPath,
+    /// The values under a `*` are joined with commas.
+    text: String,
+    has_value: bool,
+    is_callers: bool,
+}
+
+impl<'t> FieldTexts<'t> {
+    /// Reads the event once. Text that would come after the first `room` bytes is not kept.
+    fn find(event: &Event, fields: impl Iterator<Item = &'t EventPath>, room: usize) -> Self {
+        let mut paths: Vec<&EventPath> = Vec::new();
+        for path in fields {
+            if !paths.contains(&path) {
+                paths.push(path);
             }
-        });
-        values
+        }
+        let empty = |&path: &&'t EventPath| FieldText {
+            path,
+            text: String::new(),
+            has_value: false,
+            is_callers: path.has_wildcard(),
+        };
+        let mut found = Self { texts: paths.iter().map(empty).collect(), total_bytes: 0 };
+        event.select(&paths, &mut |index, value| found.add(index, value, room));
+        found
+    }
+
+    fn add(&mut self, index: usize, value: Found<'_>, room: usize) {
+        let is_cut_already = index + 1 == self.texts.len() && self.total_bytes > room;
+        let Some(field) = self.texts.get_mut(index).filter(|_| !is_cut_already) else { return };
+        let separator = if std::mem::replace(&mut field.has_value, true) { ", " } else { "" };
+        let rendered = value.render(room);
+        // One character more than fits, so that the prompt knows that it was cut.
+        let kept = head(&rendered, room + 4);
+        field.text.extend([separator, kept]);
+        field.is_callers |= value.holds_text();
+        self.total_bytes += separator.len() + kept.len();
+        // The prompt ends before the last text once the others fill it.
+        while let Some(last) = self.texts.pop_if(|last| self.total_bytes - last.text.len() > room) {
+            self.total_bytes -= last.text.len();
+        }
+    }
+
+    fn get(&self, path: &EventPath) -> Option<&FieldText<'t>> {
+        self.texts.iter().find(|field| field.path == path)
     }
 }
 
-/// The values under a `*`, joined with commas. It stops once it has passed `room`.
-fn list(event: &Event, path: &EventPath, room: usize) -> String {
-    let (mut list, mut separator) = (String::new(), "");
-    event.select(&[path], &mut |_, value| {
-        if list.len() <= room {
-            list.extend([std::mem::replace(&mut separator, ", "), &value.render(room)]);
-        }
-    });
-    list
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::event::{CallHead, Fields};
+
+    #[test]
+    fn many_lists_together_hold_little_more_than_the_prompt_has_room_for() {
+        let item = Vec::from_iter((0..32).map(|key| format!(r#""k{key}":"0123456789""#))).join(",");
+        let body = format!("[{}]", vec![format!("{{{item}}}"); 100].join(","));
+        let (connector, method) = ("hook".parse().unwrap(), "POST".to_owned());
+        let head = CallHead { connector, method, headers: Fields::default(), query: Fields::default() };
+        let event = Event::parse(head, &body.into()).unwrap();
+        let paths = Vec::from_iter((0..32).map(|key| EventPath::in_body(&["*", &format!("k{key}")])));
+
+        let found = FieldTexts::find(&event, paths.iter(), 2000);
+
+        assert_eq!(found.get(&paths[0]).unwrap().text, ["0123456789"; 100].join(", "));
+        assert_eq!(found.texts.len(), 2);
+    }
 }

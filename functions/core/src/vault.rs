@@ -19,6 +19,8 @@ const NONCE_BYTES: usize = 24;
 #[derive(Clone)]
 pub struct Vault {
     root: Hmac<Sha256>,
+    /// Its key is random and kept nowhere, so what it sealed would be lost.
+    is_stand_in: bool,
 }
 
 /// A secret as it is stored.
@@ -31,17 +33,36 @@ pub enum VaultError {
     TooLong(String),
     #[error("the secret {0} was sealed with another HOOKWAKE_VAULT_KEY: restore that key, or save the secret again")]
     WrongKey(String),
+    #[error(
+        "the vault key is missing: restore vault.key or set HOOKWAKE_VAULT_KEY, and start the gateway again. \
+         If it is lost, set a new one and save each secret again"
+    )]
+    MissingKey,
 }
 
 impl Vault {
     /// `None` if the key is too short.
     pub fn new(key: &Secret) -> Option<Self> {
+        (key.expose().len() >= SHORTEST_VAULT_KEY).then(|| Self::of(key))
+    }
+
+    /// For a gateway whose key is missing. It signs, and neither seals nor opens.
+    pub(crate) fn stand_in() -> Self {
+        Self { is_stand_in: true, ..Self::of(&Secret::generate("")) }
+    }
+
+    fn of(key: &Secret) -> Self {
         // A digest of SHA-512 is exactly one HMAC-SHA256 block, so this constructor cannot fail.
-        let root = <Hmac<Sha256> as hmac::KeyInit>::new(&sha2::Sha512::digest(key.expose()));
-        (key.expose().len() >= SHORTEST_VAULT_KEY).then_some(Self { root })
+        Self { root: <Hmac<Sha256> as hmac::KeyInit>::new(&sha2::Sha512::digest(key.expose())), is_stand_in: false }
+    }
+
+    /// Fails if the gateway was started without a key.
+    pub fn check_key(&self) -> Result<(), VaultError> {
+        if self.is_stand_in { Err(VaultError::MissingKey) } else { Ok(()) }
     }
 
     pub fn seal(&self, name: &str, secret: &Secret) -> Result<Sealed, VaultError> {
+        self.check_key()?;
         let nonce = random_bytes::<NONCE_BYTES>();
         let payload = Payload { msg: secret.expose().as_bytes(), aad: name.as_bytes() };
         let sealed = self.cipher().encrypt(&nonce.into(), payload).map_err(|_| VaultError::TooLong(name.to_owned()))?;
@@ -49,6 +70,7 @@ impl Vault {
     }
 
     pub fn open(&self, name: &str, sealed: &Sealed) -> Result<Secret, VaultError> {
+        self.check_key()?;
         let open = || {
             let bytes = BASE64_STANDARD.decode(sealed.0.strip_prefix(FORMAT)?).ok()?;
             let (nonce, msg) = bytes.split_first_chunk::<NONCE_BYTES>()?;

@@ -18,7 +18,7 @@ pub async fn attempt(cx: &Context, delivery: &Delivery, letter: impl Future<Outp
         None => match letter.await {
             Ok(letter) => send(cx, delivery, letter).await,
             Err(Unwritten::Impossible(reason)) => Outcome::failed(Next::GiveUp, reason),
-            Err(Unwritten::Store(error)) => error.into(),
+            Err(Unwritten::Store(error)) => delivery.own_fault(error, cx.now()),
         },
     };
     if let Err(error) = conclude(cx, delivery, outcome, |_| Vec::new()).await {

@@ -81,7 +81,7 @@ pub struct Letter {
 pub enum Unwritten {
     /// The delivery is dead, for this reason, until the operator sends it again.
     Impossible(String),
-    /// It counts as a failed attempt.
+    /// See [`Delivery::own_fault`].
     Store(StoreError),
 }
 
@@ -99,6 +99,6 @@ impl From<StoreError> for Unwritten {
 
 impl From<VaultError> for Unwritten {
     fn from(error: VaultError) -> Self {
-        Self::impossible(error)
+        Self::Store(StoreError::VaultKey(error.to_string()))
     }
 }

@@ -12,6 +12,8 @@ use crate::claim::next_claim;
 use crate::{Delivery, IS_OPEN, Kind, State, schedule, subscription};
 
 pub(crate) const KEPT_OF_AN_ANSWER: usize = limits::KIB;
+/// Between the attempts of a delivery whose secret does not open.
+const MAX_WAIT_FOR_KEY: Duration = Duration::from_mins(15);
 
 #[derive(Clone, Copy)]
 pub enum Next {
@@ -53,14 +55,20 @@ impl Outcome {
     }
 }
 
-/// A fault of our own counts like any other, or a delivery that meets it each time would never end.
-impl From<StoreError> for Outcome {
-    fn from(error: StoreError) -> Self {
-        Self::failed(Next::Retry { not_before: None }, error)
-    }
-}
-
 impl Delivery {
+    /// A fault of our own counts like any other, or a delivery that meets it each time would never end.
+    /// A wrong vault key does not: the delivery waits for the right one, however long that takes.
+    pub fn own_fault(&self, error: StoreError, now: Timestamp) -> Outcome {
+        let next = match error {
+            StoreError::VaultKey(_) => {
+                let wait = Duration::from_secs(2_u64.saturating_pow(self.attempt)).min(MAX_WAIT_FOR_KEY);
+                Next::Wait { until: now + wait }
+            }
+            _ => Next::Retry { not_before: None },
+        };
+        Outcome::failed(next, error)
+    }
+
     /// The outcome to record in place of an attempt, if it was claimed only because its last one was lost.
     pub fn lost_outcome(&self) -> Option<Outcome> {
         let cause = "the attempt was cut short before its outcome was stored";

@@ -65,6 +65,8 @@ pub async fn letter(cx: &Context, delivery: &Delivery, body: impl FnOnce(&str) -
     let [found, settings] = cx.store().read_together([find, Settings::query()]).await?;
     let (found, settings) = (found.first::<Subscription>()?, Settings::of(settings)?);
     let subscription = found.ok_or_else(|| Unwritten::impossible("its webhook was deleted"))?;
+    // First, because under the wrong vault key a token that works would pass for a revoked one.
+    let signing_key = subscription.secret(cx)?.expose().into();
     if let Some(name) = subscription.subscriber.strip_prefix(TOKEN_PREFIX)
         && !tokens::is_live(cx, name).await?
     {
@@ -77,7 +79,7 @@ pub async fn letter(cx: &Context, delivery: &Delivery, body: impl FnOnce(&str) -
     Ok(Letter {
         to: Destination::of_caller(&subscription.url, &settings.webhook_origins).map_err(Unwritten::impossible)?,
         body: body(&subscription.subscriber).into(),
-        signing_key: subscription.secret(cx)?.expose().into(),
+        signing_key,
     })
 }
 

@@ -61,6 +61,10 @@ pub(crate) async fn report(
     caller: Result<Caller, ApiError>,
 ) -> Result<Json<Health>, ApiError> {
     let caller = headers.contains_key(AUTHORIZATION).then_some(caller).transpose()?;
+    // An operator is told of a failing store among the other problems.
+    if !matches!(caller, Some(Caller::Admin | Caller::Runner)) {
+        cx.store().check().await?;
+    }
     Ok(Json(match caller {
         None | Some(Caller::Run(_)) => open_report(&cx).await?,
         // In AMC's contract `status` is always `ok`, and an inbox client has no business with runners.

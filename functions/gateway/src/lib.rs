@@ -14,6 +14,7 @@ use axum::routing::{get, post};
 use hookwake_core::{ApiError, Context};
 pub use hookwake_ingress::is_for_senders;
 pub use hookwake_runs::runners::note as note_runner;
+pub use hookwake_story::health::vault_problem;
 pub use tick::tick;
 use tower_service::Service;
 

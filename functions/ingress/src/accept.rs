@@ -9,7 +9,7 @@ use hookwake_core::ids::{ChannelId, ConnectorId, MessageId};
 use hookwake_core::message::{BodyStorage, NEXT_DATE, NEXT_SEQ, Source, stow_body};
 use hookwake_core::ports::{StoreError, Topic};
 use hookwake_core::sql::flag_column;
-use hookwake_core::{Context, Timestamp, params};
+use hookwake_core::{Context, Timestamp, params, staging};
 use hookwake_delivery::Announcement;
 use hookwake_messages::allowlist::ENTRY;
 use serde::Deserialize;
@@ -154,7 +154,7 @@ impl Arrival {
             text = plan.text,
             body = inline_body,
         ));
-        let mut batch = vec![
+        let storing = vec![
             params.bind(&format!("UPDATE messages SET dedupe_key = NULL WHERE {SAME_DELIVERY} AND dedupe_until <= :now")),
             params.bind(&format!(
                 "INSERT INTO messages (seq, id, connector, source, channel, channel_type, direction, disposition, reason,
@@ -177,6 +177,7 @@ impl Arrival {
                 gate.condition
             )),
         ];
+        let mut batch = staging::adopt(&storage.blob_keys(&id), storing);
         batch.extend(hookwake_runs::enqueue(&id, &plan.runs, received_at).chain(gate.then));
         batch.extend(plan.callback.map(|to| hookwake_delivery::hold_callback(&id, &to)));
         if skipped.is_none() {
@@ -201,7 +202,7 @@ impl Arrival {
         let connector = &head.connector;
         if holder.as_ref().is_none_or(|holder| holder.id != id) {
             if storage == BodyStorage::Blob {
-                // A blob that stays behind wastes space and nothing else.
+                // If this fails, the sweep deletes it.
                 let _ = cx.blobs().delete(id.as_str()).await;
             }
             if let Some(Holder { id, is_same_call: true, .. }) = &holder {

@@ -6,6 +6,7 @@ use axum::Json;
 use axum::http::StatusCode;
 use axum::http::header::{CACHE_CONTROL, LOCATION};
 use axum::response::{IntoResponse, Response};
+use hookwake_core::access::ProofFlag;
 use hookwake_core::extract::{PathId, QueryParams};
 use hookwake_core::ids::{MessageId, RunId};
 use hookwake_core::{ApiError, Context, Secret};
@@ -95,6 +96,7 @@ pub(crate) struct Patience {
     responses((status = 200, body = Answer), (status = 202, body = Answer), (status = 502, body = Answer)))]
 pub(crate) async fn collect(
     cx: Context,
+    proof: ProofFlag,
     PathId(name): PathId<String>,
     QueryParams(patience): QueryParams<Patience>,
 ) -> Result<impl IntoResponse, ApiError> {
@@ -102,6 +104,7 @@ pub(crate) async fn collect(
     let (message, shown) = name.split_once('.').ok_or_else(not_found)?;
     let message = message.parse().ok().filter(|message| ticket(&cx, message).matches(shown.as_bytes()));
     let message = message.ok_or_else(not_found)?;
+    proof.set();
     let wait = Duration::from_secs(patience.wait.unwrap_or(DEFAULT_WAIT_SECONDS).into());
     let run = hookwake_runs::wait_for_answer(&cx, &message, wait).await?.ok_or_else(not_found)?;
     let channel = run.channel.clone();

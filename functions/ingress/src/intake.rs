@@ -1,6 +1,9 @@
 //! Taking in a call's bytes, within its limits of size, time and memory.
 
-use std::io::Read;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use axum::body::Body;
 use axum::http::header::{ALLOW, CONTENT_ENCODING, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
@@ -8,13 +11,19 @@ use axum::http::request::Parts;
 use axum::http::{HeaderValue, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
-use flate2::bufread::MultiGzDecoder;
-use futures_util::{StreamExt, stream};
+use futures_util::future::{Either, select};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use hookwake_core::access::ProofFlag;
 use hookwake_core::event::{CallHead, Event};
 use hookwake_core::ids::ConnectorId;
 use hookwake_core::text::quoted;
 use hookwake_core::{ApiError, Context, Room, body, limits};
 use hookwake_senders::Handshake;
+
+use crate::gzip;
+
+/// A body that arrives more slowly than this gives up its room when another body waits for room.
+const MIN_BYTES_PER_SECOND: usize = 64 * limits::KIB;
 
 pub(crate) fn check_method(request: &Parts, takes_get: bool) -> Result<(), ApiError> {
     if request.method == Method::POST || takes_get && request.method == Method::GET {
@@ -45,6 +54,7 @@ pub(crate) struct Intake<'a> {
     limit: usize,
     is_gzipped: bool,
     room: Option<Room>,
+    proof: ProofFlag,
 }
 
 impl<'a> Intake<'a> {
@@ -56,8 +66,10 @@ impl<'a> Intake<'a> {
         limit: usize,
     ) -> Result<(Self, Bytes), ApiError> {
         check_head_size(request)?;
-        let mut intake = Self { cx, limit, is_gzipped: is_gzipped(request)?, room: None };
+        let mut intake =
+            Self { cx, limit, is_gzipped: is_gzipped(request)?, room: None, proof: ProofFlag::of(request) };
         let bytes = body::in_time(cx, intake.read_all(request, stream)).await?;
+        cx.offload_if_large(bytes.len()).await;
         Ok((intake, bytes))
     }
 
@@ -77,11 +89,20 @@ impl<'a> Intake<'a> {
                 break;
             }
         }
-        if length > limits::INLINE_BODY_BYTES {
-            self.room = self.cx.make_room(declared.unwrap_or(self.limit)).await?;
-            length = declared.unwrap_or(self.limit);
+        let chunks = stream::iter(start).chain(chunks);
+        if length <= limits::INLINE_BODY_BYTES {
+            return body::collect(Body::from_stream(chunks), length.min(self.limit), self.limit).await;
         }
-        body::collect(Body::from_stream(stream::iter(start).chain(chunks)), length.min(self.limit), self.limit).await
+        let expected = declared.unwrap_or(self.limit);
+        self.room = self.cx.make_room(expected).await?;
+        let arrived = Arc::new(AtomicUsize::new(0));
+        let counter = arrived.clone();
+        let counted = chunks.inspect_ok(move |chunk| _ = counter.fetch_add(chunk.len(), Ordering::Relaxed));
+        let read = body::collect(Body::from_stream(counted), expected, self.limit);
+        match select(pin!(read), pin!(stall_in_anothers_way(self.cx, &arrived))).await {
+            Either::Left((read, _)) => read,
+            Either::Right((refusal, _)) => Err(refusal),
+        }
     }
 
     /// Undoes the body's content encoding, once. What comes out is held to the same limit.
@@ -89,36 +110,48 @@ impl<'a> Intake<'a> {
         if !std::mem::take(&mut self.is_gzipped) {
             return Ok(bytes);
         }
-        let corrupt =
-            |error| ApiError::invalid(format!("the content encoding says gzip, and the body is not: {error}"));
+        // Even a small body can take long to inflate.
+        self.cx.background().offload().await;
         // Measured first, so that a bomb costs no memory.
-        let size = std::io::copy(&mut MultiGzDecoder::new(&*bytes).take(self.limit as u64 + 1), &mut std::io::sink());
-        let size = usize::try_from(size.map_err(corrupt)?).unwrap_or(usize::MAX);
-        if size > self.limit {
-            return Err(ApiError::too_large(format!("the body inflates past the limit of {} bytes", self.limit)));
-        }
+        let size = gzip::inflate(&bytes, self.limit, |_| {})?;
         self.room = None;
         self.room = self.cx.make_room(size).await?;
         let mut inflated = Vec::with_capacity(size);
-        MultiGzDecoder::new(&*bytes).read_to_end(&mut inflated).map_err(corrupt)?;
+        gzip::inflate(&bytes, size, |piece| inflated.extend_from_slice(piece))?;
         Ok(inflated.into())
     }
 
     /// The event data of a proved call, and the bytes to store for it.
     pub(crate) async fn parse(&mut self, (mut head, bytes): (CallHead, Bytes)) -> Result<(Event, Bytes), ApiError> {
+        self.proof.set();
         let bytes = self.inflate(bytes).await?;
         head.headers.remove(CONTENT_ENCODING.as_str());
         Ok((Event::parse(head, &bytes)?, bytes))
     }
 }
 
-fn check_head_size(request: &Parts) -> Result<(), ApiError> {
-    let headers: usize = request.headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum();
-    if headers + request.uri.query().map_or(0, str::len) > limits::CALL_HEAD_BYTES {
-        let message = format!("the headers and query are larger than the limit of {} bytes", limits::CALL_HEAD_BYTES);
-        return Err(ApiError::new(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, "HEADERS_TOO_LARGE", message));
+/// Returns once a second has passed in which too little `arrived` while another body waits for room.
+/// Most proofs cover the body, so anyone can begin one and hold its room.
+async fn stall_in_anothers_way(cx: &Context, arrived: &AtomicUsize) -> ApiError {
+    loop {
+        cx.clock().sleep(Duration::from_secs(1)).await;
+        if arrived.swap(0, Ordering::Relaxed) < MIN_BYTES_PER_SECOND && cx.is_room_wanted() {
+            let message = format!("the body came at under {MIN_BYTES_PER_SECOND} bytes a second while others waited");
+            return ApiError::unavailable("BUSY", message, 5);
+        }
     }
-    Ok(())
+}
+
+fn check_head_size(request: &Parts) -> Result<(), ApiError> {
+    let bytes: usize = request.headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum();
+    let message = if bytes + request.uri.query().map_or(0, str::len) > limits::CALL_HEAD_BYTES {
+        format!("the headers and query are larger than the limit of {} bytes", limits::CALL_HEAD_BYTES)
+    } else if request.headers.len() > limits::CALL_HEADERS {
+        format!("there are more than the limit of {} headers", limits::CALL_HEADERS)
+    } else {
+        return Ok(());
+    };
+    Err(ApiError::new(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, "HEADERS_TOO_LARGE", message))
 }
 
 fn is_gzipped(request: &Parts) -> Result<bool, ApiError> {

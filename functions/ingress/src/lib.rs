@@ -10,6 +10,7 @@ pub mod automation;
 mod chat;
 pub mod connector;
 mod filter;
+mod gzip;
 mod intake;
 mod missy;
 mod plan;

@@ -6,7 +6,7 @@ use hookwake_core::message::Source;
 use hookwake_core::ports::StoreError;
 use hookwake_core::sql::flag_column;
 use hookwake_core::text::{self, quoted};
-use hookwake_core::{ApiError, Context, params};
+use hookwake_core::{ApiError, Context, limits, params};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -26,6 +26,10 @@ pub const ENTRY: &str = "FROM allowlist WHERE allowlist.source = :source AND all
 )";
 /// The longest id or name.
 pub const LONGEST_FIELD: usize = 256;
+pub const MAX_FILE_BYTES: usize = 4 * limits::MIB;
+const MAX_FILE_ENTRIES: usize = 25_000;
+/// So that the longest entries fit one of D1's parameters, and the longest file its 50 statements.
+const ENTRIES_PER_INSERT: usize = 1000;
 
 const SELECT: &str =
     "SELECT source, sender AS id, display_name, person AS person_id, from_file FROM allowlist ORDER BY source, sender";
@@ -118,6 +122,9 @@ pub async fn remove(cx: &Context, source: Source, sender: &str) -> Result<(), Ap
 /// Replaces the entries that came from a file. A file with any fault changes nothing.
 pub async fn load(cx: &Context, file: &str) -> Result<Vec<Listed>, ApiError> {
     let File { entry: mut entries } = text::from_toml(file).map_err(ApiError::invalid)?;
+    if entries.len() > MAX_FILE_ENTRIES {
+        return Err(ApiError::too_large(format!("the file has more than the limit of {MAX_FILE_ENTRIES} entries")));
+    }
     entries.iter_mut().for_each(|entry| entry.id = as_stored(entry.source, &entry.id));
     let mut seen = BTreeSet::new();
     for entry in &entries {
@@ -126,11 +133,12 @@ pub async fn load(cx: &Context, file: &str) -> Result<Vec<Listed>, ApiError> {
             return Err(ApiError::invalid(format!("the entry {} is there twice", quoted(&entry.id))));
         }
     }
-    let fill = params!(entries = entries).bind(
-        "INSERT OR REPLACE INTO allowlist
-         SELECT value ->> 'source', value ->> 'id', value ->> 'displayName', value ->> 'personId', 1
-         FROM json_each(:entries)",
-    );
-    let [all] = cx.store().write(vec!["DELETE FROM allowlist WHERE from_file".into(), fill, SELECT.into()]).await?;
+    let insert = "INSERT OR REPLACE INTO allowlist
+                  SELECT value ->> 'source', value ->> 'id', value ->> 'displayName', value ->> 'personId', 1
+                  FROM json_each(:entries)";
+    let mut batch = vec!["DELETE FROM allowlist WHERE from_file".into()];
+    batch.extend(entries.chunks(ENTRIES_PER_INSERT).map(|some| params!(entries = some).bind(insert)));
+    batch.push(SELECT.into());
+    let [all] = cx.store().write(batch).await?;
     Ok(all.all()?)
 }

@@ -4,13 +4,13 @@
 
 use axum::Json;
 use axum::http::StatusCode;
-use hookwake_attachments::File;
+use hookwake_attachments::{File, pieces};
 use hookwake_core::extract::JsonBody;
 use hookwake_core::ids::{AttachmentId, ChannelId, MessageId};
 use hookwake_core::message::{ChannelType, stow_body};
 use hookwake_core::sql::Statement;
 use hookwake_core::text::head;
-use hookwake_core::{ApiError, Context, Timestamp, limits, params, random_bytes};
+use hookwake_core::{ApiError, Context, Timestamp, limits, params, random_bytes, staging};
 use hookwake_ingress::{DEDUPE_WINDOW, dedupe_key};
 use hookwake_messages::allowlist::LONGEST_FIELD;
 use hookwake_messages::stretches;
@@ -145,7 +145,7 @@ pub(crate) async fn messages(
     let params = params!(ids = Vec::from_iter(messages.iter().map(|message| &message.id)), mark = mark);
     let mut batch = Vec::new();
     for message in messages {
-        batch.push(message.insert(&cx, &mark).await?);
+        batch.extend(message.insert(&cx, &mark).await?);
     }
     let given = "json_each(:ids) AS given CROSS JOIN messages ON messages.id = given.value";
     let added = format!("SELECT seq FROM {given} WHERE amc_batch = :mark");
@@ -171,11 +171,12 @@ pub(crate) async fn messages(
 #[utoipa::path(post, path = "/admin/import/amc/attachments", operation_id = "import_amc_attachment",
     request_body = Attachment, responses((status = 204)))]
 pub(crate) async fn attachment(cx: Context, JsonBody(given): JsonBody<Attachment>) -> Result<StatusCode, ApiError> {
+    let keys = pieces::keys(&given.id, given.size);
     let insert = params!(file = given.into_file(), now = cx.now()).bind(
         "INSERT OR IGNORE INTO attachments (id, mime, size_bytes, created_at, is_from_amc)
          VALUES (:file ->> 'id', :file ->> 'mime', :file ->> 'size_bytes', :now, 1)",
     );
-    let [] = cx.store().write(vec![insert]).await?;
+    let [] = cx.store().write(staging::adopt(&keys, vec![insert])).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -187,7 +188,7 @@ impl Attachment {
 
 impl Message {
     /// It does nothing if a message has its id, or a bridge has brought the same one.
-    async fn insert(self, cx: &Context, mark: &str) -> Result<Statement, ApiError> {
+    async fn insert(self, cx: &Context, mark: &str) -> Result<Vec<Statement>, ApiError> {
         let (direction, disposition, reason) = match self.fate {
             Fate::Received => ("inbound", "accepted", None),
             Fate::Quarantined => ("inbound", "quarantined", Some("its sender is not on the allowlist")),
@@ -224,7 +225,7 @@ impl Message {
             platform_id = label(&platform_id.unwrap_or_default()),
             mark = mark,
         );
-        Ok(params.bind(&format!(
+        let insert = params.bind(&format!(
             "INSERT INTO messages (seq, id, connector, source, channel, channel_type, direction, disposition, reason,
                                    received_at, dedupe_key, dedupe_until, sender, sender_name, person, reply_to,
                                    attachments, method, body_size, body_storage, headers, query, text, body,
@@ -233,7 +234,8 @@ impl Message {
                      :received_at, :key, :until, :sender, :sender_name, :person, :reply_to,
                      :files, 'POST', :size, :storage, '{{}}', '{{}}', :text, :body, :platform_id, :mark)
              ON CONFLICT DO NOTHING"
-        )))
+        ));
+        Ok(staging::adopt(&storage.blob_keys(&self.id), vec![insert]))
     }
 
     /// What its bridge would know it by.

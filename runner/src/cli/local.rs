@@ -34,26 +34,36 @@ pub(super) struct Serving {
 impl Opened {
     pub(super) async fn store_in(home: &Home, amc_variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
         let lock = home.lock_for_serving()?;
-        let given_or_kept = |variable, file| gateway::variable(variable).map_or_else(|| home.secret_or_new(file), Ok);
-        let token = given_or_kept("HOOKWAKE_TOKEN", ADMIN_TOKEN)?;
-        let vault_key = given_or_kept("HOOKWAKE_VAULT_KEY", VAULT_KEY)?;
-        let keys = Keys::new(Some(token.expose()), Some(vault_key.expose()))?.with_amc(amc_variable)?;
-        Ok(Self { lock, token, host: Host::open(&home.join(STORE), keys, Arc::new(SystemClock)).await? })
+        let token = gateway::variable("HOOKWAKE_TOKEN").map_or_else(|| home.secret_or_new(ADMIN_TOKEN), Ok)?;
+        let vault_key =
+            gateway::variable("HOOKWAKE_VAULT_KEY").map_or_else(|| home.secret(VAULT_KEY), |key| Ok(Some(key)))?;
+        let keys = |vault_key: Option<&Secret>| match vault_key {
+            Some(vault_key) => Keys::new(Some(token.expose()), Some(vault_key.expose()))?.with_amc(&amc_variable),
+            None => Keys::without_vault_key(token.clone()).with_amc(&amc_variable),
+        };
+        let mut host = Host::open(&home.join(STORE), keys(vault_key.as_ref())?, Arc::new(SystemClock)).await?;
+        match hookwake_gateway::vault_problem(host.context()).await? {
+            Some(fault) => tracing::error!("{}: {}", fault.problem, fault.remedy),
+            // A new key would open nothing, so one is made only while nothing is sealed.
+            None if vault_key.is_none() => host = host.with_keys(keys(Some(&home.secret_or_new(VAULT_KEY)?))?),
+            None => {}
+        }
+        Ok(Self { lock, token, host })
     }
 
     /// Commands and the runner use this port.
     pub(super) fn serve(mut self, private: Port) -> Result<Serving> {
         let address = reachable_at(&private.listener)?;
         self.lock.announce(&address.to_string())?;
-        let mut server = self.host.start();
-        server.open(private);
+        let mut server = self.host.start()?;
+        server.open(private)?;
         Ok(Serving { client: Client::new(address, self.token), server, _lock: self.lock })
     }
 }
 
 impl Serving {
-    pub(super) fn open(&mut self, port: Port) {
-        self.server.open(port);
+    pub(super) fn open(&mut self, port: Port) -> Result<()> {
+        self.server.open(port)
     }
 
     /// Without settings, no agent runs here.

@@ -121,6 +121,7 @@ pub fn main() -> ExitCode {
     }
     let Cli { command, logging } = Cli::parse();
     logging.start();
+    crate::host::raise_descriptor_limit();
     let runtime = tokio::runtime::Runtime::new().context("cannot start");
     match runtime.and_then(|runtime| runtime.block_on(command.run())) {
         Ok(status) => status,
@@ -134,6 +135,7 @@ pub fn main() -> ExitCode {
 impl Command {
     async fn run(self) -> Result<ExitCode> {
         let home = Home::locate()?;
+        service::keep_log_bounded(&home);
         let done = match self {
             Self::Pop { connector } => return connector::pop(&gateway::find(&home)?, &connector).await,
             Self::Prepare(command) => return command.run().await,

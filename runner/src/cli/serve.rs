@@ -82,7 +82,7 @@ impl Serve {
         }
         tokio::spawn(allowlist::keep_loaded(serving.client.clone(), hangups, allowlist_file));
         if let Some(public) = public {
-            serving.open(port(public, is_for_senders));
+            serving.open(port(public, is_for_senders))?;
         }
 
         let invitation = starter::invitation(home, &serving.client, &connectors_at).await?;

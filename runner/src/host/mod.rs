@@ -3,27 +3,30 @@
 mod bell;
 mod blobs;
 mod clock;
+mod connections;
 mod outbound;
 mod port;
 mod sqlite;
+mod tasks;
 
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use futures_util::future::BoxFuture;
-use hookwake_core::ports::{Background, Clock, Ports};
+use hookwake_core::ports::{Clock, Ports};
 use hookwake_core::{BellKind, Context, HostTraits, Keys, limits};
+use tokio::net::TcpListener;
+use tokio::runtime::Runtime;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use bell::Bell;
 pub use clock::SystemClock;
+use connections::Connections;
+pub(crate) use connections::raise_descriptor_limit;
 pub(crate) use port::{Port, Rules};
 pub use sqlite::query as sqlite_query;
-
-use crate::files;
 
 const TRAITS: HostTraits = HostTraits {
     bell: BellKind::Internal,
@@ -40,15 +43,6 @@ const FAILED_TICK_PAUSE: Duration = Duration::from_secs(5);
 /// For requests that are still being read or stored when the host stops.
 const LAST_REQUESTS: Duration = Duration::from_secs(3);
 
-/// The `Background` port.
-struct Tasks;
-
-impl Background for Tasks {
-    fn spawn(&self, work: BoxFuture<'static, ()>) {
-        tokio::spawn(work);
-    }
-}
-
 #[derive(Clone)]
 pub struct Host {
     cx: Context,
@@ -59,19 +53,12 @@ impl Host {
     /// Opens the store in `folder`, making or migrating it as needed.
     pub async fn open(folder: &Path, keys: Keys, clock: Arc<dyn Clock>) -> Result<Self> {
         let open = async {
-            let blobs = folder.join("blobs");
-            files::make_private_dir(&blobs)?;
+            let blob_folder = folder.join("blobs");
+            let blobs = Arc::new(blobs::Files::open(&blob_folder)?);
             let bell = Arc::new(Bell::default());
-            let sql = Arc::new(sqlite::Sqlite::open(&folder.join("hookwake.db"))?);
+            let sql = Arc::new(sqlite::Sqlite::open(&folder.join("hookwake.db"), &blob_folder)?);
             let http = Arc::new(outbound::Outbound::default());
-            let ports = Ports {
-                sql,
-                blobs: Arc::new(blobs::Files(blobs)),
-                http,
-                clock,
-                bell: bell.clone(),
-                background: Arc::new(Tasks),
-            };
+            let ports = Ports { sql, blobs, http, clock, bell: bell.clone(), background: Arc::new(tasks::Tasks) };
             let cx = Context::new(ports, keys, TRAITS, Arc::default());
             cx.store().migrate().await?;
             anyhow::Ok(Self { cx, bell })
@@ -79,16 +66,23 @@ impl Host {
         open.await.with_context(|| format!("cannot open the store in {}", folder.display()))
     }
 
+    pub(crate) fn with_keys(self, keys: Keys) -> Self {
+        Self { cx: self.cx.with_keys(keys), ..self }
+    }
+
     pub fn context(&self) -> &Context {
         &self.cx
     }
 
     /// Starts the tick. Requests are answered once a port is opened.
-    pub(crate) fn start(self) -> Server {
-        let mut server = Server { host: self.clone(), tasks: JoinSet::new(), stop: CancellationToken::new() };
-        let stop = server.stop.clone();
-        server.tasks.spawn(async move { _ = stop.run_until_cancelled(self.keep_ticking()).await });
+    pub(crate) fn start(self) -> Result<Server> {
+        let runtime = Box::leak(Box::new(Runtime::new().context("cannot start the gateway's threads")?));
+        let (connections, stop) = (Connections::new(self.cx.clone()), CancellationToken::new());
+        let mut server = Server { host: self.clone(), runtime, connections, tasks: JoinSet::new(), stop: stop.clone() };
         server
+            .tasks
+            .spawn_on(async move { _ = stop.run_until_cancelled(self.keep_ticking()).await }, server.runtime.handle());
+        Ok(server)
     }
 
     async fn keep_ticking(&self) {
@@ -107,13 +101,19 @@ impl Host {
 
 pub(crate) struct Server {
     host: Host,
+    /// The gateway's own, so that a runner in this process cannot hold up a request. It lasts until the process ends.
+    runtime: &'static Runtime,
+    connections: Arc<Connections>,
     tasks: JoinSet<()>,
     stop: CancellationToken,
 }
 
 impl Server {
-    pub(crate) fn open(&mut self, port: Port) {
-        self.tasks.spawn(port.serve(self.host.cx.clone(), self.stop.clone()));
+    pub(crate) fn open(&mut self, Port { listener, rules }: Port) -> Result<()> {
+        let _on_the_gateways_threads = self.runtime.enter();
+        let port = Port { listener: TcpListener::from_std(listener.into_std()?)?, rules };
+        self.tasks.spawn(port.serve(self.host.cx.clone(), self.connections.clone(), self.stop.clone()));
+        Ok(())
     }
 
     pub(crate) async fn stop(self) {

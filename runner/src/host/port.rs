@@ -1,14 +1,14 @@
 //! One listening socket: which paths it serves, and to which host names.
 
+use std::io;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use axum::body::Body;
+use axum::body::{Body, HttpBody};
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
-use axum::serve::Listener;
-use futures_util::{StreamExt, future, stream};
+use futures_util::{StreamExt, TryStreamExt, future, stream};
 use hookwake_core::extract::InboxOrigin;
 use hookwake_core::text::quoted;
 use hookwake_core::{ApiError, ClientAddress, Context, PublicOrigin, limits, with_top_level_message};
@@ -18,9 +18,13 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
-use tokio::net::TcpListener;
+use tokio::io::AsyncWriteExt;
+use tokio::net::{TcpListener, TcpStream};
 use tokio_util::sync::CancellationToken;
 use url::Host;
+
+use super::connections::{Connection, Connections};
+use super::tasks::offloadable;
 
 /// For a request's headers, and so also for an idle connection. Proxies keep theirs for up to 90 s.
 const HEAD_PATIENCE: Duration = Duration::from_secs(120);
@@ -28,6 +32,10 @@ const HEAD_PATIENCE: Duration = Duration::from_secs(120);
 const LINGER: Duration = Duration::from_secs(5);
 /// For each connection. Headers must fit, so that those over their own limit get its message.
 const BUFFER_BYTES: usize = 2 * limits::CALL_HEAD_BYTES;
+/// For the same reason. Past either, hyper answers with a 431 that has no body.
+const MAX_HEADERS: usize = 2 * limits::CALL_HEADERS;
+/// How long the port stays with a caller that it refuses, or pauses after a failed accept.
+const REFUSAL_PAUSE: Duration = Duration::from_millis(100);
 
 pub(crate) struct Port {
     pub(crate) listener: TcpListener,
@@ -44,28 +52,68 @@ pub(crate) struct Rules {
 
 impl Port {
     /// Returns once `stop` has come and every request is answered.
-    pub(super) async fn serve(mut self, cx: Context, stop: CancellationToken) {
-        let (rules, connections) = (Arc::new(self.rules), GracefulShutdown::new());
-        while let Some((socket, peer)) = stop.run_until_cancelled(Listener::accept(&mut self.listener)).await {
+    pub(super) async fn serve(self, cx: Context, connections: Arc<Connections>, stop: CancellationToken) {
+        let (rules, graceful) = (Arc::new(self.rules), GracefulShutdown::new());
+        while let Some((socket, peer)) = stop.run_until_cancelled(accept(&self.listener, &connections)).await {
+            let Some(place) = connections.admit().await else {
+                let _ = tokio::time::timeout(REFUSAL_PAUSE, refuse(socket, connections.cap())).await;
+                continue;
+            };
             let _ = socket.set_nodelay(true);
-            let (cx, rules) = (cx.clone(), rules.clone());
-            let service = service_fn(move |request| answer(cx.clone(), rules.clone(), peer, request));
+            let (cx, rules, connection) = (cx.clone(), rules.clone(), place.connection.clone());
+            let service =
+                service_fn(move |request| answer(cx.clone(), rules.clone(), connection.clone(), peer, request));
             let mut http = http1::Builder::new();
-            http.timer(TokioTimer::new()).header_read_timeout(HEAD_PATIENCE).max_buf_size(BUFFER_BYTES);
-            tokio::spawn(connections.watch(http.serve_connection(TokioIo::new(socket), service)));
+            http.timer(TokioTimer::new()).header_read_timeout(HEAD_PATIENCE);
+            http.max_buf_size(BUFFER_BYTES).max_headers(MAX_HEADERS);
+            let served = graceful.watch(http.serve_connection(TokioIo::new(socket), service));
+            tokio::spawn(async move {
+                place.connection.evicted.run_until_cancelled(served).await;
+                drop(place);
+            });
         }
         drop(self.listener);
-        connections.shutdown().await;
+        graceful.shutdown().await;
     }
+}
+
+async fn accept(listener: &TcpListener, connections: &Connections) -> (TcpStream, SocketAddr) {
+    loop {
+        match listener.accept().await {
+            Ok(accepted) => return accepted,
+            // The caller left before its turn.
+            Err(error) if matches!(error.kind(), io::ErrorKind::ConnectionAborted | io::ErrorKind::ConnectionReset) => {
+            }
+            Err(error) => {
+                connections.note_failed_accept(&error);
+                tokio::time::sleep(REFUSAL_PAUSE).await;
+            }
+        }
+    }
+}
+
+/// Answers 503 without looking at the request.
+async fn refuse(mut socket: TcpStream, cap: usize) -> io::Result<u64> {
+    let refusal = ApiError::unavailable("BUSY", format!("the limit of {cap} connections is reached"), 5);
+    let body = serde_json::to_string(&refusal.envelope())?;
+    let head =
+        "HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\nretry-after: 5\r\ncontent-type: application/json";
+    socket.write_all(format!("{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len()).as_bytes()).await?;
+    socket.shutdown().await?;
+    // Closing a socket that has unread bytes resets it.
+    tokio::io::copy(&mut socket, &mut tokio::io::sink()).await
 }
 
 async fn answer(
     cx: Context,
     rules: Arc<Rules>,
+    connection: Arc<Connection>,
     peer: SocketAddr,
     request: Request<Incoming>,
 ) -> Result<Response, std::convert::Infallible> {
+    connection.request_began();
     let (mut head, body) = request.into_parts();
+    head.extensions.insert(connection.proof.clone());
     head.extensions.insert(ClientAddress(peer.ip()));
     if let Some(origin) = rules.public_origin.clone() {
         head.extensions.insert(origin);
@@ -78,9 +126,11 @@ async fn answer(
         let body = body.clone();
         stream::poll_fn(move |task| body.lock().unwrap_or_else(PoisonError::into_inner).poll_next_unpin(task))
     };
-    let request = Request::from_parts(head, Body::from_stream(chunks()));
+    let receiver = connection.clone();
+    let counted = chunks().inspect_ok(move |chunk| receiver.body_arrived(chunk.len()));
+    let request = Request::from_parts(head, Body::from_stream(counted));
     let response = match rules.check(&request) {
-        Ok(()) => hookwake_gateway::handle(cx, request).await,
+        Ok(()) => offloadable(hookwake_gateway::handle(cx, request)).await,
         Err(refusal) => with_top_level_message(refusal.into_response()).await,
     };
     if !response.status().is_success() {
@@ -88,6 +138,7 @@ async fn answer(
         let discard = chunks().all(|chunk| future::ready(chunk.is_ok()));
         tokio::spawn(tokio::time::timeout(LINGER, discard));
     }
+    connection.answer_began(response.body().size_hint().exact());
     Ok(response)
 }
 

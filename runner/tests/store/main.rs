@@ -9,6 +9,7 @@ mod deliveries;
 mod fixtures;
 mod format;
 mod inbox;
+mod orphans;
 #[cfg(test)]
 mod outbox;
 mod records;
@@ -18,3 +19,4 @@ mod schedules;
 mod simulation;
 mod tables;
 mod wallets;
+mod write_ahead_log;

@@ -3,6 +3,7 @@
 //! An admin may do all that other tokens may. A runner takes work. An inbox token reads and
 //! answers messages. A run reaches only its own channel, and only while its lease lasts.
 
+mod proof_flag;
 mod reach;
 mod run_token;
 pub mod tokens;
@@ -13,6 +14,7 @@ use http::header::AUTHORIZATION;
 use http::request::Parts;
 use serde::Serialize;
 
+pub use proof_flag::ProofFlag;
 pub use reach::Reach;
 pub use run_token::{RUN_KEY, RunGrant, run_token};
 use tokens::Scope;
@@ -77,7 +79,9 @@ impl<S: Sync> FromRequestParts<S> for Caller {
             let message = "send a token in the header \"Authorization: Bearer TOKEN\"";
             return Err(ApiError::unauthorized(message, r#"Bearer realm="hookwake""#));
         };
-        Self::holding(&cx, token).await?.ok_or_else(dead_token)
+        let caller = Self::holding(&cx, token).await?.ok_or_else(dead_token)?;
+        ProofFlag::of(parts).set();
+        Ok(caller)
     }
 }
 

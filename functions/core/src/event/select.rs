@@ -3,7 +3,7 @@
 //! Paths that start alike share a branch, so the cost depends on the size of the text and the
 //! depth of the paths, and not on how many there are.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::Deserializer as _;
@@ -20,13 +20,15 @@ pub(super) struct Branch<'p> {
     /// The indexes of the paths that end here.
     ends: Vec<usize>,
     children: BTreeMap<&'p str, Branch<'p>>,
+    /// The keys of `children` that are numbers. `1` and `01` are two keys for one item of an array.
+    item_keys: BTreeMap<usize, BTreeSet<&'p str>>,
 }
 
 impl<'p> Branch<'p> {
     pub(super) fn of(paths: &[&'p EventPath]) -> Self {
         let mut root = Self::default();
         for (index, path) in paths.iter().enumerate() {
-            let leaf = path.segments().iter().fold(&mut root, |branch, key| branch.children.entry(key).or_default());
+            let leaf = path.segments().iter().fold(&mut root, |branch, key| branch.child(key));
             leaf.ends.push(index);
         }
         root
@@ -37,32 +39,41 @@ impl<'p> Branch<'p> {
     }
 
     pub(super) fn search<'a>(&self, value: Found<'a>, found: &mut dyn FnMut(usize, Found<'a>)) {
-        for &index in &self.ends {
-            found(index, value);
-        }
-        let (Found::Json(json), false) = (value, self.children.is_empty()) else { return };
-        if json.starts_with('{') {
-            let members = Deserializer::from_str(json).deserialize_map(Members(self)).unwrap_or_default();
-            for (branch, member) in members.into_values() {
-                branch.search(Found::Json(member), found);
-            }
-        } else if json.starts_with('[') {
-            self.search_items(json, found);
-        }
+        search(&[self], value, found);
     }
 
-    fn search_items<'a>(&self, json: &'a str, found: &mut dyn FnMut(usize, Found<'a>)) {
-        let every = self.children.get(WILDCARD);
-        // `1` and `01` are two branches, and name one item.
-        let mut numbered: BTreeMap<usize, Vec<&Self>> = BTreeMap::new();
-        for (index, branch) in self.children.iter().filter_map(|(key, branch)| Some((key.parse().ok()?, branch))) {
-            numbered.entry(index).or_default().push(branch);
+    fn child(&mut self, key: &'p str) -> &mut Self {
+        if let Ok(position) = key.parse() {
+            self.item_keys.entry(position).or_default().insert(key);
         }
+        self.children.entry(key).or_default()
+    }
+
+    fn children_for_item(&self, position: usize) -> impl Iterator<Item = &Self> {
+        let keys = self.item_keys.get(&position).into_iter().flatten().copied();
+        keys.chain([WILDCARD]).filter_map(|key| self.children.get(key))
+    }
+}
+
+/// Reads `value` once for all the branches that lead to it, as `*` and `0` both lead to a first item.
+fn search<'a>(branches: &[&Branch<'_>], value: Found<'a>, found: &mut dyn FnMut(usize, Found<'a>)) {
+    for &index in branches.iter().flat_map(|branch| &branch.ends) {
+        found(index, value);
+    }
+    let (Found::Json(json), true) = (value, branches.iter().any(|branch| !branch.children.is_empty())) else { return };
+    let mut next = Vec::new();
+    if json.starts_with('{') {
+        for (key, member) in Deserializer::from_str(json).deserialize_map(Members(branches)).unwrap_or_default() {
+            next.clear();
+            next.extend(branches.iter().filter_map(|branch| branch.children.get(key)));
+            search(&next, Found::Json(member), found);
+        }
+    } else if json.starts_with('[') {
         let mut position = 0;
         for_each_item(json, &mut |item| {
-            for branch in every.iter().chain(numbered.get(&position).into_iter().flatten()) {
-                branch.search(item, found);
-            }
+            next.clear();
+            next.extend(branches.iter().flat_map(|branch| branch.children_for_item(position)));
+            search(&next, item, found);
             position += 1;
         });
     }
@@ -73,12 +84,12 @@ pub(super) fn for_each_item<'a>(array: &'a str, visit: &mut dyn FnMut(Found<'a>)
     let _ = Deserializer::from_str(array).deserialize_seq(Items(visit));
 }
 
-/// Collects the members that a branch asks for. Of a repeated key the last counts, as it will for
+/// Collects the members that any branch asks for. Of a repeated key the last counts, as it will for
 /// the agent that parses the event file.
-struct Members<'b, 'p>(&'b Branch<'p>);
+struct Members<'b, 'p>(&'b [&'b Branch<'p>]);
 
-impl<'de, 'b, 'p> Visitor<'de> for Members<'b, 'p> {
-    type Value = BTreeMap<&'p str, (&'b Branch<'p>, &'de str)>;
+impl<'de, 'p> Visitor<'de> for Members<'_, 'p> {
+    type Value = BTreeMap<&'p str, &'de str>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("an object")
@@ -88,8 +99,8 @@ impl<'de, 'b, 'p> Visitor<'de> for Members<'b, 'p> {
         let mut wanted = BTreeMap::new();
         while let Some(key) = object.next_key_seed(LossyString)? {
             let member: &RawValue = object.next_value()?;
-            if let Some((key, branch)) = self.0.children.get_key_value(&*key) {
-                wanted.insert(*key, (branch, member.get()));
+            if let Some((key, _)) = self.0.iter().find_map(|branch| branch.children.get_key_value(&*key)) {
+                wanted.insert(*key, member.get());
             }
         }
         Ok(wanted)

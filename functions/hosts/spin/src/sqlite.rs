@@ -15,6 +15,7 @@ const FILE_SETTINGS: [&str; 3] = ["PRAGMA synchronous = FULL", "PRAGMA fullfsync
 /// Spin tells these from other errors by their text alone: a file's, then libSQL's.
 const BUSY: [&str; 2] = ["database is locked", "SQLITE_BUSY"];
 const FULL: [&str; 2] = ["database or disk is full", "SQLITE_FULL"];
+const DAMAGED: [&str; 2] = ["database disk image is malformed", "SQLITE_CORRUPT"];
 
 pub(crate) struct Sqlite {
     connection: OnceLock<Connection>,
@@ -100,6 +101,7 @@ fn classify(error: Error) -> StoreError {
     match error {
         Error::Io(text) if BUSY.iter().any(|sign| text.contains(sign)) => StoreError::Transient(text),
         Error::Io(text) if FULL.iter().any(|sign| text.contains(sign)) => full(),
+        Error::Io(text) if DAMAGED.iter().any(|sign| text.contains(sign)) => StoreError::Damaged(text),
         Error::Io(text) => StoreError::Failed(text),
         Error::DatabaseFull => full(),
         Error::InvalidConnection => StoreError::Transient("there is no connection to the database".to_owned()),

@@ -77,11 +77,27 @@ impl Automation {
         })
     }
 
-    /// The one run that a call starts, however many of the triggers allow it.
-    pub(crate) fn fired_by(&self, connector: &ConnectorId, connector_owner: &Owner, event: &Event) -> Option<NewRun> {
-        let trigger = self.triggers.iter().find(|trigger| trigger.connector == *connector && trigger.allows(event))?;
-        let run = self.run_for(connector, connector_owner);
-        let run = run.inspect_err(|reason| tracing::info!(%connector, %reason, "trigger not fired")).ok()?;
-        Some(NewRun { trigger_title: trigger.title.clone(), ..run })
+    /// The runs that a call starts: one for each automation, however many of its triggers allow the call.
+    pub(crate) fn fire(
+        automations: &[Self],
+        connector: &ConnectorId,
+        connector_owner: &Owner,
+        event: &Event,
+    ) -> Vec<NewRun> {
+        let all = automations
+            .iter()
+            .flat_map(|automation| automation.triggers.iter().map(move |trigger| (automation, trigger)));
+        let on_connector = Vec::from_iter(all.filter(|(_, trigger)| trigger.connector == *connector));
+        let allowed = trigger::allowing(&Vec::from_iter(on_connector.iter().map(|(_, trigger)| *trigger)), event);
+        let mut fired = Vec::from_iter(
+            on_connector.into_iter().zip(allowed).filter_map(|(pair, is_allowed)| is_allowed.then_some(pair)),
+        );
+        fired.dedup_by(|(later, _), (earlier, _)| later.id == earlier.id);
+        let runs = fired.into_iter().filter_map(|(automation, trigger)| {
+            let run = automation.run_for(connector, connector_owner);
+            let run = run.inspect_err(|reason| tracing::info!(%connector, %reason, "trigger not fired")).ok()?;
+            Some(NewRun { trigger_title: trigger.title.clone(), ..run })
+        });
+        runs.collect()
     }
 }

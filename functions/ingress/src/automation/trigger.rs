@@ -1,6 +1,6 @@
 //! The `webhook` trigger: an automation that wakes on the calls of a connector.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hookwake_core::event::{Event, EventPath, Found};
 use hookwake_core::ids::ConnectorId;
@@ -66,18 +66,23 @@ impl Written {
     }
 }
 
-impl Trigger {
-    pub(super) fn allows(&self, event: &Event) -> bool {
-        let conditions = self.conditions.iter().filter_map(|(path, wanted)| Some((path.parse().ok()?, wanted)));
-        let (paths, wanted): (Vec<EventPath>, Vec<&Value>) = conditions.unzip();
-        let mut verdicts = vec![None; paths.len()];
-        event.select(&paths.iter().collect::<Vec<_>>(), &mut |index, found| {
-            if let (Some(verdict @ (None | Some(false))), Some(wanted)) = (verdicts.get_mut(index), wanted.get(index)) {
-                *verdict = Some(is_same_json(found, wanted));
-            }
-        });
-        !verdicts.contains(&Some(false))
-    }
+/// Whether each of `triggers` allows the call, found in one pass over it.
+pub(super) fn allowing(triggers: &[&Trigger], event: &Event) -> Vec<bool> {
+    let conditions = triggers.iter().enumerate().flat_map(|(owner, trigger)| {
+        trigger.conditions.iter().filter_map(move |(path, wanted)| Some((owner, path.parse().ok()?, wanted)))
+    });
+    let conditions: Vec<(usize, EventPath, &Value)> = conditions.collect();
+    let mut verdicts = vec![None; conditions.len()];
+    event.select(&Vec::from_iter(conditions.iter().map(|(_, path, _)| path)), &mut |index, found| {
+        if let (Some(verdict @ (None | Some(false))), Some((.., wanted))) =
+            (verdicts.get_mut(index), conditions.get(index))
+        {
+            *verdict = Some(is_same_json(found, wanted));
+        }
+    });
+    let failed = conditions.iter().zip(verdicts).filter(|(_, verdict)| *verdict == Some(false));
+    let barred: BTreeSet<usize> = failed.map(|((owner, ..), _)| *owner).collect();
+    (0..triggers.len()).map(|owner| !barred.contains(&owner)).collect()
 }
 
 fn is_same_json(found: Found<'_>, wanted: &Value) -> bool {

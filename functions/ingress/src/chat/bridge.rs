@@ -238,7 +238,7 @@ async fn task(cx: &Context, door: &ChatDoor, state: &State, delivery: &Delivery)
     if let Some(outcome) = carrier.obstacle() {
         return Err(outcome.into());
     }
-    let post = carrier.part().await?.map(|part| part.post);
+    let post = carrier.part().await.map_err(|error| delivery.own_fault(error, cx.now()))?.map(|part| part.post);
     if post.is_none() && !matches!(errand.says, Says::Typing) {
         return Err(carrier.judge(None, Err(carry::gone())));
     }

@@ -26,15 +26,10 @@ impl From<Outcome> for Conclusion {
     }
 }
 
-impl From<StoreError> for Conclusion {
-    fn from(error: StoreError) -> Self {
-        Outcome::from(error).into()
-    }
-}
-
 /// Makes the attempt of a delivery that a tick has claimed, or offers it to its bridge.
 pub async fn carry(cx: &Context, delivery: &Delivery) {
-    let conclusion = attempt_or_offer(cx, delivery).await.unwrap_or_else(Conclusion::from);
+    let conclusion =
+        attempt_or_offer(cx, delivery).await.unwrap_or_else(|error| delivery.own_fault(error, cx.now()).into());
     if let Err(error) = conclude(cx, delivery, conclusion).await {
         tracing::error!(delivery = %delivery.id, %error, "an attempt is lost");
     }

@@ -122,7 +122,7 @@ impl TryFrom<String> for Bot {
     }
 }
 
-/// To a caller, a connector that does not open is no different from one that does not exist.
+/// To a caller, a connector whose record is invalid is no different from one that does not exist.
 pub(crate) async fn open(cx: &Context, id: &ConnectorId) -> Result<Door, ApiError> {
     try_open(cx, id, None).await?.ok_or_else(not_found)
 }
@@ -144,10 +144,15 @@ pub(crate) async fn try_open(
 ) -> Result<Option<Door>, StoreError> {
     let found = record::find(cx, id).await?;
     let found = found.filter(|(record, _)| only.is_none_or(|adapter| adapter.name() == record.adapter));
-    let log = |problem: record::Problem| {
-        tracing::error!(connector = %id, reason = %problem.error, "the connector does not open");
-    };
-    Ok(found.and_then(|(record, automations)| record.open(cx, automations).map_err(log).ok()))
+    match found.map(|(record, automations)| record.open(cx, automations)).transpose() {
+        Ok(door) => Ok(door),
+        // The right key brings it back, so its callers and its deliveries should try again.
+        Err(record::Problem { state: record::State::Failed, error }) => Err(StoreError::VaultKey(error.to_string())),
+        Err(problem) => {
+            tracing::error!(connector = %id, reason = %problem.error, "the connector does not open");
+            Ok(None)
+        }
+    }
 }
 
 pub(crate) fn not_found() -> ApiError {

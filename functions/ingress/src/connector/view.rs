@@ -71,6 +71,11 @@ impl View {
         }
     }
 
+    /// Whether it has a secret that the gateway's vault key does not open.
+    pub fn needs_another_key(&self) -> bool {
+        matches!(self.state, State::Failed)
+    }
+
     /// Adds the whole URL, where the host knows better than the operator's own address.
     pub fn at(self, origin: Option<&PublicOrigin>) -> Self {
         Self { url: origin.map(|PublicOrigin(origin)| format!("{origin}{}", self.path)), ..self }

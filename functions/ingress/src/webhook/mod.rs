@@ -14,7 +14,6 @@ use hookwake_core::ids::{AgentName, ConnectorId, MessageId, Owner};
 use hookwake_core::prompt::Prompt;
 use hookwake_core::template::{Occasion, Template};
 use hookwake_core::{ApiError, Context};
-use hookwake_runs::NewRun;
 use hookwake_senders::{Call, Handshake, Sender};
 use serde_json::{Value, json};
 
@@ -160,10 +159,7 @@ impl Webhook {
                 Ok(run) => vec![run],
                 Err(reason) => return Ok((arrival.skipping(reason), None)),
             },
-            Target::Trigger(automations) => {
-                let fired = |automation: &Automation| automation.fired_by(&self.id, &self.owner, &arrival.event);
-                automations.iter().filter_map(fired).collect::<Vec<NewRun>>()
-            }
+            Target::Trigger(automations) => Automation::fire(automations, &self.id, &self.owner, &arrival.event),
         };
         let channel = match thread {
             Some(thread) => channel_for(Adapter::Webhook, &self.id, &thread)?,

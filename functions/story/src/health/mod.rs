@@ -10,6 +10,7 @@ mod leftovers;
 mod problem;
 mod setup;
 mod store;
+mod vault;
 
 use hookwake_core::ids::ConnectorId;
 use hookwake_core::ports::StoreError;
@@ -19,6 +20,7 @@ use utoipa::ToSchema;
 
 pub use problem::{Problem, Severity, Subject};
 use setup::Setup;
+pub use vault::vault_problem;
 
 #[derive(Clone, Serialize, ToSchema)]
 #[schema(as = HealthJudgement)]
@@ -51,6 +53,7 @@ pub async fn judge(cx: &Context) -> Result<Health, StoreError> {
     let setup = Setup::read(cx).await?;
     let mut findings = Findings { now: cx.now(), problems: Vec::new(), expires_at: None };
     store::check(cx, &mut findings).await?;
+    findings.problems.extend(vault::check(cx, &setup.connectors).await?);
     connectors::check(cx, &setup, &mut findings).await?;
     agents::check(cx, &setup, &mut findings).await?;
     deliveries::check(cx, &mut findings).await?;

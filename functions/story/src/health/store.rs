@@ -1,11 +1,36 @@
-//! The checks of the store as a whole.
+//! The checks of the store as a whole, and of the host that serves it.
+
+use std::time::Duration;
 
 use hookwake_core::Context;
-use hookwake_core::ports::StoreError;
+use hookwake_core::ports::{DAMAGE_REMEDY, StoreError};
 
 use super::{Findings, Problem, Subject};
 
+/// How long a shortage of connections shows.
+const SHORTAGE_SHOWN_FOR: Duration = Duration::from_mins(10);
+
 pub(super) async fn check(cx: &Context, findings: &mut Findings) -> Result<(), StoreError> {
+    match cx.store().check().await {
+        Ok(()) => {}
+        Err(StoreError::Damaged(cause)) => {
+            findings.add(Problem::error(Subject::Store, format!("the store is damaged ({cause})"), DAMAGE_REMEDY));
+        }
+        Err(error @ StoreError::Quota(_)) => findings.add(Problem::error(
+            Subject::Store,
+            format!("the store takes no calls, since {error}"),
+            "free some space, or raise that quota",
+        )),
+        Err(error) => return Err(error),
+    }
+    // A time in the future comes from a clock that was wrong.
+    if cx.turned_away_at().is_some_and(|at| at <= cx.now() && !findings.has_passed(at + SHORTAGE_SHOWN_FOR)) {
+        findings.add(Problem::warning(
+            Subject::Gateway,
+            "the gateway has had too many connections in the last ten minutes, and has closed or refused some",
+            "put a proxy in front of it that limits each caller's connections, or raise its hard limit of open files to 4096",
+        ));
+    }
     let unfinished = cx.store().read("SELECT rows_done FROM imports WHERE finished_at IS NULL").await?;
     if let Some(rows) = unfinished.value::<u64>()? {
         findings.add(Problem::error(

@@ -84,7 +84,7 @@ fn delete(rules: &Rules, cursor: &Cursor, going: &[Seen]) -> Vec<Statement> {
     let in_its_channel = "channel IN (SELECT value FROM json_each(:channels))";
     let statements = [
         format!(
-            "INSERT OR IGNORE INTO discarded_blobs SELECT id FROM messages WHERE body_storage = 'blob' AND {is_chosen}"
+            "INSERT OR REPLACE INTO discarded_blobs (key) SELECT id FROM messages WHERE body_storage = 'blob' AND {is_chosen}"
         ),
         format!("DELETE FROM approvals WHERE run IN ({runs})"),
         format!("DELETE FROM runs WHERE key IN ({runs})"),

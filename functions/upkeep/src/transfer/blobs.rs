@@ -8,7 +8,7 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
 use hookwake_core::extract::PathId;
 use hookwake_core::ids::{AttachmentId, MessageId};
-use hookwake_core::{ApiError, Context, body, params};
+use hookwake_core::{ApiError, Context, body, params, staging};
 
 /// A message's id, or an attachment's with the number of a piece.
 pub struct BlobKey {
@@ -60,7 +60,7 @@ pub(crate) async fn put(
     let bytes = body::in_time(&cx, body::read(&headers, stream, largest)).await?;
     let named = "SELECT id FROM messages WHERE id = :id UNION ALL SELECT id FROM attachments WHERE id = :id";
     if cx.store().read(params!(id = blob.owner).bind(named)).await?.is_empty() {
-        cx.blobs().put(&blob.key, bytes).await?;
+        staging::put(&cx, vec![(blob.key, bytes)]).await?;
     }
     Ok(StatusCode::NO_CONTENT)
 }

@@ -1,4 +1,6 @@
 //! Reading any table in the order of its primary key, in pages that are bounded in rows and bytes.
+//!
+//! A table's export ends at the key that was its last when the first page was read, so it never chases new rows.
 
 use axum::Json;
 use hookwake_attachments::pieces;
@@ -42,24 +44,39 @@ pub(crate) async fn page(
     JsonBody(request): JsonBody<PageRequest>,
 ) -> Result<Json<ExportedPage>, ApiError> {
     let (table, vault) = (tables::named(&request.table)?, secrets::transfer_vault(&request.transfer_key)?);
-    if request.after.as_ref().is_some_and(|after| after.len() != table.key.len()) {
-        return Err(ApiError::invalid_field("after", "it must be the next of an earlier page"));
-    }
     let limit = request.limit.clamp(1, MOST_ROWS);
-    let Rows(mut rows) = cx.store().read(select(table, request.after.as_deref(), limit)).await?;
+    let key_of =
+        |row: &Row| Vec::from_iter(table.key.iter().map(|column| row.get(*column).cloned().unwrap_or_default()));
+    // A cursor is the key of the last row that was read, followed by the key at which to end.
+    let (Rows(mut rows), end) = match request.after {
+        None => {
+            let [rows, Rows(last)] = cx.store().read_together([select(table, None, limit), last_key(table)]).await?;
+            (rows, last.first().map(key_of).unwrap_or_default())
+        }
+        Some(mut cursor) if cursor.len() == 2 * table.key.len() => {
+            (cx.store().read(select(table, Some(&cursor), limit)).await?, cursor.split_off(table.key.len()))
+        }
+        Some(_) => return Err(ApiError::invalid_field("after", "it must be the next of an earlier page")),
+    };
     let seen = rows.iter_mut().filter_map(|row| row.remove(SEEN)?.as_u64()).max().unwrap_or(0);
     let is_last = rows.len() < limit && rows.len() as u64 == seen;
-    let key_of = |row: &Row| table.key.iter().map(|column| row.get(*column).cloned().unwrap_or_default()).collect();
-    let next = rows.last().filter(|_| !is_last).map(key_of);
+    let next = rows.last().filter(|_| !is_last).map(|row| [key_of(row), end].concat());
     let blobs = rows.iter().filter_map(|row| blobs_of(table, row)).flatten().collect();
     let unopened = secrets::reseal(table, &mut rows, cx.vault(), &vault);
     Ok(Json(ExportedPage { page: Page::of(table, rows), blobs, unopened, next }))
 }
 
-fn select(Table { name, key, large }: &Table, after: Option<&[Value]>, limit: usize) -> Statement {
-    let places = Vec::from_iter((1..=key.len()).map(|place| format!("?{place}"))).join(", ");
+fn last_key(Table { name, key, .. }: &Table) -> Statement {
+    let columns = |suffix| Vec::from_iter(key.iter().map(|column| format!("\"{column}\"{suffix}"))).join(", ");
+    format!("SELECT {} FROM {name} ORDER BY {} LIMIT 1", columns(""), columns(" DESC")).as_str().into()
+}
+
+fn select(Table { name, key, large }: &Table, cursor: Option<&[Value]>, limit: usize) -> Statement {
+    let places =
+        |skipped: usize| Vec::from_iter((1..=key.len()).map(|place| format!("?{}", skipped + place))).join(", ");
+    let (after, end) = (places(0), places(key.len()));
     let key = Vec::from_iter(key.iter().map(|column| format!("\"{column}\""))).join(", ");
-    let is_next = if after.is_some() { format!("({key}) > ({places})") } else { "1".to_owned() };
+    let is_next = if cursor.is_some() { format!("({key}) > ({after}) AND ({key}) <= ({end})") } else { "1".to_owned() };
     let sql = format!(
         "SELECT {name}.*, {SEEN} FROM (
              SELECT {key}, page_bytes, sum(page_bytes) OVER (ORDER BY {key}) AS page_total, count(*) OVER () AS {SEEN}
@@ -71,7 +88,7 @@ fn select(Table { name, key, large }: &Table, after: Option<&[Value]>, limit: us
          WHERE page_total <= max({MOST_BYTES}, page_bytes) ORDER BY page_total",
         bytes_in(large)
     );
-    Statement { sql, params: after.into_iter().flatten().map(Param::of).collect() }
+    Statement { sql, params: cursor.into_iter().flatten().map(Param::of).collect() }
 }
 
 fn blobs_of(table: &Table, row: &Row) -> Option<Vec<NamedBlob>> {

@@ -32,6 +32,7 @@ const RESERVE_DELIVERY_KEYS: &str = "
 #[utoipa::path(post, path = "/admin/import", operation_id = "begin_import", request_body = Manifest,
     responses((status = 200, body = Standing)))]
 pub(crate) async fn begin(cx: Context, JsonBody(file): JsonBody<Manifest>) -> Result<Json<Standing>, ApiError> {
+    cx.vault().check_key()?;
     if file.schema > SCHEMA_VERSION {
         let known = format!("this gateway knows only up to {SCHEMA_VERSION}: upgrade it");
         return Err(ApiError::conflict(

@@ -1,6 +1,7 @@
 //! Unfinished work in an import: out of every claim's reach while rows arrive, and set right at the end.
 //!
 //! Its runners and attempts belonged to another gateway, and the tables were read at different times.
+//! A run's own row decides: if that is open, whatever its end had already caused elsewhere is undone.
 
 use std::time::Duration;
 
@@ -62,6 +63,11 @@ pub(crate) async fn finish(cx: Context, JsonBody(ending): JsonBody<Ending>) -> R
         format!("DELETE FROM runs WHERE {}", lacks_message("seq = runs.key / 64")),
         format!("DELETE FROM backlog WHERE {}", lacks_message("messages.seq = backlog.seq")),
         format!("DELETE FROM deliveries WHERE {}", lacks_message("messages.id = deliveries.message")),
+        // A burst's first run was read before the others, which may have been merged into it or have ended since.
+        "UPDATE runs SET state = 'waiting', finished_at = NULL, leader = CASE WHEN runs.key <= head.up_to THEN head.key END
+         FROM (SELECT key, merged_up_to AS up_to FROM runs INDEXED BY runs_open WHERE finished_at IS NULL) AS head
+         WHERE runs.leader = head.key AND runs.state != 'cancelled'"
+            .to_owned(),
         // A run that ended between the two tables' export is open again, and owes these anew when it ends.
         format!(
             "DELETE FROM deliveries WHERE state != 'delivered' AND id IN (
@@ -70,8 +76,8 @@ pub(crate) async fn finish(cx: Context, JsonBody(ending): JsonBody<Ending>) -> R
              )"
         ),
         format!(
-            "UPDATE deliveries SET state = 'held', resume_at = NULL
-             WHERE state = 'pending' AND due_at IS NULL AND id IN (SELECT 'dlv_' || substr(id, 5) FROM ({OPEN_RUNS}))"
+            "UPDATE deliveries SET state = 'held', resume_at = NULL, scheduled_at = NULL, failures = 0
+             WHERE state IN ('pending', 'dead') AND due_at IS NULL AND id IN (SELECT 'dlv_' || substr(id, 5) FROM ({OPEN_RUNS}))"
         ),
         "DELETE FROM approvals WHERE NOT EXISTS (SELECT 1 FROM runs WHERE key = approvals.run)".to_owned(),
         "DELETE FROM delivery_attempts WHERE NOT EXISTS (SELECT 1 FROM deliveries WHERE key = delivery)".to_owned(),

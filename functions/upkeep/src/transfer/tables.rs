@@ -48,6 +48,7 @@ pub const LEFT_OUT: &[&str] = &[
     "schema_versions",
     "sweeps",
     "discarded_blobs",
+    "write_probe",
     "imports",
     "wallet_sessions",
     "refusals",

@@ -37,7 +37,7 @@ pub(super) async fn run(home: &Home) -> Result<()> {
     serving.client.put::<Value>("/admin/connectors/amc", record.to_string().into()).await?;
     // Only now: the adapter gives up on a delivery that meets a 404, or yesterday's secret.
     let serves = |path: &str| matches!(path.trim_matches('/'), "webhook" | "healthz");
-    serving.open(Port { listener, rules: Rules { serves, names: None, public_origin: None, inbox_origin: None } });
+    serving.open(Port { listener, rules: Rules { serves, names: None, public_origin: None, inbox_origin: None } })?;
     say(format_args!("Hookwake takes AMC's pushes at {address}/webhook. Its home is {}", home.path().display()));
     serving.until(shutdown, &home, Some(settings)).await
 }

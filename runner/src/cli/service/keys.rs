@@ -35,7 +35,7 @@ pub(super) fn keep(home: &Home) -> Result<()> {
     Ok(())
 }
 
-/// Left alone, the gateway would make a new key, which opens nothing that is stored.
+/// Without it the gateway would run, and answer calls with 503.
 pub(super) fn check_vault_key_is_kept(home: &Home) -> Result<()> {
     ensure!(
         !home.join(STORE).exists() || home.secret(VAULT_KEY)?.is_some(),

@@ -5,6 +5,7 @@ mod environment;
 mod install;
 mod keys;
 mod launchd;
+mod log_file;
 mod manager;
 mod role;
 mod systemd;
@@ -20,6 +21,8 @@ use clap::ValueEnum;
 use sha2::{Digest, Sha256};
 
 pub(super) use environment::Environment;
+use log_file::LOGS;
+pub(super) use log_file::keep_bounded as keep_log_bounded;
 use manager::{Manager, State};
 pub(super) use role::Role;
 
@@ -129,7 +132,7 @@ impl Service {
         let digest = Sha256::digest(home.as_os_str().as_bytes());
         let name = format!("hookwake-{role}-{:.8}", hex::encode(digest));
         let file = manager.file(&environment::user_home()?, &name);
-        Ok(Self { role, file, name, log: home.join(format!("logs/{role}.log")) })
+        Ok(Self { role, file, name, log: home.join(format!("{LOGS}/{role}.log")) })
     }
 }
 

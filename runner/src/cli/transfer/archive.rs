@@ -82,6 +82,7 @@ pub(super) struct Writer {
 impl Writer {
     /// `path` stays as it is until [`Self::finish`].
     pub(super) fn begin(path: &Path, header: Header) -> io::Result<Self> {
+        path.parent().into_iter().for_each(files::remove_abandoned_drafts);
         let lines = BufWriter::new(GzEncoder::new(files::draft_of(path)?, Compression::fast()));
         let mut writer = Self { lines, counts: Counts::default() };
         writer.write(&Record::Hookwake(header)).map(|()| writer)

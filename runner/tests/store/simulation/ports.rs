@@ -74,6 +74,11 @@ impl Host {
                 }
                 Ok(rows)
             }
+            // A row that comes after the sweep has given up on its blob is refused on purpose.
+            Err(error) if error.to_string().contains("NOT NULL constraint failed: discarded_blobs.key") => {
+                self.0.note("a row comes too late for its blob", "");
+                Err(StoreError::failed(error))
+            }
             Err(error) => {
                 // It would pass for one of the faults that are meant.
                 self.0.require(false, Invariant::StoredOnce, format_args!("SQLite refuses a batch: {error}"));

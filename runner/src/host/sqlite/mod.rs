@@ -1,0 +1,214 @@
+//! The `Sql` port on a SQLite file.
+//!
+//! One thread writes. It commits all the batches that are waiting as one transaction, so that
+//! many calls share one sync to disk. Reads have their own connections.
+
+mod file;
+mod space;
+
+use std::path::Path;
+use std::sync::mpsc::RecvTimeoutError;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use hookwake_core::SCHEMA_VERSION;
+use hookwake_core::ports::{Sql, StoreError};
+use hookwake_core::sql::{Param, Rows, Statement};
+use rusqlite::config::DbConfig;
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+use serde_json::Value;
+use tokio::sync::{Semaphore, oneshot};
+
+use file::OpenFiles;
+use space::{MAX_LOG_BYTES, Space};
+
+const READERS: usize = 4;
+const MOST_BATCHES_A_COMMIT: usize = 256;
+const CACHED_STATEMENTS: usize = 128;
+/// How long to wait for another program that has locked the database.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
+/// Without `fullfsync`, macOS leaves a commit in the drive's cache. With a longer log, an index's
+/// page is copied into the database less often.
+const FOR_THE_WRITER: &str = "
+    PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
+    PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 2000";
+
+type Outcome = Result<Vec<Rows>, StoreError>;
+
+struct Job {
+    batch: Arc<[Statement]>,
+    done: oneshot::Sender<Outcome>,
+}
+
+pub(super) struct Sqlite {
+    writer: mpsc::Sender<Job>,
+    idle_readers: Arc<Mutex<Vec<Connection>>>,
+    /// One permit for each idle reader.
+    turns: Arc<Semaphore>,
+    files: Arc<OpenFiles>,
+    /// The first that was met. Damage does not heal, though most queries may never touch it.
+    damage: OnceLock<StoreError>,
+}
+
+impl Sqlite {
+    /// `blobs` is the folder of the bodies that the database's rows name.
+    pub(super) fn open(path: &Path, blobs: &Path) -> anyhow::Result<Self> {
+        file::create_if_new(path, blobs)?;
+        let pragmas = format!("{FOR_THE_WRITER}; PRAGMA journal_size_limit = {MAX_LOG_BYTES}");
+        let writer = connect(path, &pragmas).map_err(classify)?;
+        let readers = (0..READERS).map(|_| connect(path, "PRAGMA query_only = ON")).collect::<Result<_, _>>()?;
+        // This first query also makes the log.
+        let format = writer.query_row("SELECT max(version) FROM schema_versions", [], |row| row.get::<_, u32>(0));
+        let (scanned, turns) = (file::scan(&writer, path), Arc::new(Semaphore::new(READERS)));
+        let files = Arc::new(OpenFiles::note([path.to_owned(), file::log_of(path), blobs.to_owned()])?);
+        let mut space = Space::new(file::log_of(path), turns.clone());
+        // A newer store is left untouched.
+        if scanned.is_ok() && format.is_ok_and(|format| format as usize <= SCHEMA_VERSION) {
+            space.tidy_fully(&writer);
+        }
+        let (sender, jobs) = mpsc::channel();
+        let writer = Writer { connection: writer, files: files.clone(), space };
+        std::thread::Builder::new().name("sqlite".to_owned()).spawn(move || writer.keep_writing(&jobs))?;
+        let idle_readers = Arc::new(Mutex::new(readers));
+        let sqlite = Self { writer: sender, idle_readers, turns, files, damage: OnceLock::new() };
+        // A damaged store still opens, so that what it holds can be exported.
+        if let Err(error) = scanned {
+            sqlite.note(&error);
+        }
+        Ok(sqlite)
+    }
+
+    fn note(&self, error: &StoreError) {
+        if matches!(error, StoreError::Damaged(_)) && self.damage.set(error.clone()).is_ok() {
+            tracing::error!("{error}");
+        }
+    }
+}
+
+#[async_trait]
+impl Sql for Sqlite {
+    async fn write(&self, batch: Arc<[Statement]>) -> Outcome {
+        let (done, outcome) = oneshot::channel();
+        self.writer.send(Job { batch, done }).map_err(StoreError::failed)?;
+        outcome.await.map_err(StoreError::failed)?.inspect_err(|error| self.note(error))
+    }
+
+    async fn read(&self, batch: Arc<[Statement]>) -> Outcome {
+        let turn = self.turns.clone().acquire_owned().await.map_err(StoreError::failed)?;
+        let idle = self.idle_readers.clone();
+        let read = move || {
+            let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut reader = idle().pop().ok_or_else(|| StoreError::failed("no connection is left to read with"))?;
+            let rows = reader.transaction().and_then(|snapshot| run(&snapshot, &batch));
+            idle().push(reader);
+            drop(turn);
+            rows.map_err(classify)
+        };
+        tokio::task::spawn_blocking(read).await.map_err(StoreError::failed)?.inspect_err(|error| self.note(error))
+    }
+
+    fn check(&self) -> Result<(), StoreError> {
+        self.files.check().inspect_err(|error| self.note(error))?;
+        self.damage.get().cloned().map_or(Ok(()), Err)
+    }
+}
+
+fn connect(path: &Path, pragmas: &str) -> rusqlite::Result<Connection> {
+    let connection = Connection::open(path)?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
+    connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
+    // Or a statement whose plan could depend on a parameter, such as its LIMIT, is compiled at every use.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+    connection.execute_batch(pragmas)?;
+    Ok(connection)
+}
+
+struct Writer {
+    connection: Connection,
+    files: Arc<OpenFiles>,
+    space: Space,
+}
+
+impl Writer {
+    fn keep_writing(mut self, jobs: &mpsc::Receiver<Job>) {
+        let mut next_step = None;
+        loop {
+            match next_step.map_or_else(|| Ok(jobs.recv()?), |pause| jobs.recv_timeout(pause)) {
+                Ok(first) => {
+                    self.settle(std::iter::once(first).chain(jobs.try_iter()).take(MOST_BATCHES_A_COMMIT).collect())
+                }
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => return,
+            }
+            next_step = self.space.step(&self.connection);
+        }
+    }
+
+    /// A group that fails is halved until the batch at fault is alone. A savepoint for each would slow every commit.
+    fn settle(&mut self, mut group: Vec<Job>) {
+        let outcomes: Vec<Outcome> = match self.commit(&group) {
+            Ok(all) => all.into_iter().map(Ok).collect(),
+            Err(error) if group.len() > 1 && !matches!(error, StoreError::Transient(_)) => {
+                let later = group.split_off(group.len() / 2);
+                self.settle(group);
+                return self.settle(later);
+            }
+            Err(error) => group.iter().map(|_| Err(error.clone())).collect(),
+        };
+        for (job, outcome) in group.into_iter().zip(outcomes) {
+            // A caller that has hung up needs no answer.
+            let _ = job.done.send(outcome);
+        }
+    }
+
+    fn commit(&mut self, group: &[Job]) -> Result<Vec<Vec<Rows>>, StoreError> {
+        let transaction =
+            self.connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(classify)?;
+        let all = group.iter().map(|job| run(&transaction, &job.batch)).collect::<Result<_, _>>().map_err(classify)?;
+        self.files.check()?;
+        transaction.commit().map(|()| all).map_err(classify)
+    }
+}
+
+fn run(connection: &Connection, batch: &[Statement]) -> rusqlite::Result<Vec<Rows>> {
+    batch.iter().map(|statement| query(connection, &statement.sql, &statement.params)).collect()
+}
+
+/// Runs one statement. The simulation's store uses it too.
+pub fn query(connection: &Connection, sql: &str, params: &[Param]) -> rusqlite::Result<Rows> {
+    let mut prepared = connection.prepare_cached(sql)?;
+    let rows = prepared.query_map(rusqlite::params_from_iter(params.iter().map(to_sql)), |row| {
+        let columns = row.as_ref().column_names().enumerate();
+        columns.map(|(index, name)| Ok((name.to_owned(), to_json(row.get_ref(index)?)))).collect()
+    })?;
+    rows.collect::<Result<_, _>>().map(Rows)
+}
+
+fn to_sql(param: &Param) -> ValueRef<'_> {
+    match param {
+        Param::Null => ValueRef::Null,
+        Param::Integer(integer) => ValueRef::Integer(*integer),
+        Param::Real(real) => ValueRef::Real(*real),
+        Param::Text(text) => ValueRef::Text(text.as_bytes()),
+    }
+}
+
+fn to_json(value: ValueRef<'_>) -> Value {
+    match value {
+        ValueRef::Null => Value::Null,
+        ValueRef::Integer(integer) => integer.into(),
+        ValueRef::Real(real) => real.into(),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => String::from_utf8_lossy(bytes).into(),
+    }
+}
+
+fn classify(error: rusqlite::Error) -> StoreError {
+    match error.sqlite_error_code() {
+        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => StoreError::Transient(error.to_string()),
+        Some(ErrorCode::DiskFull) => StoreError::Quota("the gateway's disk space".to_owned()),
+        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => StoreError::Damaged(error.to_string()),
+        _ => StoreError::failed(error),
+    }
+}
