@@ -147,6 +147,14 @@ async function storeWhatFormat5Has() {
   }
 }
 
+async function storeWhatFormat6Has() {
+  await connect("metered", { bot: "bot://metered" });
+  await hook("metered", { thread: "t", text: "metered" });
+  const run = await claim("metered");
+  const usage = { costUsd: 0.5, costIsEstimate: true };
+  await call("POST", `/runner/v1/runs/${run.id}/renew`, { attempt: run.attempt, usage });
+}
+
 const env = { HOOKWAKE_HOME: home, HOOKWAKE_TOKEN: TOKEN, HOOKWAKE_VAULT_KEY: VAULT_KEY };
 const gateway = spawn(process.argv[2], ["serve", "--no-work", "--listen", address], { env, stdio: "ignore" });
 const exit = once(gateway, "exit");
@@ -160,6 +168,7 @@ try {
   await storeCalls();
   await storeAWalletAndAWebhook();
   if (format >= 5) await storeWhatFormat5Has();
+  if (format >= 6) await storeWhatFormat6Has();
   await until(() => sqlite("SELECT 1 FROM deliveries WHERE state = 'sending' OR due_at AND NOT attempt") === "");
   gateway.kill();
   await exit;

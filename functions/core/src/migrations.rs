@@ -13,14 +13,7 @@ const STEPS: &[&str] = &[
     include_str!("../migrations/0003_control.sql"),
     include_str!("../migrations/0004_upkeep.sql"),
     include_str!("../migrations/0005_stories.sql"),
-    concat!(
-        include_str!("../migrations/0006/lead.sql"),
-        include_str!("../migrations/0006/runner.sql"),
-        include_str!("../migrations/0006/outbox.sql"),
-        include_str!("../migrations/0006/store.sql"),
-        include_str!("../migrations/0006/console.sql"),
-        include_str!("../migrations/0006/health.sql"),
-    ),
+    include_str!("../migrations/0006_resilience.sql"),
 ];
 
 pub const LATEST: usize = STEPS.len();

@@ -1,6 +1,7 @@
 //! The list of calls, each with how far it has come.
 
 use hookwake_core::ids::{AgentName, ChannelId, ConnectorId, MessageId};
+use hookwake_core::message::{DATE, IS_DATED_SINCE};
 use hookwake_core::ports::StoreError;
 use hookwake_core::{ApiError, Context, Timestamp, params};
 use hookwake_ingress::refusals;
@@ -91,6 +92,10 @@ pub struct Call {
     pub id: Option<MessageId>,
     #[serde(serialize_with = "Timestamp::rfc3339")]
     pub at: Timestamp,
+    /// Its place in the list's order, which `before`, `since` and `newest` refer to. It is left out when that is `at`,
+    /// as it always is unless the gateway's clock was once far ahead.
+    #[serde(serialize_with = "Timestamp::optional_rfc3339", skip_serializing_if = "Option::is_none")]
+    pub cursor: Option<Timestamp>,
     pub connector: ConnectorId,
     pub channel_id: Option<ChannelId>,
     pub stage: Stage,
@@ -141,7 +146,8 @@ pub struct Calls {
 /// a look stands for all.
 pub(crate) fn select(chosen: &str) -> String {
     format!(
-        "SELECT messages.id, seq AS at, connector, messages.channel AS channel_id, coalesce(sender_name, sender) AS sender,
+        "SELECT messages.id, seq, {DATE} AS at, CASE WHEN dated_at IS NOT NULL THEN seq END AS cursor, connector,
+                messages.channel AS channel_id, coalesce(sender_name, sender) AS sender,
                 substr(coalesce(text, CASE WHEN body_storage != 'base64' THEN body END), 1, 200) AS text, replayed_as,
                 run.agent, own.cost_usd, coalesce(own.cost_is_estimate, 0) AS cost_is_estimate,
                 run.finished_at, CASE disposition WHEN 'hollowed' THEN 'its content was swept for room'
@@ -201,6 +207,7 @@ pub async fn calls(cx: &Context, query: &Query) -> Result<Calls, ApiError> {
             .newest
             .map_or(0, Timestamp::millis)
             .min(before.map_or(i64::MAX, |before| before.millis().saturating_sub(1))),
+        since = since.map_or(0, Timestamp::millis),
         limit = limit,
         connector = connector,
         stage = stage,
@@ -210,7 +217,10 @@ pub async fn calls(cx: &Context, query: &Query) -> Result<Calls, ApiError> {
     );
     let among = match ids {
         Some(_) => "messages.id IN (SELECT value FROM json_each(:ids))".to_owned(),
-        None => format!("seq BETWEEN :first AND :last AND {}", stage.map_or("1".to_owned(), Stage::candidates)),
+        None => format!(
+            "seq BETWEEN :first AND :last AND {IS_DATED_SINCE} AND {}",
+            stage.map_or("1".to_owned(), Stage::candidates)
+        ),
     };
     let matching = format!(
         "{among} AND connector = coalesce(:connector, connector) AND (
@@ -222,36 +232,45 @@ pub async fn calls(cx: &Context, query: &Query) -> Result<Calls, ApiError> {
          )"
     );
     let page = format!(
-        "SELECT * FROM ({}) WHERE :stage IS NULL OR stage = :stage ORDER BY at DESC LIMIT :limit",
+        "SELECT * FROM ({}) WHERE :stage IS NULL OR stage = :stage ORDER BY seq DESC LIMIT :limit",
         select(&matching)
     );
     let mut calls: Vec<Call> = cx.store().read(params.bind(&page)).await?.all()?;
-    let next_before = if calls.len() == limit as usize { calls.last().map(|call| call.at) } else { window.oldest };
+    let (next_before, oldest_date) = match calls.last().filter(|_| calls.len() == limit as usize) {
+        Some(last) => (last.cursor.or(Some(last.at)), Some(last.at)),
+        None => (window.oldest, window.oldest_date),
+    };
 
     if ids.is_none() && stage.is_none_or(|stage| stage == Stage::Refused) {
         let is_wanted = |call: &Call| {
             let says = |search: &String| {
                 call.reason.iter().any(|reason| reason.to_lowercase().contains(&search.to_lowercase()))
             };
-            Some(call.at) >= next_before
-                && Some(call.at) > since
-                && before.is_none_or(|before| call.at < before)
+            Some(call.at) >= oldest_date
+                && call.at > window.since_date
+                && call.at < window.before_date
                 && connector.as_ref().is_none_or(|connector| connector == call.connector.as_str())
                 && search.as_ref().is_none_or(says)
         };
-        calls.extend(refused(cx).await?.into_iter().filter(is_wanted));
-        calls.sort_by_key(|call| std::cmp::Reverse(call.at));
+        for refusal in refused(cx).await?.into_iter().filter(is_wanted) {
+            let place = calls.iter().position(|call| call.at < refusal.at).unwrap_or(calls.len());
+            calls.insert(place, refusal);
+        }
     }
     Ok(Calls { calls, next_before, newest: window.newest })
 }
 
 /// The messages that one page looks through.
-#[derive(Default, Deserialize)]
+#[derive(Deserialize)]
 struct Window {
     /// Set if the window ends before the history does.
     oldest: Option<Timestamp>,
     /// Of all that are stored.
     newest: Option<Timestamp>,
+    /// The window's bounds as dates, since a refusal has no place in the sequence.
+    oldest_date: Option<Timestamp>,
+    before_date: Timestamp,
+    since_date: Timestamp,
 }
 
 impl Window {
@@ -267,11 +286,18 @@ impl Window {
             skipped = size.map(|size| size - 1),
         );
         let bounds = params.bind(
-            "SELECT (SELECT max(seq) FROM messages) AS newest, CASE WHEN :skipped IS NOT NULL THEN (
-                 SELECT seq FROM messages WHERE seq < :before AND seq > :since ORDER BY seq DESC LIMIT 1 OFFSET :skipped
-             ) END AS oldest",
+            "WITH bound AS MATERIALIZED (
+                 SELECT CASE WHEN :skipped IS NOT NULL THEN (
+                     SELECT seq FROM messages WHERE seq < :before AND seq > :since ORDER BY seq DESC LIMIT 1 OFFSET :skipped
+                 ) END AS oldest
+             )
+             SELECT oldest, (SELECT max(seq) FROM messages) AS newest,
+                    coalesce((SELECT dated_at FROM messages WHERE seq = oldest), oldest) AS oldest_date,
+                    coalesce((SELECT dated_at FROM messages WHERE seq = :before), :before) AS before_date,
+                    coalesce((SELECT dated_at FROM messages WHERE seq = :since), :since) AS since_date
+             FROM bound",
         );
-        Ok(cx.store().read(bounds).await?.first()?.unwrap_or_default())
+        cx.store().read(bounds).await?.first()?.ok_or_else(|| StoreError::failed("a page's bounds are missing"))
     }
 }
 
@@ -279,6 +305,7 @@ async fn refused(cx: &Context) -> Result<Vec<Call>, StoreError> {
     let call = |refusals::Refusal { at, connector, status, reason }| Call {
         id: None,
         at,
+        cursor: None,
         connector,
         channel_id: None,
         stage: Stage::Refused,

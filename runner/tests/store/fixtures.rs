@@ -188,7 +188,23 @@ async fn a_store_of_format_1_works_ten_years_on() {
 
 #[tokio::test]
 async fn a_store_of_format_5_works() {
-    let mut fixture = Fixture::open(5, MINUTE).await;
+    check_all_of_format_5(&mut Fixture::open(5, MINUTE).await).await;
+}
+
+#[tokio::test]
+async fn a_store_of_format_6_works() {
+    let mut fixture = Fixture::open(6, MINUTE).await;
+    check_all_of_format_5(&mut fixture).await;
+
+    let message = fixture.message("metered");
+    let run = fixture.bench.run_of(&message).await;
+    assert_eq!((&run["costUsd"], &run["costIsEstimate"]), (&json!(0.5), &json!(true)));
+    let report = json!({ "attempt": 1, "status": "complete", "text": "done", "usage": { "costUsd": 0.75 } });
+    fixture.as_runner("POST", &format!("runs/{}/finish", run["id"].as_str().unwrap()), report).await;
+    assert_eq!(fixture.bench.run_of(&message).await["costUsd"], 0.75, "what was counted before is not added again");
+}
+
+async fn check_all_of_format_5(fixture: &mut Fixture) {
     fixture.check_the_spine().await;
 
     let run_of = async |text| fixture.bench.run_of(&fixture.message(text)).await;

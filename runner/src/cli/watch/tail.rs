@@ -154,6 +154,11 @@ impl Tail {
     }
 }
 
+/// A call's place in the list's order.
+fn cursor_of(call: &Value) -> &str {
+    text_at(call, if call.get("cursor").is_some() { "/cursor" } else { "/at" })
+}
+
 impl Seen {
     /// Oldest first.
     fn news(&mut self, page: Page) -> Vec<Value> {
@@ -165,17 +170,17 @@ impl Seen {
     fn has_met(&self, call: &Value) -> bool {
         match text_at(call, "/id") {
             "" => self.refusals.contains(&call.to_string()),
-            _ => text_at(call, "/at") <= self.newest.as_str(),
+            _ => cursor_of(call) <= self.newest.as_str(),
         }
     }
 
     /// Returns whether it is news.
     fn note(&mut self, call: &Value) -> bool {
-        let [id, at, stage] = ["/id", "/at", "/stage"].map(|field| text_at(call, field).to_owned());
+        let [id, stage] = ["/id", "/stage"].map(|field| text_at(call, field).to_owned());
         if id.is_empty() {
             return self.refusals.insert(call.to_string());
         }
-        let is_news = self.open.remove(&id).map_or(at > self.newest, |known| known != stage);
+        let is_news = self.open.remove(&id).map_or(cursor_of(call) > self.newest.as_str(), |known| known != stage);
         if ["waiting", "running", "asking", "delivering"].contains(&&*stage) {
             self.open.insert(id, stage);
         }

@@ -59,6 +59,9 @@ pub(super) struct Ledger {
     /// By key, each as it was last seen.
     pub(super) runs: BTreeMap<i64, Run>,
     swept: BTreeSet<i64>,
+    /// By key, and by the true time, whatever the gateway's clock showed.
+    stored_at: BTreeMap<i64, i64>,
+    ended_at: BTreeMap<i64, i64>,
 }
 
 impl Ledger {
@@ -114,7 +117,7 @@ pub(super) fn audit(world: &World) {
     let (stored, ledger) = (read(world).unwrap(), &mut *world.ledger.lock().unwrap());
     for gone in ledger.runs.values().filter(|run| !stored.contains_key(&run.key)) {
         if ledger.swept.insert(gone.key) {
-            check_swept(world, gone);
+            check_swept(world, gone, ledger.ended_at.get(&gone.key));
         }
     }
     let mut lanes = BTreeSet::new();
@@ -127,6 +130,12 @@ pub(super) fn audit(world: &World) {
                     None => check_new(world, ledger, run),
                 }
                 ledger.runs.insert(run.key, run.clone());
+                ledger.stored_at.entry(run.key).or_insert(world.true_time());
+                if let Some(finished_at) = run.finished_at {
+                    // A run that ends while the clock is behind looks older, but never older than its message.
+                    let ended_at = finished_at.clamp(ledger.stored_at[&run.key], world.true_time());
+                    ledger.ended_at.entry(run.key).or_insert(ended_at);
+                }
             }
         }
         if run.is_open() {
@@ -139,7 +148,10 @@ pub(super) fn audit(world: &World) {
 fn check_new(world: &World, ledger: &Ledger, run: &Run) {
     world.note("a run is stored", run);
     let is_twin = |other: &Run| {
-        other.call == run.call && other.message != run.message && run.received_at < other.received_at + DEDUPE_WINDOW
+        // A clock that leaps ahead ends the window, as a sleep does: a call may then run twice, but is never lost.
+        let is_in_window = run.received_at < other.received_at + DEDUPE_WINDOW
+            && world.true_time() < ledger.stored_at[&other.key] + DEDUPE_WINDOW;
+        other.call == run.call && other.message != run.message && is_in_window
     };
     world.require(!ledger.runs.values().any(is_twin), StoredOnce, format_args!("{} is stored twice", run.call));
     world.require(ledger.runs.keys().all(|key| *key < run.key), InOrder, format_args!("{run} jumps the queue"));
@@ -178,10 +190,9 @@ fn check_change(world: &World, before: &Run, run: &Run) {
     }
 }
 
-fn check_swept(world: &World, run: &Run) {
+fn check_swept(world: &World, run: &Run, ended_at: Option<&i64>) {
     world.note("a run is swept", run);
-    // The clock may have been set back since the sweep read it.
-    let age = run.finished_at.map(|at| world.gateway_time() - at);
+    let age = ended_at.map(|at| world.true_time() - at);
     world.require(age > Some(RETENTION * 9 / 10), StoredOnce, format_args!("{run} is swept too soon"));
     world.require(run.is_settled(), Delivered, format_args!("{run} is swept with its callback owed"));
 }

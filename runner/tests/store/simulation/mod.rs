@@ -30,8 +30,10 @@ const USUAL_SEEDS: Range<u64> = 0..200;
 const TRACE_LINES: usize = 40;
 
 /// Seeds that never get to one of these prove less than they seem to.
-const MUST_HAPPEN: [&str; 24] = [
+const MUST_HAPPEN: [&str; 26] = [
     "the gateway crashes",
+    "the gateway's clock leaps ahead",
+    "the gateway's clock leaps back",
     "a batch lands late",
     "a call is a duplicate",
     "a lease runs out",
@@ -172,6 +174,24 @@ fn a_failed_send_that_counts_as_an_act_is_caught() {
     let release = &[Rewrite { within: "UPDATE runs", from: "SET has_acted = 0", to: "SET has_acted = has_acted" }];
 
     assert_eq!(broken_by(release), Some(Invariant::SaidOnce));
+}
+
+#[test]
+fn a_sweep_that_trusts_the_clock_is_caught() {
+    let cutoff = &[
+        Rewrite { within: "FROM dated", from: "later.at - (later.age - wanted.age)", to: "9e15" },
+        Rewrite { within: "FROM dated", from: "min(at, last_seq)", to: "at" },
+    ];
+
+    assert_eq!(broken_by(cutoff), Some(Invariant::StoredOnce));
+}
+
+#[test]
+fn a_wait_that_outlasts_a_wrong_clock_is_caught() {
+    let rewind =
+        &[Rewrite { within: "scheduled_at = CASE WHEN scheduled_at <=", from: "WHERE due_at >", to: "WHERE 0 >" }];
+
+    assert_eq!(broken_by(rewind), Some(Invariant::Timely));
 }
 
 #[test]

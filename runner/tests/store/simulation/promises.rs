@@ -2,15 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use hookwake_core::Timestamp;
 use hookwake_core::ports::HttpCall;
 use serde_json::Value;
 
 use super::chat;
 use super::ledger::{Ledger, Run};
 use super::scenario::Replies;
+use super::scheduler::DAY;
 use super::senders::Call;
-use super::world::Invariant::{Delivered, Fenced, InOrder, StoredOnce};
-use super::world::World;
+use super::world::Invariant::{Delivered, Fenced, InOrder, StoredOnce, Timely};
+use super::world::{Conditions, World};
 
 #[derive(Default)]
 pub(super) struct Promises {
@@ -36,7 +38,8 @@ pub(super) fn agent_works(world: &World, id: &str, attempt: u32, has_asked: bool
     let ledger = world.ledger.lock().unwrap();
     let run = ledger.run(id);
     // No lease can allow for a gateway whose clock is set, and a cancel cuts a request's long lease short.
-    let is_excused = world.conditions().skew.is_some() || has_asked && run.is_cancelled;
+    let Conditions { skew, leap, .. } = *world.conditions();
+    let is_excused = skew.is_some() || leap.is_some() || has_asked && run.is_cancelled;
     let is_held = run.state == "running" && run.attempt == attempt;
     world.require(is_held || is_excused, InOrder, format_args!("attempt {attempt} still works on {run}"));
 }
@@ -84,6 +87,22 @@ pub(super) fn called_back(world: &World, callback: &HttpCall) {
         Delivered,
         format_args!("{head} is called {}", body["status"]),
     );
+}
+
+/// Once the clock is right, and a tick has seen that.
+pub(super) fn no_wait_is_too_long(world: &World) {
+    let waits = format!(
+        "SELECT 'a lease', max(lease_until) FROM runs WHERE state = 'running'
+         UNION ALL SELECT 'a delay', max(not_before) FROM runs WHERE not_before < {}
+         UNION ALL SELECT 'a delivery', max(due_at) FROM deliveries
+         UNION ALL SELECT 'a usage limit', max(limit_until) FROM agent_states",
+        Timestamp::NEVER.millis()
+    );
+    for (wait, end) in
+        world.database.select(&waits, |row| Ok((row.get::<_, String>(0)?, row.get::<_, Option<i64>>(1)?)))
+    {
+        world.require(end < Some(world.true_time() + 8 * DAY), Timely, format_args!("{wait} waits for a wrong clock"));
+    }
 }
 
 /// Once everything has had its time.

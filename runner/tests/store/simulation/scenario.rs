@@ -8,14 +8,14 @@ use serde_json::json;
 use super::database::Database;
 use super::network::{PATIENCE, request};
 use super::runner::Runner;
-use super::scheduler::{HOUR, MINUTE, Machine, SECOND};
-use super::world::{Record, World};
+use super::scheduler::{DAY, HOUR, MINUTE, Machine, SECOND};
+use super::world::{Leap, Record, World};
 use super::{chat, operator, ports, promises, senders};
 use crate::bench::{SECRET, TOKEN};
 
 pub(super) const AGENTS: [&str; 2] = ["a", "b"];
 pub(super) const RECEIVER: &str = "https://receiver.invalid/";
-pub(super) const RETENTION: i64 = 24 * HOUR;
+pub(super) const RETENTION: i64 = DAY;
 pub(super) const DEDUPE_WINDOW: i64 = 12 * HOUR;
 const STORMY_STEPS: u32 = 18;
 const MOST_CALM_STEPS: u32 = 300;
@@ -112,7 +112,7 @@ async fn keep_ticking(world: Arc<World>) {
 }
 
 async fn storm(world: &Arc<World>, runners: &[Arc<Runner>], under_way: &Arc<()>) {
-    let (tasks, has_bad_clock) = (&world.tasks, world.one_in(4));
+    let (tasks, has_bad_clock, has_leaping_clock) = (&world.tasks, world.one_in(4), world.one_in(3));
     world.conditions().faults = world.pick(&[20, 80, 200]);
     for step in 0..STORMY_STEPS {
         let (runner, time) = (world.pick(runners), world.between(10 * SECOND..150 * SECOND));
@@ -161,6 +161,12 @@ async fn storm(world: &Arc<World>, runners: &[Arc<Runner>], under_way: &Arc<()>)
                 world.note("the chat API hangs", time);
                 world.chat.lock().unwrap().down_until = tasks.now() + time;
             }
+            16..19 | 28.. if has_leaping_clock => {
+                let by = world.pick(&[3 * HOUR, 2 * DAY, 365 * DAY, 365 * DAY]) * world.pick(&[1, -1]);
+                let event = if by > 0 { "the gateway's clock leaps ahead" } else { "the gateway's clock leaps back" };
+                world.note(event, format_args!("by {} hours, for {time} ms", by.abs() / HOUR));
+                world.conditions().leap = Some(Leap { by, until: tasks.now() + time });
+            }
             _ => {}
         }
         tasks.sleep(world.between(1..16 * SECOND)).await;
@@ -174,6 +180,12 @@ async fn calm(world: &Arc<World>, runners: &[Arc<Runner>], under_way: &Arc<()>) 
     for runner in runners {
         runner.go_offline(0);
         world.tasks.suspend(runner.machine(), 0);
+    }
+    if world.conditions().leap.is_some() {
+        world.end_leap();
+        // Batches that are still on their way land, and a tick follows them.
+        world.tasks.sleep(3 * MINUTE).await;
+        promises::no_wait_is_too_long(world);
     }
     let changes = || world.database.connection().total_changes();
     for _ in 0..MOST_CALM_STEPS {

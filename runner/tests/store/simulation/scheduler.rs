@@ -11,6 +11,7 @@ use futures_util::future::BoxFuture;
 pub(super) const SECOND: i64 = 1000;
 pub(super) const MINUTE: i64 = 60 * SECOND;
 pub(super) const HOUR: i64 = 60 * MINUTE;
+pub(super) const DAY: i64 = 24 * HOUR;
 
 /// What a task crashes or sleeps with.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use fastrand::Rng;
-use hookwake_core::{Memory, Timestamp};
+use hookwake_core::{Memory, params};
 
 use super::chat::Chat;
 use super::database::Database;
@@ -14,7 +14,6 @@ use super::ledger::Ledger;
 use super::promises::Promises;
 use super::scheduler::{SECOND, Scheduler};
 use super::{blobs, outbox};
-use crate::bench::steady_mark;
 
 /// A few minutes before a midnight, when caps start afresh.
 const START: i64 = 1_800_057_420_000;
@@ -39,6 +38,8 @@ pub(super) enum Invariant {
     Counted,
     /// A blob is there for as long as a row names it.
     BlobKept,
+    /// Once the clock is right again, no wait is longer than a wait can be.
+    Timely,
 }
 
 #[derive(Default)]
@@ -54,8 +55,17 @@ pub(super) struct Conditions {
     pub(super) faults: u32,
     /// How far the gateway's clock is ahead of the runners', once it has been set.
     pub(super) skew: Option<i64>,
+    /// The last time that the gateway's clock went far wrong.
+    pub(super) leap: Option<Leap>,
     pub(super) memory: Arc<Memory>,
     pub(super) is_over: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Leap {
+    pub(super) by: i64,
+    /// By the scheduler's time. The clock is right again from then on.
+    pub(super) until: i64,
 }
 
 pub(super) struct World {
@@ -91,16 +101,35 @@ impl World {
         self.conditions.lock().unwrap()
     }
 
+    pub(super) fn true_time(&self) -> i64 {
+        START + self.tasks.now()
+    }
+
     pub(super) fn gateway_time(&self) -> i64 {
-        START + self.tasks.now() + self.conditions().skew.unwrap_or(0)
+        let (now, conditions) = (self.tasks.now(), self.conditions());
+        let leap = conditions.leap.filter(|leap| now < leap.until).map_or(0, |leap| leap.by);
+        START + now + conditions.skew.unwrap_or(0) + leap
+    }
+
+    pub(super) fn end_leap(&self) {
+        if let Some(leap) = &mut self.conditions().leap {
+            leap.until = 0;
+        }
     }
 
     /// Every clock jumps, and the store's history ages as if the gateway had run all the while.
     pub(super) fn pass(&self, time: i64) {
-        let mark = || self.database.run(&[steady_mark(Timestamp::from_millis(self.gateway_time()))]).unwrap();
-        mark();
+        let mark = |passed: i64| {
+            let mark = params!(passed = passed, now = self.gateway_time()).bind(
+                "INSERT INTO age_marks SELECT max(age) + :passed, :now, coalesce((SELECT max(seq) FROM messages), 0), 0
+                 FROM age_marks",
+            );
+            self.database.run(&[mark]).unwrap()
+        };
+        self.end_leap();
+        mark(1);
         self.tasks.jump(time);
-        mark();
+        mark(time);
     }
 
     pub(super) fn between(&self, range: Range<i64>) -> i64 {

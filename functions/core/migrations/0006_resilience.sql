@@ -1,3 +1,64 @@
+-- When a message entered the inbox. Set only if its seq cannot say so, because a wrong clock left the sequence ahead.
+ALTER TABLE messages ADD COLUMN dated_at INTEGER;
+
+-- One row: about the latest time at which the store was written. A clock that shows an earlier time has been set back.
+CREATE TABLE clock (
+    id     INTEGER PRIMARY KEY,
+    latest INTEGER NOT NULL
+);
+INSERT INTO clock VALUES (1, :now);
+
+-- About one row for each hour that the gateway has run. Retention measures age by these, and not by the clock alone.
+CREATE TABLE age_marks (
+    age      INTEGER PRIMARY KEY,       -- the milliseconds that are known to have passed since the first mark
+    at       INTEGER NOT NULL,          -- what the clock showed
+    last_seq INTEGER NOT NULL,          -- the newest message then
+    leap     INTEGER NOT NULL DEFAULT 0 -- a step of the clock that is not part of its age yet
+);
+INSERT INTO age_marks (age, at, last_seq)
+SELECT 0, min(:now, coalesce(newest, :now)), coalesce(newest, 0) FROM (SELECT max(seq) AS newest FROM messages);
+
+-- JSON: for each attempt's number, what has been counted of its usage.
+ALTER TABLE runs ADD COLUMN attempt_usage TEXT;
+-- Some of cost_usd was worked out from tokens, because the agent never gave its own figure.
+ALTER TABLE runs ADD COLUMN cost_is_estimate INTEGER NOT NULL DEFAULT 0;
+-- Its runner pauses the agent when it sleeps, so the attempt can go on after its lease has lapsed.
+ALTER TABLE runs ADD COLUMN can_resume INTEGER NOT NULL DEFAULT 0;
+-- Set while a run that may not start again waits for its silent runner: when it stops waiting.
+ALTER TABLE runs ADD COLUMN awaited_until INTEGER;
+
+-- Deliveries that tend to fail together have the same share, and take turns at its slots. A claim sets it.
+ALTER TABLE deliveries ADD COLUMN share TEXT;
+-- Of a parked one: it is next at its endpoint, and waits only for a slot.
+ALTER TABLE deliveries ADD COLUMN needs_slot INTEGER NOT NULL DEFAULT 0;
+-- While it is tried ahead of its schedule, the due_at that it goes back to if that fails.
+ALTER TABLE deliveries ADD COLUMN scheduled_at INTEGER;
+-- How long a chat post has waited since its quick retries ran out.
+ALTER TABLE deliveries ADD COLUMN waited_ms INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX deliveries_queued ON deliveries (share) WHERE state = 'parked' AND needs_slot;
+CREATE INDEX deliveries_failing ON deliveries (share, due_at) WHERE failures > 0 AND state NOT IN ('delivered', 'dead');
+
+-- At most one row: where clients reach the inbox. A push answers no request, so it makes its links from this.
+CREATE TABLE inbox_origin (
+    id     INTEGER PRIMARY KEY,
+    origin TEXT NOT NULL
+);
+
+-- Set for a blob that is being put, and whose row is still to come. If none comes, the sweep clears this.
+ALTER TABLE discarded_blobs ADD COLUMN staged_at INTEGER;
+
+-- At most one row. A health check writes it to learn whether a store that was full takes writes again.
+CREATE TABLE write_probe (
+    id INTEGER PRIMARY KEY,
+    at INTEGER NOT NULL
+);
+
+-- For a platform that the gateway tells a connector's URL and secret: the URL that it last took, a digest of the secrets
+-- that it took, and why the last try failed. The digest is empty while it has taken none, and NULL if that is not known.
+ALTER TABLE connector_states ADD COLUMN registered_url TEXT;
+ALTER TABLE connector_states ADD COLUMN registered_digest TEXT;
+ALTER TABLE connector_states ADD COLUMN registration_error TEXT;
+
 -- JSON: why it cannot start each of the agents that it cannot.
 ALTER TABLE runners ADD COLUMN unavailable TEXT NOT NULL DEFAULT '{}';
 -- Tells which hookwake.toml it has read.
