@@ -51,6 +51,18 @@ describe("a store that is damaged or gone", { concurrency: true }, () => {
     const { problems } = await gateway.get("/healthz");
     assert.match(problems.find(({ subject }) => subject.kind === "store").problem, /damaged/);
     await gateway.program.said(/store is damaged/);
+    assert.equal(rowsOf(await exported(gateway), "messages")[0].text, "first");
+  });
+
+  test("with a garbled table of connectors, serve still starts and says so", async (t) => {
+    const { gateway, file } = await startUsed(t);
+    await gateway.kill();
+    const find = "SELECT (rootpage - 1) * page_size AS at FROM sqlite_master, pragma_page_size WHERE name = ?";
+    const { at } = withDatabase(file, (database) => database.prepare(find).get("connectors"));
+    fs.writeFileSync(file, fs.readFileSync(file).fill(0xab, at, at + 200));
+    await gateway.launch();
+
+    assert.equal(expect(503, await openHealth(gateway)).error.code, "STORE_DAMAGED");
   });
 
   for (const gone of ["", "hookwake.db", "hookwake.db-wal"]) {

@@ -82,6 +82,13 @@ test("a second save within Telegram's rate limit waits it out", async (t) => {
   assert.equal(telegram.secret, "after-the-limit");
 });
 
+test("a client that registers the webhook itself after saving does not meet the rate limit", async (t) => {
+  const { telegram, chat } = await connected(t);
+  const route = `/admin/connectors/${chat.id}`;
+  expect(200, await gateway.call("PUT", route, await gateway.get(route)));
+  assert.ok(Date.now() - telegram.registeredAt >= 990);
+});
+
 test("an imported connector is out of date until it is saved at its new gateway", async (t) => {
   const [source, moved] = await Promise.all([Gateway.start({ t, on: "native" }), Gateway.start({ t })]);
   const { telegram, chat } = await connected(t, source);

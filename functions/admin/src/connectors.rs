@@ -1,5 +1,7 @@
 //! `/admin/connectors`: ahpd's connector record, as JSON.
 
+use std::time::Duration;
+
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
@@ -57,7 +59,11 @@ pub(crate) async fn put(
     QueryParams(saving): QueryParams<Saving>,
     JsonBody(draft): JsonBody<Draft>,
 ) -> Result<Json<View>, ApiError> {
-    let saved = connector::put(&cx, id, draft, &saving.origin.unwrap_or(called_at), None).await?;
+    let saved = connector::put(&cx, id, draft, saving.origin.as_ref().unwrap_or(&called_at), None).await?;
+    // Clients of 0.1.0 send no origin and register the webhook themselves, which Telegram allows once a second.
+    if saving.origin.is_none() && saved.registration.is_some() {
+        cx.clock().sleep(Duration::from_secs(1)).await;
+    }
     Ok(Json(saved.at(origin.as_deref())))
 }
 

@@ -30,7 +30,7 @@ pub struct Ports {
 
 /// What an operator can do about [`StoreError::Damaged`].
 pub const DAMAGE_REMEDY: &str =
-    "save what `hookwake export` can still read, and import that or a backup into a new store";
+    "import a backup into a new store. `hookwake export` can still make one unless a table's own pages are damaged";
 
 /// Why a store did not do what was asked.
 #[derive(Clone, Debug, thiserror::Error)]

@@ -36,14 +36,14 @@ pub async fn next_due(cx: &Context) -> Result<Option<Timestamp>, StoreError> {
 /// The outbox's part of the tick: what to [`crate::attempt`] now, and when to come again.
 ///
 /// A delivery whose lease has run out is claimed under the same attempt, only to record that it was lost.
-pub async fn claim_due(cx: &Context) -> Result<(Vec<Delivery>, Option<Timestamp>), StoreError> {
+pub async fn claim_due(cx: &Context, limit: u32) -> Result<(Vec<Delivery>, Option<Timestamp>), StoreError> {
     let (due, now) = (next_due(cx).await?, cx.now());
     if due.is_none_or(|due| due > now) {
         return Ok((Vec::new(), due));
     }
     let params =
         turns::limits(cx.host()).and(params!(claim = Secret::generate(""), now = now, lease_until = now + LEASE));
-    let (ranked, limit) = (turns::ranked(cx.host()), cx.host().deliveries_a_tick);
+    let ranked = turns::ranked(cx.host());
     let claimed = format!(
         "FROM deliveries INDEXED BY deliveries_open WHERE {IS_OPEN} AND state = 'sending' AND claim_id = :claim"
     );

@@ -14,6 +14,8 @@ use crate::{Delivery, IS_OPEN, Kind, State, schedule, subscription};
 pub(crate) const KEPT_OF_AN_ANSWER: usize = limits::KIB;
 /// Between the attempts of a delivery whose secret does not open.
 const MAX_WAIT_FOR_KEY: Duration = Duration::from_mins(15);
+/// About 30 days of those. A key that is still not back is lost.
+const MAX_ATTEMPTS_FOR_KEY: u32 = 30 * 24 * 4;
 
 #[derive(Clone, Copy)]
 pub enum Next {
@@ -57,10 +59,10 @@ impl Outcome {
 
 impl Delivery {
     /// A fault of our own counts like any other, or a delivery that meets it each time would never end.
-    /// A wrong vault key does not: the delivery waits for the right one, however long that takes.
+    /// A wrong vault key does not: the delivery first waits for the right one.
     pub fn own_fault(&self, error: StoreError, now: Timestamp) -> Outcome {
         let next = match error {
-            StoreError::VaultKey(_) => {
+            StoreError::VaultKey(_) if self.attempt < MAX_ATTEMPTS_FOR_KEY => {
                 let wait = Duration::from_secs(2_u64.saturating_pow(self.attempt)).min(MAX_WAIT_FOR_KEY);
                 Next::Wait { until: now + wait }
             }

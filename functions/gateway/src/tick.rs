@@ -38,14 +38,16 @@ async fn start(cx: &Context) -> Result<(Option<Timestamp>, Vec<Attempt>), StoreE
     if cx.store().follow_clock().await? {
         return Ok((Some(cx.now()), Vec::new()));
     }
-    let next_for_runs = hookwake_runs::tick(cx).await?;
-    let (claimed, next_for_deliveries) = hookwake_delivery::claim_due(cx).await?;
+    let (has_released_runs, next_for_runs) = hookwake_runs::tick(cx).await?;
+    // Releasing runs takes about as many queries as a delivery does.
+    let limit = cx.host().deliveries_a_tick.saturating_sub(has_released_runs.into()).max(1);
+    let (claimed, next_for_deliveries) = hookwake_delivery::claim_due(cx, limit).await?;
     // Each goes its own way, so that an endpoint which never answers holds up no tick.
     let attempts: Vec<Attempt> =
         claimed.into_iter().map(|delivery| attempt(cx.clone(), delivery).boxed().shared()).collect();
     attempts.iter().for_each(|attempt| cx.background().spawn(attempt.clone().boxed()));
     // Housekeeping gets a tick to itself, since a Worker may make only so many queries.
-    let next_sweep = if attempts.is_empty() { sweep(cx).await } else { None };
+    let next_sweep = if attempts.is_empty() && !has_released_runs { sweep(cx).await } else { None };
     let next = [next_for_runs, next_for_deliveries, next_sweep].into_iter().flatten().min();
     if let Some(at) = next {
         cx.bell().tick_at(at);

@@ -109,14 +109,14 @@ pub fn note_reply(run: &RunId, reply: &MessageId) -> Statement {
     ))
 }
 
-/// The queue's part of the tick. Returns when it next has something to do.
-pub async fn tick(cx: &Context) -> Result<Option<Timestamp>, StoreError> {
+/// The queue's part of the tick. Returns whether anything was due, and when something next will be.
+pub async fn tick(cx: &Context) -> Result<(bool, Option<Timestamp>), StoreError> {
     let now = cx.now();
     let due: Option<Timestamp> = cx.store().read(NEXT_DUE).await?.value()?;
     if due.is_none_or(|due| due > now) {
-        return Ok(due);
+        return Ok((false, due));
     }
     let [next] = cx.store().write(release_due(now).into_iter().chain([NEXT_DUE.into()]).collect()).await?;
     cx.bell().ring(&Topic::Work);
-    next.value()
+    Ok((true, next.value()?))
 }

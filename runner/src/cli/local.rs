@@ -4,6 +4,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
+use hookwake_core::ports::StoreError;
 use hookwake_core::{Keys, Secret};
 use tokio::net::TcpListener;
 
@@ -42,11 +43,14 @@ impl Opened {
             None => Keys::without_vault_key(token.clone()).with_amc(&amc_variable),
         };
         let mut host = Host::open(&home.join(STORE), keys(vault_key.as_ref())?, Arc::new(SystemClock)).await?;
-        match hookwake_gateway::vault_problem(host.context()).await? {
-            Some(fault) => tracing::error!("{}: {}", fault.problem, fault.remedy),
+        match hookwake_gateway::vault_problem(host.context()).await {
+            // It still serves, so that `/healthz` and `doctor` can say what is wrong.
+            Err(error @ StoreError::Damaged(_)) => tracing::error!("{error}"),
+            Err(error) => return Err(error.into()),
+            Ok(Some(fault)) => tracing::error!("{}: {}", fault.problem, fault.remedy),
             // A new key would open nothing, so one is made only while nothing is sealed.
-            None if vault_key.is_none() => host = host.with_keys(keys(Some(&home.secret_or_new(VAULT_KEY)?))?),
-            None => {}
+            Ok(None) if vault_key.is_none() => host = host.with_keys(keys(Some(&home.secret_or_new(VAULT_KEY)?))?),
+            Ok(None) => {}
         }
         Ok(Self { lock, token, host })
     }

@@ -118,10 +118,10 @@ async fn an_attempt_that_was_cut_short_is_made_again() {
     outbox.status.store(204, Ordering::SeqCst);
     outbox.end_a_turn("").await;
     let cx = outbox.bench.host.context();
-    assert_eq!(claim_due(cx).await.unwrap().0.len(), 1);
+    assert_eq!(claim_due(cx, 10).await.unwrap().0.len(), 1);
 
     outbox.bench.clock.advance(Duration::from_secs(44));
-    assert!(claim_due(cx).await.unwrap().0.is_empty());
+    assert!(claim_due(cx, 10).await.unwrap().0.is_empty());
     outbox.bench.clock.advance(Duration::from_secs(1));
     assert!(outbox.tick().await["lastOutcome"].as_str().unwrap().contains("cut short"));
     let delivery = outbox.tick().await;

@@ -16,6 +16,8 @@ pub mod template;
 // Included by path: they are private to their crates, and the runner is too large to instrument for one file.
 #[path = "../../../functions/chats/src/github/escapes.rs"]
 mod escapes;
+#[path = "../../../functions/chats/src/github/images.rs"]
+mod images;
 #[path = "../../../functions/chats/src/github/markdown.rs"]
 mod markdown;
 #[path = "../../../functions/chats/src/split.rs"]

@@ -95,7 +95,7 @@ export class Telegram extends Platform {
         if (!/^[\w-]{1,256}$/.test(fields.secret_token ?? "")) {
           return refusal("secret token contains unallowed characters");
         }
-        [this.hook, this.secret] = [fields.url, fields.secret_token];
+        [this.hook, this.secret, this.registeredAt] = [fields.url, fields.secret_token, Date.now()];
         return success(true);
       default:
         return this.unknown(call, telegramError(404, "Not Found"));

@@ -8,7 +8,7 @@ use hookwake_ingress::connector::{self, View};
 use super::{Problem, Subject};
 
 /// Wallets can make any number of these, so a few stand for all.
-const SOME_SUBSCRIPTIONS: &str = "SELECT * FROM subscriptions LIMIT 3";
+const SOME_SUBSCRIPTIONS: &str = "SELECT * FROM (SELECT * FROM subscriptions LIMIT 10) WHERE disabled_at IS NULL";
 
 /// This check alone, for a host that is starting.
 pub async fn vault_problem(cx: &Context) -> Result<Option<Problem>, StoreError> {

@@ -44,7 +44,9 @@ pub(super) fn hold_back(table: &Table, row: &mut Row) {
         }
         _ => return,
     };
-    if let Value::Object(changes) = changes {
+    if let Value::Object(mut changes) = changes {
+        // A page has room for one more column. Those that an older file's runs lack are right by default.
+        changes.retain(|column, _| table.name != "runs" || row.contains_key(column));
         row.extend(changes);
     }
 }

@@ -172,7 +172,7 @@ impl Gateway {
 
     /// One claim, whose attempts are never made.
     pub(super) async fn claim(&self) -> usize {
-        hookwake_delivery::claim_due(&self.cx).await.unwrap().0.len()
+        hookwake_delivery::claim_due(&self.cx, self.cx.host().deliveries_a_tick).await.unwrap().0.len()
     }
 }
 
