@@ -145,7 +145,7 @@ const actions = {
     await page.getByPlaceholder("ci", { exact: true }).fill(unique("hook"));
     await doubleClick("Save");
     return async () => {
-      assert.match(await page.locator("h1").innerText(), /is ready$/);
+      assert.match(await page.locator("h1").innerText(), /is (ready|saved, but not ready)$/);
       const [url, token] = [await page.getByLabel("URL").inputValue(), await page.getByLabel("Secret").inputValue()];
       expect(202, await request(url, { token, body: { thread: "t", text: "x" } }));
     };

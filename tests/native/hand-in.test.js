@@ -54,6 +54,16 @@ describe("a result that does not get through", { concurrency: true }, () => {
     await until("the result to be removed", () => keptResults(bot.runner).length === 0);
   });
 
+  test("is set aside if a gateway that has failed its run does not take it", async (t) => {
+    const proxy = await startProxy(t, gateway);
+    const failed = 'HTTP/1.1 200 OK\r\ncontent-length: 17\r\n\r\n{"state":"error"}';
+    proxy.intercept = (bytes) => bytes.includes('"complete"') && failed;
+    const bot = await startAgent(t, gateway, { command: ["cat"] }, { url: proxy.url });
+    await bot.say("the answer");
+    const file = await until("the file", () => fs.globSync(path.join(bot.runner.home, "results/*/*.refused"))[0], 30);
+    assert.match(fs.readFileSync(file, "utf8"), /the answer/);
+  });
+
   test("is not worked out again after an outage that outlasts its lease", async (t) => {
     const [gate, proxy] = [gated(), await startProxy(t, gateway)];
     const bot = await startAgent(t, gateway, gate.agent, {

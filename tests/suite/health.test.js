@@ -5,6 +5,7 @@ import path from "node:path";
 import { test } from "node:test";
 import { connect } from "../support/chats/connector.js";
 import { Slack } from "../support/chats/slack.js";
+import { consoleForms } from "../support/console-forms.js";
 import { controlsOf } from "../support/control.js";
 import { startEndpoint } from "../support/endpoint.js";
 import { Gateway, expect, unique } from "../support/gateway.js";
@@ -74,13 +75,16 @@ test("a runner tells which agent it cannot start and why, and when it can again"
 
 test("work that an older runner hands back is named with its cause", async () => {
   const bot = await gateway.bot();
-  await bot.say("hello");
-  const [run] = await gateway.claim(bot.agent);
-  expect(200, await gateway.finish(run, { status: "deferred", error: "Not logged in" }));
+  for (const thread of ["one", "two"]) await bot.say("hello", thread);
+  for (const run of await gateway.claim(bot.agent)) {
+    expect(200, await gateway.finish(run, { status: "deferred", error: "Not logged in" }));
+  }
   await health.shows("error", /put its work off: Not logged in/, /on its runner's machine/);
 
-  await gateway.inputs(bot.agent);
+  const [first] = await gateway.claim(bot.agent, { limit: 1 });
   await health.recovers(/put its work off/);
+  expect(200, await gateway.finish(first));
+  await gateway.inputs(bot.agent);
 });
 
 test("a callback that keeps failing is not shown as answered", async (t) => {
@@ -121,6 +125,9 @@ test("a chat whose API is down, or whose token is refused, is not ok", async (t)
   await chat.answer("unheard");
   await health.shows("error", /token of the connector \S+ was refused: .*invalid_auth/, /a token that works/);
   assert.deepEqual([await health.stateOf(chat), await health.stateOf(alerts)], ["stuck", "stuck"]);
+  const record = await gateway.get(`/admin/connectors/${chat.id}`);
+  expect(200, await gateway.call("PUT", `/admin/connectors/${chat.id}`, { ...record, title: "The same token" }));
+  assert.equal(await health.stateOf(chat), "stuck");
 
   slack.token = token;
   await retryPending();
@@ -176,4 +183,13 @@ test("work that is held on purpose is named, and is no error", async () => {
   expect(200, await post(`/admin/connectors/${bot.id}/pause`));
   await health.shows("warning", /connector \S+ is paused/, /hookwake resume connector/);
   assert.deepEqual([await health.stateOf(bot), (await health.command("status")).status], ["paused", 0]);
+});
+
+test("the console does not call a new connector ready if no runner has its agent", async () => {
+  await connectRunner(unique("agent"));
+  const { open } = await consoleForms(gateway).signIn();
+  const id = unique("hook");
+  const { text } = await (await open("/new-connector", "Save"))({ id, starts: "bot", agent: "reveiwer" });
+  assert.match(text, /is saved, but not ready.*reveiwer, which no runner has/s);
+  await remove({ id });
 });

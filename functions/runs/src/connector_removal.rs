@@ -1,6 +1,7 @@
 //! What becomes of a connector's queued runs when it is removed. Removal starts none that would not have started anyway.
 //!
 //! Those of a paused connector are cancelled, since nothing could resume them. Any others go on, at the pace that they had.
+//! A run that is going carries on, and starts again if it is interrupted.
 
 use hookwake_core::ids::ConnectorId;
 use hookwake_core::ports::StoreError;

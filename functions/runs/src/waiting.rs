@@ -100,7 +100,7 @@ pub struct NextRun {
     pub id: RunId,
     pub agent: AgentName,
     pub ready_at: Timestamp,
-    /// Why a runner handed it back without working on it.
+    /// Why a runner handed it back without working on it, unless its agent is at work again.
     pub deferred_for: Option<String>,
     /// Of any agent, since agents share a runner's slots.
     #[serde(deserialize_with = "flag_column")]
@@ -115,7 +115,10 @@ pub struct CappedConnector {
 }
 
 const NEXT_RUNS: &str = "
-    SELECT runs.id, agent, ready_at, CASE WHEN attempt > interruptions THEN substr(error, 1, 500) END AS deferred_for,
+    SELECT runs.id, agent, ready_at,
+           CASE WHEN attempt > interruptions AND NOT EXISTS (
+               SELECT 1 FROM runs AS going INDEXED BY runs_running WHERE going.state = 'running' AND going.agent = wanted.value
+           ) THEN substr(error, 1, 500) END AS deferred_for,
            EXISTS (SELECT 1 FROM runs INDEXED BY runs_running WHERE state = 'running') AS is_anything_running
     FROM json_each(:agents) AS wanted CROSS JOIN runs ON runs.key = (
         SELECT key FROM runs INDEXED BY runs_ready

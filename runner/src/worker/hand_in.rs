@@ -4,9 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hookwake_core::ids::RunId;
+use hookwake_runs::RunState;
 use hookwake_runs::protocol::{Outcome, Renewal, Report};
 use http::StatusCode;
-use serde::de::IgnoredAny;
+use serde::Deserialize;
+use serde_json::Value;
 
 use super::Runner;
 use super::results::Held;
@@ -39,16 +41,25 @@ pub(super) async fn hand_in(runner: Arc<Runner>, held: Held) {
         }
     };
     tokio::select! {
-        () = keep_sending(&runner, &held) => runner.results.remove(&held),
+        state = keep_sending(&runner, &held) => match (&held.report.outcome, state) {
+            // An older gateway takes no answer for a run that it has recorded as failed.
+            (Outcome::Complete { .. }, Some(RunState::Error)) => runner.results.set_aside(&held),
+            _ => runner.results.remove(&held),
+        },
         () = keep_lease => {}
     }
 }
 
-async fn keep_sending(runner: &Runner, held: &Held) {
+/// Returns the state that the gateway recorded for the whole result, if it took that.
+async fn keep_sending(runner: &Runner, held: &Held) -> Option<RunState> {
     let Held { run, report } = held;
     let mut backoff = Backoff::new(FIRST_PAUSE, MAX_PAUSE);
     let (mut failures, mut has_failed_run) = (0, false);
-    while let Err(error) = send(runner, run, report).await {
+    loop {
+        let error = match send(runner, run, report).await {
+            Ok(state) => return state,
+            Err(error) => error,
+        };
         if !has_failed_run {
             // A renewal is small and plain. If it fails too, the fault is not this result's.
             failures = if renew(runner, held).await == Lease::Unknown { 0 } else { failures + 1 };
@@ -58,7 +69,7 @@ async fn keep_sending(runner: &Runner, held: &Held) {
             let is_refusal = error.status().is_some_and(|status| status.is_client_error());
             if failures >= if is_refusal { MAX_REFUSALS } else { MAX_FAILURES } {
                 match send_less(runner, held, &error).await {
-                    Ok(Rest::Nothing) => return,
+                    Ok(Rest::Nothing) => return None,
                     Ok(Rest::Answer) => {
                         let file = runner.results.path(held);
                         tracing::warn!(%run, file = %file.display(), "the run is failed until its answer gets through");
@@ -90,15 +101,15 @@ async fn send_less(runner: &Runner, Held { run, report }: &Held, cause: &CallErr
     Ok(if less.answer_follows { Rest::Answer } else { Rest::Nothing })
 }
 
-async fn send(runner: &Runner, run: &RunId, report: &Report) -> Result<(), CallError> {
+async fn send(runner: &Runner, run: &RunId, report: &Report) -> Result<Option<RunState>, CallError> {
     let length = if let Outcome::Complete { text } = &report.outcome { text.len() } else { 0 };
     let timeout = TIMEOUT + Duration::from_secs((length / BYTES_A_SECOND) as u64);
-    match runner.client.post::<IgnoredAny>(&format!("/runner/v1/runs/{run}/finish"), report, timeout).await {
+    match runner.client.post::<Value>(&format!("/runner/v1/runs/{run}/finish"), report, timeout).await {
         Err(error) if error.status() == Some(StatusCode::CONFLICT) => {
             tracing::warn!(%run, reason = %error, "result refused as stale");
-            Ok(())
+            Ok(None)
         }
-        sent => sent.map(drop),
+        sent => sent.map(|recorded| RunState::deserialize(recorded.get("state")?).ok()),
     }
 }
 

@@ -73,6 +73,15 @@ impl Results {
         let _ = fs::remove_file(self.path(held));
     }
 
+    /// Keeps an answer that the gateway will never take, under a name that is not sent again.
+    pub(super) fn set_aside(&self, held: &Held) {
+        let file = self.path(held).with_extension("refused");
+        match fs::rename(self.path(held), &file) {
+            Ok(()) => tracing::warn!(run = %held.run, file = %file.display(), "the gateway did not take the answer"),
+            Err(error) => tracing::warn!(run = %held.run, %error, "an answer that the gateway did not take is lost"),
+        }
+    }
+
     pub(super) fn path(&self, held: &Held) -> PathBuf {
         self.0.join(format!("{}.{}.json", held.run, held.report.attempt))
     }

@@ -175,8 +175,11 @@ pub(crate) async fn save(
         }
     };
     let refusal = view.registration.as_ref().and_then(|registration| registration.problem.as_deref());
+    let judged = judge(&session.cx).await?;
+    let is_ready = refusal.is_none() && judged.of_connector(&view.id).next().is_none();
     let content = html! {
-        header .title { h1 { (view.id) @if refusal.is_some() { " is saved, but not ready" } @else { " is ready" } } }
+        header .title { h1 { (view.id) @if is_ready { " is ready" } @else { " is saved, but not ready" } } }
+        @if refusal.is_none() { .narrow { (health::card(judged.of_connector(&view.id))) } }
         section .card.stack.narrow.shown-once {
             @if let Some(refusal) = refusal {
                 (parts::problem(Some(&parts::sentence(refusal))))

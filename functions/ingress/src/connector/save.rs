@@ -175,7 +175,9 @@ async fn save(cx: &Context, record: &Record, basis: Basis<'_>, pace: Pace) -> Re
     ));
     let is_saved = "EXISTS (SELECT 1 FROM connectors WHERE id = :id
                             AND (adapter, owner, title, secrets, config) IS (:adapter, :owner, :title, :secrets, :config))";
-    let mut batch = vec![save, crate::chat::state::note_refusal(&record.id, None)];
+    let mut batch = vec![save];
+    let has_new_secrets = !basis.secrets.has_same_values(&record.secrets, cx.vault(), record.scope());
+    batch.extend(has_new_secrets.then(|| crate::chat::state::note_refusal(&record.id, None)));
     batch.extend(pace.set(&params, is_saved));
     batch.push(params.bind(&format!("SELECT 1 AS saved WHERE {is_saved}")));
     let [saved] = cx.store().reconfigure(batch).await?;
