@@ -24,6 +24,8 @@ use crate::{finish, lease, merge};
 /// How long a blob may take to arrive from where it was put, and how often to look.
 const BLOB_PATIENCE: Duration = Duration::from_secs(15 * 60);
 const BLOB_RETRY: Duration = Duration::from_secs(10);
+/// A clock that leaps ahead ends that wait at once, so a run also gets this many attempts.
+const MIN_BLOB_ATTEMPTS: u32 = 10;
 
 /// The columns that an input is made from.
 #[derive(Deserialize)]
@@ -99,7 +101,7 @@ pub(crate) async fn stream(cx: &Context, run: &RunId, attempt: u32) -> Result<Re
     let mut sources =
         sources(cx, &params, &format!("key = {RUN_KEY} AND state = 'running' AND attempt = :attempt")).await?;
     let newest = sources.last().ok_or_else(|| lease::lost(run, attempt))?;
-    let is_patient = cx.now() < newest.call.received_at + BLOB_PATIENCE;
+    let is_patient = attempt < MIN_BLOB_ATTEMPTS || cx.now() < newest.call.received_at + BLOB_PATIENCE;
     let is_merged = sources.iter().any(|source| source.merged_up_to.is_some());
     let room = cx.make_room(sources.iter().map(|source| source.call.body_size).sum()).await?;
     let attachments: Vec<_> = sources.iter_mut().flat_map(|source| source.attachments.drain(..)).collect();

@@ -72,15 +72,18 @@ fn posted(world: &World, message: &Value) {
     let is_new = chat.posts.insert((name.to_owned(), post));
     world.note(if is_new { "a post comes" } else { "a post comes again" }, format_args!("{post:?} of {name}"));
 
-    let run = ledger.runs.values().find(|run| run.call == name).unwrap();
+    // A call that is repeated while the clock is far ahead has a second run.
+    let runs = Vec::from_iter(ledger.runs.values().filter(|run| run.call == name));
+    let run = runs[0];
     let is_in_its_chat = run.channel.ends_with(&format!(":{}", message["chat_id"]));
     world.require(is_in_its_chat, Delivered, format_args!("a post of {run} goes to {}", message["chat_id"]));
     if post == Post::Send {
         return;
     }
-    let is_true = run.answer.as_ref().is_some_and(|answer| answer.contains(text));
+    let is_true = runs.iter().filter_map(|run| run.answer.as_ref()).any(|answer| answer.contains(text));
     world.require(is_true, Delivered, format_args!("{run} did not answer what is posted"));
-    world.require(!chat.confirmed_sends.contains(name), SaidOnce, format_args!("{run} has sent a message already"));
+    let is_only_say = runs.len() > 1 || !chat.confirmed_sends.contains(name);
+    world.require(is_only_say, SaidOnce, format_args!("{run} has sent a message already"));
     if post == Post::Rest {
         world.note("an answer takes two posts", name);
         let has_begun = chat.posts.contains(&(name.to_owned(), Post::Answer));

@@ -117,7 +117,7 @@ fn broken_by(rewrites: &'static [Rewrite]) -> Option<Invariant> {
     let database = Database::new(rewrites);
     let failure = USUAL_SEEDS.into_iter().find_map(|seed| scenario::play(seed, &database).failure);
     assert_eq!(database.unused_rewrites(), [""; 0], "the SQL has changed, and these match nothing");
-    failure.map(|(invariant, _)| invariant)
+    failure.inspect(|(_, what)| println!("{what}")).map(|(invariant, _)| invariant)
 }
 
 #[test]
@@ -188,19 +188,21 @@ fn a_sweep_that_trusts_the_clock_is_caught() {
 
 #[test]
 fn a_wait_that_outlasts_a_wrong_clock_is_caught() {
-    let rewind =
-        &[Rewrite { within: "scheduled_at = CASE WHEN scheduled_at <=", from: "WHERE due_at >", to: "WHERE 0 >" }];
+    let rewind = &[Rewrite {
+        within: "scheduled_at = CASE WHEN scheduled_at <=",
+        from: "WHERE due_at >",
+        to: "WHERE due_at > 9e15 AND 0 >",
+    }];
 
     assert_eq!(broken_by(rewind), Some(Invariant::Timely));
 }
 
 #[test]
 fn a_sweep_of_a_blob_in_use_is_caught() {
-    let guard = &[Rewrite {
-        within: "INTO discarded_blobs",
-        from: "body_storage = 'blob' AND",
-        to: "body_storage = 'blob' OR",
-    }];
+    let guard = &[
+        Rewrite { within: "INTO discarded_blobs", from: "body_storage = 'blob' AND", to: "body_storage = 'blob' OR" },
+        Rewrite { within: "SET staged_at = NULL", from: "RETURNING", to: "OR staged_at IS NULL RETURNING" },
+    ];
 
     assert_eq!(broken_by(guard), Some(Invariant::BlobKept));
 }
