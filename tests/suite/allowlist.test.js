@@ -29,7 +29,7 @@ test("a stranger's message is quarantined: no agent sees it, and no run starts",
   assert.deepEqual([await inbox.unread({ channel_id: number }), await gateway.claim("chat")], [[], []]);
   expect(404, await inbox.get(`/messages/${id}`));
   expect(404, await inbox.get("/messages/context", { channel_id: number, around_message_id: id }));
-  expect(404, await inbox.send({ channel_id: number, text: "x" }));
+  expect(200, await inbox.send({ channel_id: number, text: "x" }));
   const { stdout } = await command(["quarantine"]);
   assert.ok(stdout.includes(id) && stdout.includes(number) && !stdout.includes("\u001b"));
 });

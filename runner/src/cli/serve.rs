@@ -94,7 +94,9 @@ impl Serve {
         if let Some(invitation) = invitation {
             say(invitation);
         }
-        super::connector::warn_of_risks(&serving.client).await?;
+        if let Err(error) = super::connector::warn_of_risks(&serving.client).await {
+            tracing::warn!(%error, "the connectors cannot be listed");
+        }
         serving.until(shutdown, home, (!self.no_work).then_some(settings)).await
     }
 }
