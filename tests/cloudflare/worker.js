@@ -1,21 +1,33 @@
 // The built Worker, on a D1 that keeps the real limits. With HOOKWAKE_TEST_CONTROLS, tests can
-// also read the meter, record statements, fill the store, plant faults and fire the cron under /test-controls.
+// also read the meter, record statements, fill the store, plant faults, set the clock and fire the cron under /test-controls.
 import Gateway, { Belfry as BuiltBelfry } from "../../functions/hosts/cloudflare/build/index.js";
 import { D1Database, faults, meter, recorder } from "./d1.js";
 import { asAtCloudflare } from "./front.js";
 
 let bellIsBroken = false;
 let bellDelayMs = 0;
+let clockOffsetMs = 0;
+
+globalThis.Date = class extends Date {
+  constructor(...given) {
+    super(...(given.length > 0 ? given : [Date.now()]));
+  }
+
+  static now() {
+    return super.now() + clockOffsetMs;
+  }
+};
 
 const limited = (env, cause) => ({ ...env, DB: new D1Database(env.DB, cause) });
 
 async function control(request, env, ctx) {
-  const { faults: planted, breakBell, delayBellMs, cron, sql, record } = await request.json();
+  const { faults: planted, breakBell, delayBellMs, offsetClockMs, cron, sql, record } = await request.json();
   if (sql) await env.DB.batch(sql.map((statement) => env.DB.prepare(statement)));
   if (record !== undefined) recorder.statements = record ? [] : undefined;
   if (planted) faults.splice(0, faults.length, ...planted);
   bellIsBroken = breakBell ?? bellIsBroken;
   bellDelayMs = delayBellMs ?? bellDelayMs;
+  clockOffsetMs = offsetClockMs ?? clockOffsetMs;
   if (cron) await new Gateway(ctx, limited(env, "cron")).scheduled({ cron, scheduledTime: Date.now() });
   return Response.json({ ...meter, ...recorder, faults });
 }

@@ -2,14 +2,15 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { startEndpoint } from "../support/endpoint.js";
-import { Gateway, expect } from "../support/gateway.js";
+import { Gateway, expect, host } from "../support/gateway.js";
 import { newInbox, texts } from "../support/inbox.js";
 import { until } from "../support/system.js";
 import { wallClock } from "../support/wall-clock.js";
 
 const DAY = 24 * 60 * 60 * 1000;
-const clock = wallClock();
-const gateway = await Gateway.start({ env: clock.env });
+// workerd does not start under libfaketime, so its test wrapper moves the clock.
+const clock = host === "cloudflare" ? undefined : wallClock();
+const gateway = await Gateway.start({ env: clock?.env });
 const inbox = await newInbox(gateway);
 
 const tick = () =>
@@ -19,9 +20,10 @@ const claimed = (bot) => until("a run", async () => (await gateway.claim(bot.age
 /** Does `work` with the gateway's clock off by `days`. */
 async function whileWrong(days, work) {
   const setClock = async (offset) => {
-    clock.jump(`${offset < 0 ? "" : "+"}${offset}d`);
+    if (clock) clock.jump(`${offset < 0 ? "" : "+"}${offset}d`);
+    else expect(200, await gateway.call("POST", "/test-controls", { offsetClockMs: offset * DAY }));
     const { time } = await gateway.get("/runner/v1/overview");
-    assert.equal(Math.round((new Date(time) - Date.now()) / DAY) + 0, offset, "libfaketime did not move the clock");
+    assert.equal(Math.round((new Date(time) - Date.now()) / DAY) + 0, offset, "the clock did not move");
   };
   await setClock(days);
   try {

@@ -189,7 +189,7 @@ test("the console does not call a new connector ready if no runner has its agent
   await connectRunner(unique("agent"));
   const { open } = await consoleForms(gateway).signIn();
   const id = unique("hook");
-  const typed = { id, sender: "bearer", starts: "bot", agent: "reveiwer" };
+  const typed = { id, sender: "webhook:bearer", starts: "bot", agent: "reveiwer" };
   const { text } = await (await open("/new-connector", "Save"))(typed);
   assert.match(text, /is saved, but not ready.*reveiwer, which no runner has/s);
   await remove({ id });
