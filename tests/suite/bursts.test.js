@@ -5,7 +5,7 @@ import { connect } from "../support/chats/connector.js";
 import { Slack } from "../support/chats/slack.js";
 import { controlsOf } from "../support/control.js";
 import { startEndpoint } from "../support/endpoint.js";
-import { Gateway, expect, unique } from "../support/gateway.js";
+import { Gateway, expect, host, unique } from "../support/gateway.js";
 import { shell, startAgent } from "../support/runner.js";
 import { inParallel, until } from "../support/system.js";
 
@@ -74,7 +74,8 @@ describe("bursts", { concurrency: true }, () => {
 
   test("a backlog of more than 200 makes a second run, and calls with no thread share a channel", async () => {
     const hook = await gateway.automation("{{event.body.text}} of {{count}}", { debounceSeconds: 0 });
-    await inParallel(8, numbered(203), async (text) => expect(202, await hook.post({ text })));
+    // Spin's writers are not served in turn, so many at once can keep another test's write waiting until it gets a 503.
+    await inParallel(host === "spin" ? 2 : 8, numbered(203), async (text) => expect(202, await hook.post({ text })));
 
     const inputs = await gateway.inputs(hook.agent);
     const texts = inputs.map(({ event }) => textsIn(event));
