@@ -84,6 +84,7 @@ test("a burst, a retry and a lease that began a year ahead end in their own time
     expect(202, await retried.post({ thread: "t", text: "x", callback: `${endpoint.url}/done` }));
     await gateway.inputs(retried.agent);
     await until("a failed attempt", async () => {
+      await tick();
       const { deliveries } = await gateway.get("/admin/deliveries?state=pending");
       return deliveries[0]?.attempt > 0;
     });
