@@ -6,6 +6,8 @@ import { deliver } from "../support/github.js";
 import { PUSH, TEMPLATE, megabytes, table, timed } from "./measure.js";
 import { startNative } from "./native.js";
 
+/** The budget for bodies, and the idle process. */
+const MAX_BASE_MB = 150;
 const body = Buffer.alloc(25_000_000, "x");
 const headers = { "x-hub-signature-256": `sha256=${"0".repeat(64)}` };
 
@@ -30,4 +32,6 @@ async function flood(callers) {
 const rows = [];
 for (const callers of [10, 100, 400]) rows.push(await flood(callers));
 table(["Unproved bodies of 25 MB at once", "Peak memory, MB", "A proved call meanwhile, ms"], ...rows);
-process.exit();
+const isOver = rows.some(([callers, peak]) => peak > MAX_BASE_MB + callers);
+if (isOver) console.error(`The peak passed ${MAX_BASE_MB} MB and 1 MB for each caller.`);
+process.exit(isOver ? 1 : 0);

@@ -1,5 +1,6 @@
 //! The gateway's native host: the ports on SQLite, files and tokio.
 
+mod allocator;
 mod bell;
 mod blobs;
 mod clock;
@@ -76,6 +77,7 @@ impl Host {
 
     /// Starts the tick. Requests are answered once a port is opened.
     pub(crate) fn start(self) -> Result<Server> {
+        allocator::return_large_blocks();
         let runtime = Box::leak(Box::new(Runtime::new().context("cannot start the gateway's threads")?));
         let (connections, stop) = (Connections::new(self.cx.clone()), CancellationToken::new());
         let mut server = Server { host: self.clone(), runtime, connections, tasks: JoinSet::new(), stop: stop.clone() };
