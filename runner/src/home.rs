@@ -8,7 +8,7 @@ use anyhow::{Context as _, Result, bail};
 use directories::ProjectDirs;
 use hookwake_core::Secret;
 
-use crate::files;
+use hookwake_files as files;
 
 pub(crate) const ADMIN_TOKEN: &str = "admin.token";
 pub(crate) const VAULT_KEY: &str = "vault.key";

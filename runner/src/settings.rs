@@ -15,8 +15,8 @@ use sha2::{Digest, Sha256};
 use crate::agent::prepare::Prepare;
 use crate::agent::{Agent, Asking, Claude, Kind, Memory, Server, Servers, SystemPrompt, Tool};
 use crate::bridge::{Bridge, BridgeTable};
-use crate::files;
 use crate::home::Home;
+use hookwake_files as files;
 
 pub(crate) const FILE: &str = "hookwake.toml";
 

@@ -1,4 +1,4 @@
-// The ports' checks, run inside a wasm host. The native adapters get them from runner/tests/ports.rs.
+// The ports' checks, run inside a wasm host. The native adapters get them from runner/host/tests/ports.rs.
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import http from "node:http";

@@ -93,7 +93,7 @@ impl Scratch {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        if let Err(error) = crate::files::remove_tree(self.0.path()) {
+        if let Err(error) = hookwake_files::remove_tree(self.0.path()) {
             tracing::warn!(folder = %self.0.path().display(), %error, "a run's folder cannot be removed");
         }
     }

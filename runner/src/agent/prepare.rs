@@ -12,7 +12,7 @@ use hookwake_runs::protocol::Outcome;
 
 use super::process::{Ended, Ending, Heard, Launch, Stop, this_program};
 use super::{Unavailable, environment};
-use crate::files;
+use hookwake_files as files;
 
 /// `EX_TEMPFAIL` in `sysexits.h`.
 pub(crate) const TRY_AGAIN_STATUS: u8 = 75;

@@ -13,7 +13,7 @@ use hookwake_core::{Secret, text};
 use serde_json::{Map, Value, json};
 
 use crate::client::Address;
-use crate::files;
+use hookwake_files as files;
 
 pub(crate) const TOKEN: &str = "AMC_BEARER_TOKEN";
 const FOLDER: &str = "~/.config/messaging-agent";

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::Variables;
-use crate::files;
+use hookwake_files as files;
 
 const DATA: &str = "~/Library/Application Support/messaging-agent";
 const DATABASE: &str = "state.db";

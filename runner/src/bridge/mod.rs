@@ -27,9 +27,9 @@ pub(crate) use settings::BridgeTable;
 
 use crate::backoff::Backoff;
 use crate::client::Client;
-use crate::files;
 use crate::moment::Moment;
 use crate::settings::Settings;
+use hookwake_files as files;
 
 /// A hold lasts this many leases. Renewing it is a write, and an idle runner must be nearly free.
 const LEASES_A_HOLD: u32 = 5;

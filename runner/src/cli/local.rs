@@ -11,10 +11,10 @@ use tokio::net::TcpListener;
 use super::gateway;
 use crate::client::{Address, Client};
 use crate::home::{ADMIN_TOKEN, Home, ServeLock, VAULT_KEY};
-use crate::host::{Host, Port, Rules, Server, SystemClock};
 use crate::settings::Settings;
 use crate::shutdown::Shutdown;
 use crate::worker::{self, Results};
+use hookwake_host::{Host, Port, Rules, Server, SystemClock};
 
 /// The store's folder in a home.
 pub(super) const STORE: &str = "store";

@@ -8,8 +8,8 @@ use super::gateway::{connect, variable};
 use super::input::read_secret;
 use super::output::say;
 use crate::client::Address;
-use crate::files::if_present;
 use crate::home::Home;
+use hookwake_files::if_present;
 
 const FILE: &str = "login.json";
 

@@ -121,7 +121,7 @@ pub fn main() -> ExitCode {
     }
     let Cli { command, logging } = Cli::parse();
     logging.start();
-    crate::host::raise_descriptor_limit();
+    hookwake_host::raise_descriptor_limit();
     let runtime = tokio::runtime::Runtime::new().context("cannot start");
     match runtime.and_then(|runtime| runtime.block_on(command.run())) {
         Ok(status) => status,

@@ -18,9 +18,9 @@ use crate::amc::{self, Variables};
 use crate::bridge::BridgeTable;
 use crate::client::{Address, Client, PATIENCE};
 use crate::home::Home;
-use crate::host::{Port, Rules};
 use crate::settings::Settings;
 use crate::shutdown::Shutdown;
+use hookwake_host::{Port, Rules};
 
 const DEFAULT_PORT: u16 = 8080;
 const ALLOWLIST: &str = "allowlist.toml";

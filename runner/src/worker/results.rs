@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::client::Address;
-use crate::files;
 use crate::home::Home;
+use hookwake_files as files;
 
 /// One gateway's folder of results.
 pub(crate) struct Results(PathBuf);

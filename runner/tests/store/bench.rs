@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use axum::body::Body;
-use hookwake::host::Host;
 use hookwake_core::ports::Clock;
 use hookwake_core::sql::Statement;
 use hookwake_core::{Keys, Secret, Timestamp, params};
+use hookwake_host::Host;
 use http::Request;
 use serde_json::{Value, json};
 use tempfile::TempDir;

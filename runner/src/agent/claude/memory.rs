@@ -13,7 +13,7 @@ use super::meter::EarlierCost;
 use super::provider::config_folder;
 use super::transcript::Transcript;
 use crate::agent::environment::Variables;
-use crate::files;
+use hookwake_files as files;
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 

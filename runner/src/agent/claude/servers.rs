@@ -110,7 +110,7 @@ impl Server {
         let env: BTreeMap<_, _> =
             CREDENTIALS.into_iter().chain(provider.secrets()).map(|name| (name, "")).chain(own).collect();
         json!({
-            "command": crate::files::expand_home(program.as_ref()).to_string_lossy(),
+            "command": hookwake_files::expand_home(program.as_ref()).to_string_lossy(),
             "args": arguments,
             "env": env,
         })

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use hookwake_core::text;
 
 use crate::agent::Unavailable;
-use crate::files;
+use hookwake_files as files;
 
 #[derive(Debug, Default)]
 pub(crate) enum SystemPrompt {

@@ -69,7 +69,7 @@ async fn take_orders() -> io::Result<()> {
         let report = supervise(&order, pipes, &mut stops, &mut line).await;
         let report = report.unwrap_or_else(|error| Report::CannotStart(error.to_string()));
         if line.send(&report).await.is_err() {
-            return crate::files::remove_tree(order.scratch.as_ref());
+            return hookwake_files::remove_tree(order.scratch.as_ref());
         }
         if !report.leaves_it_free() {
             return Ok(());

@@ -10,7 +10,7 @@ use rusqlite::{Connection, OpenFlags, OptionalExtension};
 use serde::{Deserialize, Serialize};
 
 use super::{DIRECT_CHAT, normal_handle, typedstream, unix_time};
-use crate::host::SystemClock;
+use hookwake_host::SystemClock;
 
 pub(super) const PAGE: usize = 100;
 /// Stands in a text for each of its files.

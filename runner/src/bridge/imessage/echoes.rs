@@ -7,7 +7,7 @@ use hookwake_core::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::files;
+use hookwake_files as files;
 
 const WINDOW_MS: u64 = 60_000;
 const MOST_KEPT: usize = 200;

@@ -18,8 +18,8 @@ use database::{Attachment, Database, Position, Row};
 use echoes::Echoes;
 
 use super::link::{Cursors, Link, LocalFile, Lost};
-use crate::files;
-use crate::host::SystemClock;
+use hookwake_files as files;
+use hookwake_host::SystemClock;
 
 const CURSOR: &str = "chat.db";
 const POLL: Duration = Duration::from_secs(1);

@@ -14,8 +14,8 @@ use tokio::process::Command;
 
 use super::IMessage;
 use crate::bridge::link::LocalFile;
-use crate::files;
-use crate::host::SystemClock;
+use hookwake_files as files;
+use hookwake_host::SystemClock;
 
 const SCRIPT: &str = r#"on run argv
     set chatId to item 1 of argv

@@ -13,9 +13,9 @@ use super::output::say;
 use crate::agent::{Agent, FOR_CLAUDE, InboxAt, Kind, SystemPrompt};
 use crate::amc::{self, Variables};
 use crate::home::Home;
-use crate::host::{Port, Rules};
 use crate::settings::Settings;
 use crate::shutdown::Shutdown;
+use hookwake_host::{Port, Rules};
 
 pub(super) const HOME: &str = "amc-receiver";
 const DEFAULT_PORT: u16 = 8090;

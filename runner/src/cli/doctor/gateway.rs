@@ -18,8 +18,8 @@ use crate::cli::gateway::{connect, find};
 use crate::cli::service::Role;
 use crate::client::{CallError, Client};
 use crate::home::{ADMIN_TOKEN, Home};
-use crate::host::SystemClock;
 use crate::moment::within;
+use hookwake_host::SystemClock;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 /// Well inside the five minutes for which senders' signatures count.

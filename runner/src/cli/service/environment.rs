@@ -11,8 +11,8 @@ use anyhow::{Context as _, Result, ensure};
 use super::Role;
 use crate::agent::{FOR_CLAUDE, provider_variables};
 use crate::cli::amc_receiver;
-use crate::files;
 use crate::home::Home;
+use hookwake_files as files;
 
 const FOLDER: &str = "services";
 const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin";

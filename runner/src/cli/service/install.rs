@@ -11,9 +11,9 @@ use super::definition::Definition;
 use super::{Environment, Manager, Role, Service, keys};
 use crate::cli::output::say;
 use crate::cli::{Cli, gateway, login};
-use crate::files;
 use crate::home::Home;
 use crate::settings::Settings;
+use hookwake_files as files;
 
 #[derive(clap::Args)]
 pub(super) struct Install {

@@ -27,8 +27,8 @@ use manager::{Manager, State};
 pub(super) use role::Role;
 
 use super::output::say;
-use crate::files::if_present;
 use crate::home::Home;
+use hookwake_files::if_present;
 
 /// As `systemctl status` has them.
 const NOT_RUNNING: u8 = 3;

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use crate::files;
+use hookwake_files as files;
 
 /// The version of the records, apart from that of the store whose rows they hold.
 pub(super) const FORMAT: u64 = 1;

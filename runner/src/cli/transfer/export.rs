@@ -15,7 +15,7 @@ use super::key::TransferKey;
 use super::progress::Progress;
 use crate::cli::output::say;
 use crate::client::Client;
-use crate::host::SystemClock;
+use hookwake_host::SystemClock;
 
 /// How long a new blob can take to reach every one of Cloudflare's locations.
 const BLOB_LAG: Duration = Duration::from_secs(120);

@@ -7,7 +7,7 @@ use hookwake_core::{SHORTEST_VAULT_KEY, Secret, Vault};
 
 use super::archive::Header;
 use crate::cli::gateway::variable;
-use crate::files;
+use hookwake_files as files;
 
 const VARIABLE: &str = "HOOKWAKE_BACKUP_KEY";
 

@@ -15,8 +15,8 @@ use super::{Exit, calls_path};
 use crate::cli::input::read_file;
 use crate::cli::output::{inert, items_at, say, text_at};
 use crate::client::{Client, PATIENCE};
-use crate::host::SystemClock;
 use crate::moment::within;
+use hookwake_host::SystemClock;
 
 /// A call can wait long before it fails. The search goes back this much further than the failures asked for.
 const LONGEST_QUEUED: Duration = Duration::from_secs(7 * 24 * 60 * 60);

@@ -8,12 +8,12 @@ use async_trait::async_trait;
 use axum::body::Body;
 use bytes::Bytes;
 use futures_util::future::{BoxFuture, join_all};
-use hookwake::host::sqlite_query;
 use hookwake_core::ports::{
     Background, Bell, Blobs, Deaf, Http, HttpAnswer, HttpCall, HttpError, Listener, Ports, Sql, StoreError, Topic,
 };
 use hookwake_core::sql::{Rows, Statement};
 use hookwake_core::{BellKind, Context, HostTraits, Keys, Secret, Timestamp, limits};
+use hookwake_sqlite::query as sqlite_query;
 use http::{HeaderMap, Request, StatusCode};
 use rusqlite::{Connection, StatementStatus};
 use serde_json::{Value, json};

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use hookwake::host::sqlite_query;
 use hookwake_core::sql::{Rows, Statement};
+use hookwake_sqlite::query as sqlite_query;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, Row};
 

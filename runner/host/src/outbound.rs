@@ -20,7 +20,7 @@ type Lookup = fn(String) -> BoxFuture<'static, io::Result<Vec<SocketAddr>>>;
 
 /// Each network has its own client, so that no connection made for one serves the other. They are
 /// made on first use: loading the system's certificates takes time, and fails where there are none.
-pub(super) struct Outbound {
+pub(crate) struct Outbound {
     lookup: Lookup,
     anywhere: OnceLock<Client>,
     public_only: OnceLock<Client>,

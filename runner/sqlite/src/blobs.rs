@@ -7,13 +7,13 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use hookwake_core::ports::{Blobs, StoreError};
 
-use crate::files::{if_present, make_private_dir, remove_unlocked, write_durably};
+use hookwake_files::{if_present, make_private_dir, remove_unlocked, write_durably};
 
-pub(super) struct Files(PathBuf);
+pub(crate) struct Files(PathBuf);
 
 impl Files {
     /// Also removes the drafts that a crash has left. No key starts with a dot, and the drafts of every version do.
-    pub(super) fn open(folder: &Path) -> io::Result<Self> {
+    pub(crate) fn open(folder: &Path) -> io::Result<Self> {
         make_private_dir(folder)?;
         remove_unlocked(folder, ".");
         Ok(Self(folder.to_owned()))

@@ -26,7 +26,7 @@ const ADMISSION_TIMEOUT: Duration = Duration::from_secs(1);
 const LOG_INTERVAL: Duration = Duration::from_secs(60);
 
 /// Raises this process's limit of open files, which macOS starts at 256, as far as it is allowed.
-pub(crate) fn raise_descriptor_limit() {
+pub fn raise_descriptor_limit() {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     let wanted = maximum.map_or(WANTED_DESCRIPTORS, |maximum| maximum.min(WANTED_DESCRIPTORS));
     if current.is_some_and(|current| current < wanted)
@@ -37,7 +37,7 @@ pub(crate) fn raise_descriptor_limit() {
 }
 
 /// Those of all of a gateway's ports.
-pub(super) struct Connections {
+pub(crate) struct Connections {
     cx: Context,
     cap: usize,
     open: Mutex<Open>,
@@ -50,11 +50,11 @@ struct Open {
     logged_at: Option<Instant>,
 }
 
-pub(super) struct Connection {
+pub(crate) struct Connection {
     /// Of its current request, or between requests of its last one.
-    pub(super) proof: ProofFlag,
+    pub(crate) proof: ProofFlag,
     /// Cancelled when it must make way.
-    pub(super) evicted: CancellationToken,
+    pub(crate) evicted: CancellationToken,
     activity: Mutex<Activity>,
 }
 
@@ -66,25 +66,25 @@ struct Activity {
 }
 
 /// A connection's place under the cap, until this is dropped.
-pub(super) struct Place {
-    pub(super) connection: Arc<Connection>,
+pub(crate) struct Place {
+    pub(crate) connection: Arc<Connection>,
     id: u64,
     among: Arc<Connections>,
 }
 
 impl Connections {
     /// Half of the descriptors are left for the store, deliveries and agents.
-    pub(super) fn new(cx: Context) -> Arc<Self> {
+    pub(crate) fn new(cx: Context) -> Arc<Self> {
         let cap = getrlimit(Resource::Nofile).current.map_or(MAX_CONNECTIONS, |limit| MAX_CONNECTIONS.min(limit / 2));
         Arc::new(Self { cx, cap: cap as usize, open: Mutex::default() })
     }
 
-    pub(super) fn cap(&self) -> usize {
+    pub(crate) fn cap(&self) -> usize {
         self.cap
     }
 
     /// Finds a place for a new connection, closing another if it must.
-    pub(super) async fn admit(self: &Arc<Self>) -> Option<Place> {
+    pub(crate) async fn admit(self: &Arc<Self>) -> Option<Place> {
         let deadline = Instant::now() + ADMISSION_TIMEOUT;
         loop {
             match self.try_admit() {
@@ -123,7 +123,7 @@ impl Connections {
     }
 
     /// For when the system gives no more descriptors, whatever holds them.
-    pub(super) fn note_failed_accept(&self, error: &std::io::Error) {
+    pub(crate) fn note_failed_accept(&self, error: &std::io::Error) {
         self.note_shortage(&mut lock(&self.open), &format!("no connection can be accepted: {error}"));
     }
 
@@ -150,7 +150,7 @@ impl Open {
 impl Connection {
     /// Each request is proved anew, since a proxy sends many callers' requests over one connection.
     /// Only a proved request earns the next one a new grace.
-    pub(super) fn request_began(&self) {
+    pub(crate) fn request_began(&self) {
         let mut activity = lock(&self.activity);
         activity.has_request = true;
         if self.proof.clear() {
@@ -158,12 +158,12 @@ impl Connection {
         }
     }
 
-    pub(super) fn body_arrived(&self, bytes: usize) {
+    pub(crate) fn body_arrived(&self, bytes: usize) {
         let mut activity = lock(&self.activity);
         activity.safe_until = (activity.safe_until + time_to_move(bytes as u64)).min(Instant::now() + GRACE);
     }
 
-    pub(super) fn answer_began(&self, bytes: Option<u64>) {
+    pub(crate) fn answer_began(&self, bytes: Option<u64>) {
         let mut activity = lock(&self.activity);
         activity.has_request = false;
         if self.proof.is_set() {

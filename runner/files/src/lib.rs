@@ -9,12 +9,12 @@ use tempfile::NamedTempFile;
 
 const DRAFT_PREFIX: &str = ".hookwake-draft-";
 
-pub(crate) fn make_private_dir(path: &Path) -> io::Result<()> {
+pub fn make_private_dir(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
 /// Replaces the file, with mode 0600, and returns once it is on disk.
-pub(crate) fn write_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
+pub fn write_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut file = draft_of(path)?;
     file.write_all(bytes)?;
     put_in_place(file, path)
@@ -22,7 +22,7 @@ pub(crate) fn write_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
 
 /// A file with mode 0600 beside `path`, which is removed unless it is [`put_in_place`].
 /// It is locked, so that [`remove_abandoned_drafts`] can tell whether its process lives.
-pub(crate) fn draft_of(path: &Path) -> io::Result<NamedTempFile> {
+pub fn draft_of(path: &Path) -> io::Result<NamedTempFile> {
     let draft = NamedTempFile::with_prefix_in(DRAFT_PREFIX, folder_of(path)?)?;
     // On a file system without locks, the other function cannot lock it either, and leaves it.
     let _ = draft.as_file().try_lock();
@@ -30,12 +30,12 @@ pub(crate) fn draft_of(path: &Path) -> io::Result<NamedTempFile> {
 }
 
 /// Removes the drafts in `folder` whose process has died. One that cannot be removed only wastes space.
-pub(crate) fn remove_abandoned_drafts(folder: &Path) {
+pub fn remove_abandoned_drafts(folder: &Path) {
     remove_unlocked(folder, DRAFT_PREFIX);
 }
 
 /// Removes the files in `folder` whose names start with `prefix`, and which no process has locked.
-pub(crate) fn remove_unlocked(folder: &Path, prefix: &str) {
+pub fn remove_unlocked(folder: &Path, prefix: &str) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         if entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes())
             && entry.file_type().is_ok_and(|kind| kind.is_file())
@@ -46,7 +46,7 @@ pub(crate) fn remove_unlocked(folder: &Path, prefix: &str) {
     }
 }
 
-pub(crate) fn put_in_place(draft: NamedTempFile, path: &Path) -> io::Result<()> {
+pub fn put_in_place(draft: NamedTempFile, path: &Path) -> io::Result<()> {
     draft.as_file().sync_all()?;
     draft.persist(path)?;
     File::open(folder_of(path)?)?.sync_all()
@@ -57,7 +57,7 @@ fn folder_of(path: &Path) -> io::Result<&Path> {
 }
 
 /// Also removes read-only folders, such as Go's module cache leaves. It follows no link.
-pub(crate) fn remove_tree(root: &Path) -> io::Result<()> {
+pub fn remove_tree(root: &Path) -> io::Result<()> {
     if if_present(fs::remove_dir_all(root)).is_ok() {
         return Ok(());
     }
@@ -73,7 +73,7 @@ pub(crate) fn remove_tree(root: &Path) -> io::Result<()> {
 }
 
 /// Turns "no such file" into `None`.
-pub(crate) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         result => result.map(Some),
@@ -81,7 +81,7 @@ pub(crate) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 }
 
 /// Reads a leading `~` as the user's home folder.
-pub(crate) fn expand_home(path: &Path) -> PathBuf {
+pub fn expand_home(path: &Path) -> PathBuf {
     match (path.strip_prefix("~"), std::env::home_dir()) {
         (Ok(rest), Some(user_home)) => user_home.join(rest),
         _ => path.to_owned(),

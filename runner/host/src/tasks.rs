@@ -22,7 +22,7 @@ tokio::task_local! {
 static CORES: LazyLock<Arc<Semaphore>> =
     LazyLock::new(|| Semaphore::new(std::thread::available_parallelism().map_or(1, NonZero::get)).into());
 
-pub(super) struct Tasks;
+pub(crate) struct Tasks;
 
 #[async_trait]
 impl Background for Tasks {
@@ -40,7 +40,7 @@ impl Background for Tasks {
 
 /// Runs `work`. Once that has called [`Background::offload`], tokio hands this thread's other tasks to
 /// another thread before each further step of it.
-pub(super) async fn offloadable<T>(work: impl Future<Output = T>) -> T {
+pub(crate) async fn offloadable<T>(work: impl Future<Output = T>) -> T {
     let (mut work, mut cores) = (pin!(work), None);
     let steps = poll_fn(|task| {
         if !IS_OFFLOADED.with(Cell::get) {

@@ -3,9 +3,6 @@
 //! One thread writes. It commits all the batches that are waiting as one transaction, so that
 //! many calls share one sync to disk. Reads have their own connections.
 
-mod file;
-mod space;
-
 use std::path::Path;
 use std::sync::mpsc::RecvTimeoutError;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
@@ -21,14 +18,14 @@ use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 use serde_json::Value;
 use tokio::sync::{Semaphore, oneshot};
 
-use file::OpenFiles;
-use space::{MAX_LOG_BYTES, Space};
+use crate::file::{self, OpenFiles};
+use crate::space::{MAX_LOG_BYTES, Space};
 
-const READERS: usize = 4;
+pub(crate) const READERS: usize = 4;
 const MOST_BATCHES_A_COMMIT: usize = 256;
 const CACHED_STATEMENTS: usize = 128;
 /// How long to wait for another program that has locked the database.
-const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
+pub(crate) const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 /// Without `fullfsync`, macOS leaves a commit in the drive's cache. With a longer log, an index's
 /// page is copied into the database less often.
 const FOR_THE_WRITER: &str = "
@@ -42,7 +39,7 @@ struct Job {
     done: oneshot::Sender<Outcome>,
 }
 
-pub(super) struct Sqlite {
+pub(crate) struct Sqlite {
     writer: mpsc::Sender<Job>,
     idle_readers: Arc<Mutex<Vec<Connection>>>,
     /// One permit for each idle reader.
@@ -54,7 +51,7 @@ pub(super) struct Sqlite {
 
 impl Sqlite {
     /// `blobs` is the folder of the bodies that the database's rows name.
-    pub(super) fn open(path: &Path, blobs: &Path) -> anyhow::Result<Self> {
+    pub(crate) fn open(path: &Path, blobs: &Path) -> anyhow::Result<Self> {
         file::create_if_new(path, blobs)?;
         let pragmas = format!("{FOR_THE_WRITER}; PRAGMA journal_size_limit = {MAX_LOG_BYTES}");
         let writer = connect(path, &pragmas).map_err(classify)?;
@@ -204,7 +201,7 @@ fn to_json(value: ValueRef<'_>) -> Value {
     }
 }
 
-fn classify(error: rusqlite::Error) -> StoreError {
+pub(crate) fn classify(error: rusqlite::Error) -> StoreError {
     match error.sqlite_error_code() {
         Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => StoreError::Transient(error.to_string()),
         Some(ErrorCode::DiskFull) => StoreError::Quota("the gateway's disk space".to_owned()),

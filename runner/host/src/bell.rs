@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 const GLANCE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
-pub(super) struct Bell {
+pub(crate) struct Bell {
     topics: Topics,
     next_tick: watch::Sender<Option<Timestamp>>,
     silenced: CancellationToken,
@@ -33,12 +33,12 @@ impl Topics {
 
 impl Bell {
     /// Ends every wait, now and from now on.
-    pub(super) fn silence(&self) {
+    pub(crate) fn silence(&self) {
         self.silenced.cancel();
     }
 
     /// Returns at the earliest time that a tick was asked for, or after `timeout`.
-    pub(super) async fn tick_falls_due(&self, clock: &dyn Clock, timeout: Duration) {
+    pub(crate) async fn tick_falls_due(&self, clock: &dyn Clock, timeout: Duration) {
         let latest = clock.now() + timeout;
         ports::Bell::tick_at(self, latest);
         let mut asked = self.next_tick.subscribe();

@@ -12,11 +12,11 @@ use hookwake_core::limits;
 use rusqlite::Connection;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::{BUSY_TIMEOUT, READERS, query};
+use crate::database::{BUSY_TIMEOUT, READERS, query};
 
 const MIB: u64 = limits::MIB as u64;
 /// Twice what the log reaches when SQLite can start it over by itself. Reads that overlap without a gap prevent that.
-pub(super) const MAX_LOG_BYTES: u64 = 32 * MIB;
+pub(crate) const MAX_LOG_BYTES: u64 = 32 * MIB;
 /// Fewer free bytes than this, or than an eighth of the file, are kept for new rows.
 const MIN_FREE_BYTES: u64 = 4 * MIB;
 const SHRINK_STEP: &str = "PRAGMA incremental_vacuum(256)";
@@ -25,7 +25,7 @@ const MAX_LIVE_REBUILD_BYTES: u64 = 32 * MIB;
 const READER_POLL: Duration = Duration::from_millis(2);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(600);
 
-pub(super) struct Space {
+pub(crate) struct Space {
     log: PathBuf,
     /// The size past which the log is emptied.
     log_limit: u64,
@@ -38,7 +38,7 @@ pub(super) struct Space {
 }
 
 impl Space {
-    pub(super) fn new(log: PathBuf, reader_turns: Arc<Semaphore>) -> Self {
+    pub(crate) fn new(log: PathBuf, reader_turns: Arc<Semaphore>) -> Self {
         Self {
             log,
             log_limit: MAX_LOG_BYTES,
@@ -51,14 +51,14 @@ impl Space {
     }
 
     /// Does all that there is to do, however long it takes. No call may be waiting.
-    pub(super) fn tidy_fully(&mut self, connection: &Connection) {
+    pub(crate) fn tidy_fully(&mut self, connection: &Connection) {
         self.max_rebuild_bytes = u64::MAX;
         while self.step(connection).is_some() {}
         self.max_rebuild_bytes = MAX_LIVE_REBUILD_BYTES;
     }
 
     /// Returns how soon the next step is due. With `None`, none is before the next commit.
-    pub(super) fn step(&mut self, connection: &Connection) -> Option<Duration> {
+    pub(crate) fn step(&mut self, connection: &Connection) -> Option<Duration> {
         let log_bytes = self.log.metadata().map_or(0, |log| log.len());
         if log_bytes <= MAX_LOG_BYTES {
             self.log_limit = MAX_LOG_BYTES;

@@ -1,13 +1,11 @@
-//! The gateway's native host: the ports on SQLite, files and tokio.
+//! The gateway's native host: an HTTP server, the tick's timer, and the ports on tokio and `hookwake-sqlite`.
 
 mod allocator;
 mod bell;
-mod blobs;
 mod clock;
 mod connections;
 mod outbound;
 mod port;
-mod sqlite;
 mod tasks;
 
 use std::path::Path;
@@ -25,9 +23,8 @@ use tokio_util::sync::CancellationToken;
 use bell::Bell;
 pub use clock::SystemClock;
 use connections::Connections;
-pub(crate) use connections::raise_descriptor_limit;
-pub(crate) use port::{Port, Rules};
-pub use sqlite::query as sqlite_query;
+pub use connections::raise_descriptor_limit;
+pub use port::{Port, Rules};
 
 const TRAITS: HostTraits = HostTraits {
     bell: BellKind::Internal,
@@ -54,10 +51,8 @@ impl Host {
     /// Opens the store in `folder`, making or migrating it as needed.
     pub async fn open(folder: &Path, keys: Keys, clock: Arc<dyn Clock>) -> Result<Self> {
         let open = async {
-            let blob_folder = folder.join("blobs");
-            let blobs = Arc::new(blobs::Files::open(&blob_folder)?);
+            let (sql, blobs) = hookwake_sqlite::open(folder)?;
             let bell = Arc::new(Bell::default());
-            let sql = Arc::new(sqlite::Sqlite::open(&folder.join("hookwake.db"), &blob_folder)?);
             let http = Arc::new(outbound::Outbound::default());
             let ports = Ports { sql, blobs, http, clock, bell: bell.clone(), background: Arc::new(tasks::Tasks) };
             let cx = Context::new(ports, keys, TRAITS, Arc::default());
@@ -67,7 +62,7 @@ impl Host {
         open.await.with_context(|| format!("cannot open the store in {}", folder.display()))
     }
 
-    pub(crate) fn with_keys(self, keys: Keys) -> Self {
+    pub fn with_keys(self, keys: Keys) -> Self {
         Self { cx: self.cx.with_keys(keys), ..self }
     }
 
@@ -76,7 +71,7 @@ impl Host {
     }
 
     /// Starts the tick. Requests are answered once a port is opened.
-    pub(crate) fn start(self) -> Result<Server> {
+    pub fn start(self) -> Result<Server> {
         allocator::return_large_blocks();
         let runtime = Box::leak(Box::new(Runtime::new().context("cannot start the gateway's threads")?));
         let (connections, stop) = (Connections::new(self.cx.clone()), CancellationToken::new());
@@ -101,7 +96,7 @@ impl Host {
     }
 }
 
-pub(crate) struct Server {
+pub struct Server {
     host: Host,
     /// The gateway's own, so that a runner in this process cannot hold up a request. It lasts until the process ends.
     runtime: &'static Runtime,
@@ -111,14 +106,14 @@ pub(crate) struct Server {
 }
 
 impl Server {
-    pub(crate) fn open(&mut self, Port { listener, rules }: Port) -> Result<()> {
+    pub fn open(&mut self, Port { listener, rules }: Port) -> Result<()> {
         let _on_the_gateways_threads = self.runtime.enter();
         let port = Port { listener: TcpListener::from_std(listener.into_std()?)?, rules };
         self.tasks.spawn(port.serve(self.host.cx.clone(), self.connections.clone(), self.stop.clone()));
         Ok(())
     }
 
-    pub(crate) async fn stop(self) {
+    pub async fn stop(self) {
         self.stop.cancel();
         self.host.bell.silence();
         let _ = tokio::time::timeout(LAST_REQUESTS, self.tasks.join_all()).await;

@@ -4,7 +4,7 @@
 /// so a flood would then hold several times the budget for bodies.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 #[expect(unsafe_code, reason = "no safe crate wraps mallopt")]
-pub(super) fn return_large_blocks() {
+pub(crate) fn return_large_blocks() {
     const MIB: libc::c_int = 1 << 20;
     // SAFETY: mallopt takes two integers, and locks the allocator while it changes a threshold.
     unsafe {
@@ -14,4 +14,4 @@ pub(super) fn return_large_blocks() {
 }
 
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
-pub(super) fn return_large_blocks() {}
+pub(crate) fn return_large_blocks() {}

@@ -23,8 +23,8 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio_util::sync::CancellationToken;
 use url::Host;
 
-use super::connections::{Connection, Connections};
-use super::tasks::offloadable;
+use crate::connections::{Connection, Connections};
+use crate::tasks::offloadable;
 
 /// For a request's headers, and so also for an idle connection. Proxies keep theirs for up to 90 s.
 const HEAD_PATIENCE: Duration = Duration::from_secs(120);
@@ -37,22 +37,22 @@ const MAX_HEADERS: usize = 2 * limits::CALL_HEADERS;
 /// How long the port stays with a caller that it refuses, or pauses after a failed accept.
 const REFUSAL_PAUSE: Duration = Duration::from_millis(100);
 
-pub(crate) struct Port {
-    pub(crate) listener: TcpListener,
-    pub(crate) rules: Rules,
+pub struct Port {
+    pub listener: TcpListener,
+    pub rules: Rules,
 }
 
-pub(crate) struct Rules {
-    pub(crate) serves: fn(&str) -> bool,
+pub struct Rules {
+    pub serves: fn(&str) -> bool,
     /// The names that `Host` may hold besides `localhost` and any IP address. `None` allows all.
-    pub(crate) names: Option<Vec<String>>,
-    pub(crate) public_origin: Option<PublicOrigin>,
-    pub(crate) inbox_origin: Option<InboxOrigin>,
+    pub names: Option<Vec<String>>,
+    pub public_origin: Option<PublicOrigin>,
+    pub inbox_origin: Option<InboxOrigin>,
 }
 
 impl Port {
     /// Returns once `stop` has come and every request is answered.
-    pub(super) async fn serve(self, cx: Context, connections: Arc<Connections>, stop: CancellationToken) {
+    pub(crate) async fn serve(self, cx: Context, connections: Arc<Connections>, stop: CancellationToken) {
         let (rules, graceful) = (Arc::new(self.rules), GracefulShutdown::new());
         while let Some((socket, peer)) = stop.run_until_cancelled(accept(&self.listener, &connections)).await {
             let Some(place) = connections.admit().await else {

@@ -9,14 +9,14 @@ use hookwake_core::limits;
 use hookwake_core::ports::StoreError;
 use rusqlite::Connection;
 
-use crate::files::if_present;
+use hookwake_files::if_present;
 
 /// These can be set only on an empty database. Large pages take fewer writes for each body.
 const FOR_A_NEW_FILE: &str = "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL";
 /// A larger database would delay the start, so its damage shows only when a query meets it.
 const MAX_SCANNED_BYTES: u64 = 128 * limits::MIB as u64;
 
-pub(super) fn log_of(database: &Path) -> PathBuf {
+pub(crate) fn log_of(database: &Path) -> PathBuf {
     let mut name = database.as_os_str().to_owned();
     name.push("-wal");
     name.into()
@@ -25,7 +25,7 @@ pub(super) fn log_of(database: &Path) -> PathBuf {
 /// Makes the database, unless there is one or something shows that there was.
 ///
 /// It gets its name only once it is complete, so an empty file is never one that a crash left behind.
-pub(super) fn create_if_new(database: &Path, blobs: &Path) -> Result<()> {
+pub(crate) fn create_if_new(database: &Path, blobs: &Path) -> Result<()> {
     let fault = match if_present(fs::metadata(database))? {
         Some(found) if found.len() > 0 => return Ok(()),
         Some(_) => "is empty",
@@ -47,12 +47,12 @@ fn create(database: &Path) -> Result<()> {
 }
 
 /// Reads every page of a database that is small enough.
-pub(super) fn scan(connection: &Connection, database: &Path) -> Result<(), StoreError> {
+pub(crate) fn scan(connection: &Connection, database: &Path) -> Result<(), StoreError> {
     if fs::metadata(database).map_err(StoreError::failed)?.len() > MAX_SCANNED_BYTES {
         return Ok(());
     }
     let verdict = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0));
-    match verdict.map_err(super::classify)? {
+    match verdict.map_err(crate::database::classify)? {
         verdict if verdict == "ok" => Ok(()),
         verdict => Err(StoreError::Damaged(verdict.replace('\n', " "))),
     }
@@ -60,17 +60,17 @@ pub(super) fn scan(connection: &Connection, database: &Path) -> Result<(), Store
 
 /// The files and folders that were opened. A file that is deleted or replaced still takes writes,
 /// which the next start would not find.
-pub(super) struct OpenFiles(Vec<(PathBuf, Identity)>);
+pub(crate) struct OpenFiles(Vec<(PathBuf, Identity)>);
 
 /// A device and an inode.
 type Identity = (u64, u64);
 
 impl OpenFiles {
-    pub(super) fn note(paths: impl IntoIterator<Item = PathBuf>) -> std::io::Result<Self> {
+    pub(crate) fn note(paths: impl IntoIterator<Item = PathBuf>) -> std::io::Result<Self> {
         paths.into_iter().map(|path| identity(&path).map(|opened| (path, opened))).collect::<Result<_, _>>().map(Self)
     }
 
-    pub(super) fn check(&self) -> Result<(), StoreError> {
+    pub(crate) fn check(&self) -> Result<(), StoreError> {
         for (path, opened) in &self.0 {
             if if_present(identity(path)).map_err(StoreError::failed)? != Some(*opened) {
                 let name = path.file_name().unwrap_or_default().display();
