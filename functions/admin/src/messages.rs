@@ -5,9 +5,11 @@ use axum::http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::response::IntoResponse;
 use hookwake_core::extract::{PathId, QueryParams};
 use hookwake_core::ids::{ChannelId, ConnectorId, MessageId};
-use hookwake_core::message::StoredCall;
-use hookwake_core::{ApiError, Context, Timestamp, params};
+use hookwake_core::{ApiError, Context, Timestamp};
 use hookwake_runs::Run;
+use hookwake_store::HasStore;
+use hookwake_store::messages::StoredCall;
+use hookwake_store::params;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 

@@ -3,7 +3,8 @@
 use axum::Json;
 use hookwake_core::extract::{self, JsonBody};
 use hookwake_core::ids::Owner;
-use hookwake_core::{ApiError, Context, Settings};
+use hookwake_core::{ApiError, Context};
+use hookwake_store::Settings;
 use serde_json::{Map, Value};
 
 /// Get the gateway's settings

@@ -2,11 +2,11 @@
 
 use axum::Json;
 use axum::http::StatusCode;
-use hookwake_core::access::tokens::{self, Scope, Token};
 use hookwake_core::extract::{JsonBody, PathId};
 use hookwake_core::ids::TokenId;
 use hookwake_core::{ApiError, Context, Secret};
 use hookwake_delivery::subscription;
+use hookwake_store::tokens::{self, Scope, Token};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 

@@ -2,11 +2,12 @@
 
 use bytes::Bytes;
 use hookwake_core::ids::{AttachmentId, MessageId};
-use hookwake_core::message::NEXT_SEQ;
 use hookwake_core::ports::StoreError;
 use hookwake_core::sql::Statement;
 use hookwake_core::text::head;
-use hookwake_core::{Context, Timestamp, params, staging};
+use hookwake_core::{Context, Timestamp};
+use hookwake_store::messages::NEXT_SEQ;
+use hookwake_store::{params, staging};
 
 use crate::upload::{LONGEST_LABEL, UNKNOWN_TYPE};
 use crate::{File, pieces};

@@ -7,7 +7,7 @@ use axum::http::header::{
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use hookwake_core::access::Reach;
+use hookwake_access::Reach;
 use hookwake_core::extract::PathId;
 use hookwake_core::ids::AttachmentId;
 use hookwake_core::{ApiError, Context};

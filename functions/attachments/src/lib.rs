@@ -10,12 +10,15 @@ mod upload;
 
 use axum::Router;
 use axum::routing::{get, post};
-use hookwake_core::access::Reach;
+use hookwake_access::Reach;
 use hookwake_core::extract::Origin;
 use hookwake_core::ids::{AttachmentId, MessageId};
 use hookwake_core::ports::StoreError;
-use hookwake_core::sql::{Statement, flag_column};
-use hookwake_core::{ApiError, Context, Settings, Timestamp, limits, params};
+use hookwake_core::sql::Statement;
+use hookwake_core::{ApiError, Context, Timestamp, limits};
+use hookwake_store::HasStore;
+use hookwake_store::sql::flag_column;
+use hookwake_store::{Settings, params};
 use serde::{Deserialize, Serialize};
 use utoipa::{OpenApi, ToSchema};
 

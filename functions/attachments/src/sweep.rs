@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use hookwake_core::ids::AttachmentId;
 use hookwake_core::ports::StoreError;
-use hookwake_core::{Context, Settings, Timestamp, params};
+use hookwake_core::{Context, Timestamp};
+use hookwake_store::HasStore;
+use hookwake_store::{Settings, params};
 
 use crate::{Record, pieces};
 
@@ -14,7 +16,9 @@ const MOST_AT_ONCE: usize = 20;
 /// The attachments' part of the tick. Returns a time only while it is behind: every host ticks
 /// unasked often enough for a schedule of days.
 pub async fn tick(cx: &Context) -> Result<Option<Timestamp>, StoreError> {
-    let Some(old) = cx.older_than(Settings::get(cx).await?.attachment_retention()).await? else { return Ok(None) };
+    let Some(old) = cx.store().older_than(Settings::get(cx).await?.attachment_retention()).await? else {
+        return Ok(None);
+    };
     // An id has the clock's time, which may have been behind. `created_at` is never before the newest message.
     let expired = params!(
         last_id = AttachmentId::generate(old.at + Duration::from_millis(1)),

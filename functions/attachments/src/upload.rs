@@ -5,11 +5,13 @@ use axum::body::Body;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, StatusCode};
 use futures_util::StreamExt;
-use hookwake_core::access::Reach;
+use hookwake_access::Reach;
 use hookwake_core::extract::{Origin, QueryParams};
 use hookwake_core::ids::AttachmentId;
-use hookwake_core::message::NEXT_SEQ;
-use hookwake_core::{ApiError, Context, body, limits, params, staging};
+use hookwake_core::{ApiError, Context, body, limits};
+use hookwake_store::HasStore;
+use hookwake_store::messages::NEXT_SEQ;
+use hookwake_store::{params, staging};
 use serde::Deserialize;
 use utoipa::IntoParams;
 

@@ -10,10 +10,10 @@ use http::request::Parts;
 
 use crate::destination::{Destination, DestinationError, Network};
 use crate::in_flight::InFlight;
-use crate::ports::{Background, Bell, Blobs, Clock, Http, Ports};
+use crate::ports::{Background, Bell, Blobs, Clock, Http, Ports, Sql};
 use crate::recent::Recent;
 use crate::vault::SHORTEST_VAULT_KEY;
-use crate::{ApiError, Secret, Store, Timestamp, Vault};
+use crate::{ApiError, Secret, Timestamp, Vault};
 
 /// The two secrets without which a gateway serves nothing.
 #[derive(Clone)]
@@ -108,15 +108,21 @@ pub enum BellKind {
 /// What a host keeps between requests, if it can. It is only ever a shortcut.
 #[derive(Default)]
 pub struct Memory {
-    pub(crate) migrated: AtomicBool,
-    /// The latest time that the store is known to have noted, in milliseconds.
-    pub(crate) noted_at: AtomicI64,
-    /// The store has refused a batch for want of space or quota, and [`Store::check`] has not seen it recover.
-    pub(crate) was_full: AtomicBool,
+    store: StoreMemory,
     in_flight: InFlight,
     pub(crate) recent: Recent,
     started_at: OnceLock<Timestamp>,
     turned_away_at: Mutex<Option<Timestamp>>,
+}
+
+/// What the store remembers between requests.
+#[derive(Default)]
+pub struct StoreMemory {
+    pub migrated: AtomicBool,
+    /// The latest time that the store is known to have noted, in milliseconds.
+    pub noted_at: AtomicI64,
+    /// The store has refused a batch for want of space or quota, and no health check has seen it recover.
+    pub was_full: AtomicBool,
 }
 
 /// A host's ports and settings. Handlers take it as an extractor.
@@ -140,8 +146,18 @@ impl Context {
         Self::new(self.0.ports.clone(), keys, self.0.host, self.0.memory.clone())
     }
 
-    pub fn store(&self) -> Store<'_> {
-        Store { ports: &self.0.ports, host: &self.0.host, memory: &self.0.memory }
+    /// Only `hookwake-store` uses this port.
+    pub fn sql(&self) -> &dyn Sql {
+        &*self.0.ports.sql
+    }
+
+    pub fn store_memory(&self) -> &StoreMemory {
+        &self.0.memory.store
+    }
+
+    /// Empties the cache of [`Self::recently_found`].
+    pub fn forget_recent(&self) {
+        self.recent().forget();
     }
 
     pub fn blobs(&self) -> &dyn Blobs {
@@ -208,7 +224,7 @@ impl Context {
         &self.0.memory.recent
     }
 
-    pub(crate) fn admin_token(&self) -> &Secret {
+    pub fn admin_token(&self) -> &Secret {
         &self.0.keys.admin_token
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::ports::StoreError;
 use crate::{Context, Timestamp};
 
-/// How long a change can go unseen that was not made through [`crate::Store::reconfigure`].
+/// How long a change can go unseen that was not made through a batch of this process.
 const LIFE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]

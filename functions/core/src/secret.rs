@@ -40,7 +40,7 @@ impl Secret {
         Self(format!("{prefix}{}", hex::encode(random_bytes::<32>())))
     }
 
-    pub(crate) fn new(text: String) -> Self {
+    pub fn new(text: String) -> Self {
         Self(text)
     }
 

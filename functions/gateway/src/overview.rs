@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use axum::Json;
-use hookwake_core::access::Runner;
+use hookwake_access::Runner;
 use hookwake_core::ids::AgentName;
-use hookwake_core::{ApiError, Context, Timestamp, params};
+use hookwake_core::{ApiError, Context, Timestamp};
 use hookwake_runs::runners::{self, RunnerStatus};
+use hookwake_store::HasStore;
+use hookwake_store::params;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 

@@ -5,11 +5,12 @@ use std::time::Duration;
 use axum::Json;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared, join_all, select};
-use hookwake_core::access::Runner;
+use hookwake_access::Runner;
 use hookwake_core::ports::StoreError;
 use hookwake_core::{ApiError, Context, Timestamp};
 use hookwake_delivery::{Delivery, Kind};
 use hookwake_runs::protocol::Ticked;
+use hookwake_store::HasStore;
 
 /// How long `POST /tick` stays for its attempts. A hosted Spin may end an instance with its response.
 const STAY: Duration = Duration::from_secs(3);
@@ -57,7 +58,7 @@ async fn start(cx: &Context) -> Result<(Option<Timestamp>, Vec<Attempt>), StoreE
 
 /// One part's failure does not hold up the others.
 async fn sweep(cx: &Context) -> Option<Timestamp> {
-    match cx.mark_age().await {
+    match cx.store().mark_age().await {
         Ok(false) => {}
         Ok(true) => return Some(cx.now()),
         // A store that is full must still be swept.

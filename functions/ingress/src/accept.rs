@@ -6,12 +6,15 @@ use bytes::Bytes;
 use hookwake_chats::Standing;
 use hookwake_core::event::Event;
 use hookwake_core::ids::{ChannelId, ConnectorId, MessageId};
-use hookwake_core::message::{BodyStorage, NEXT_DATE, NEXT_SEQ, Source, stow_body};
+use hookwake_core::message::Source;
 use hookwake_core::ports::{StoreError, Topic};
-use hookwake_core::sql::flag_column;
-use hookwake_core::{Context, Timestamp, params, staging};
+use hookwake_core::{Context, Timestamp};
 use hookwake_delivery::Announcement;
 use hookwake_messages::allowlist::ENTRY;
+use hookwake_store::HasStore;
+use hookwake_store::messages::{BodyStorage, NEXT_DATE, NEXT_SEQ, stow_body};
+use hookwake_store::sql::flag_column;
+use hookwake_store::{params, staging};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 

@@ -6,7 +6,7 @@ use axum::Json;
 use axum::http::StatusCode;
 use axum::http::header::{CACHE_CONTROL, LOCATION};
 use axum::response::{IntoResponse, Response};
-use hookwake_core::access::ProofFlag;
+use hookwake_core::ProofFlag;
 use hookwake_core::extract::{PathId, QueryParams};
 use hookwake_core::ids::{MessageId, RunId};
 use hookwake_core::{ApiError, Context, Secret};

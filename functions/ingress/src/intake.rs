@@ -13,7 +13,7 @@ use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use futures_util::future::{Either, select};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use hookwake_core::access::ProofFlag;
+use hookwake_core::ProofFlag;
 use hookwake_core::event::{CallHead, Event};
 use hookwake_core::ids::ConnectorId;
 use hookwake_core::text::quoted;

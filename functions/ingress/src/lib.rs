@@ -26,7 +26,9 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get};
 use hookwake_core::extract::PathId;
 use hookwake_core::ids::{ChannelId, ConnectorId, MessageId};
-use hookwake_core::{ApiError, Context, params, with_top_level_message};
+use hookwake_core::{ApiError, Context, with_top_level_message};
+use hookwake_store::HasStore;
+use hookwake_store::params;
 
 pub use accept::{DEDUPE_WINDOW, dedupe_key};
 pub use chat::{BridgeApi, Registration, carry};

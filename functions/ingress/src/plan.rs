@@ -7,9 +7,10 @@ use hookwake_core::destination::Destination;
 use hookwake_core::extract::InboxOrigin;
 use hookwake_core::ids::{ChannelId, ConnectorId};
 use hookwake_core::message::{ChannelType, Source};
-use hookwake_core::sql::{Params, Statement};
+use hookwake_core::sql::Statement;
 use hookwake_core::text::head;
 use hookwake_runs::NewRun;
+use hookwake_store::sql::Params;
 use sha2::{Digest, Sha256};
 
 use crate::connector::{Adapter, Policy};

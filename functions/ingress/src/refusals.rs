@@ -8,7 +8,9 @@ use axum::http::StatusCode;
 use hookwake_core::ids::ConnectorId;
 use hookwake_core::ports::StoreError;
 use hookwake_core::text::head;
-use hookwake_core::{ApiError, Context, Timestamp, params};
+use hookwake_core::{ApiError, Context, Timestamp};
+use hookwake_store::HasStore;
+use hookwake_store::params;
 use serde::Deserialize;
 
 const SLOTS: u32 = 12;

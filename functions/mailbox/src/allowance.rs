@@ -1,6 +1,8 @@
 //! What all wallets together may do in a day, so that strangers cannot spend the store's quota.
 
-use hookwake_core::{Context, Settings, params};
+use hookwake_core::Context;
+use hookwake_store::HasStore;
+use hookwake_store::{Settings, params};
 
 use crate::{Refusal, refuse};
 

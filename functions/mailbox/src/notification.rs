@@ -1,8 +1,10 @@
 //! What a webhook is told of a message: that it is there, and nothing that it says.
 
-use hookwake_core::message::DATE;
-use hookwake_core::{Context, Timestamp, params};
+use hookwake_core::{Context, Timestamp};
 use hookwake_delivery::{Delivery, Letter, Unwritten, subscription};
+use hookwake_store::HasStore;
+use hookwake_store::messages::DATE;
+use hookwake_store::params;
 use serde::Deserialize;
 use serde_json::json;
 

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use hookwake_core::{Context, Secret, Settings, params};
+use hookwake_core::{Context, Secret};
+use hookwake_store::HasStore;
+use hookwake_store::{Settings, params};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;

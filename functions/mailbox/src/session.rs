@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use hookwake_core::ports::StoreError;
-use hookwake_core::sql::flag_column;
-use hookwake_core::{Context, Secret, Timestamp, params};
+use hookwake_core::{Context, Secret, Timestamp};
+use hookwake_store::HasStore;
+use hookwake_store::params;
+use hookwake_store::sql::flag_column;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use hookwake_core::destination::{Destination, Network};
 use hookwake_core::ports::HttpCall;
-use hookwake_core::{Context, Settings, limits};
+use hookwake_core::{Context, limits};
+use hookwake_store::Settings;
 use serde_json::{Value, json};
 
 use crate::address::{Address, base58};

@@ -1,7 +1,9 @@
 //! Deleting the mail and the sessions that have expired.
 
+use hookwake_core::Context;
 use hookwake_core::ports::StoreError;
-use hookwake_core::{Context, params};
+use hookwake_store::HasStore;
+use hookwake_store::params;
 
 use crate::mail::KEPT;
 use crate::session::key_prefix;
@@ -11,7 +13,7 @@ const MOST_AT_ONCE: u32 = 500;
 
 /// The mailbox's part of the tick. It writes only when there is something to delete.
 pub async fn tick(cx: &Context) -> Result<(), StoreError> {
-    let Some(old) = cx.older_than(KEPT).await? else { return Ok(()) };
+    let Some(old) = cx.store().older_than(KEPT).await? else { return Ok(()) };
     let params = params!(expired = old.seq, ended = key_prefix(old.at + KEPT));
     let mail = format!(
         "SELECT seq FROM messages INDEXED BY messages_mailed

@@ -1,9 +1,10 @@
 //! Which caller has which tools, and what each needs first.
 
-use hookwake_core::access::tokens;
 use hookwake_core::text::quoted;
-use hookwake_core::{Context, Settings, extract};
+use hookwake_core::{Context, extract};
 use hookwake_delivery::subscription::TOKEN_PREFIX;
+use hookwake_store::Settings;
+use hookwake_store::tokens;
 use serde_json::Value;
 use utoipa::PartialSchema;
 use utoipa::openapi::{RefOr, Schema};

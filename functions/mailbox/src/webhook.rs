@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use hookwake_core::destination::Destination;
 use hookwake_core::ports::{HttpCall, HttpError};
-use hookwake_core::{ApiError, Context, Secret, Settings, limits};
+use hookwake_core::{ApiError, Context, Secret, limits};
 use hookwake_delivery::subscription::{self, Subscription};
+use hookwake_store::Settings;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;

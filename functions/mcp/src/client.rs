@@ -3,9 +3,10 @@
 use axum::extract::FromRequestParts;
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
-use hookwake_core::access::{Reach, bearer};
-use hookwake_core::{ApiError, Context, Settings};
+use hookwake_access::{Reach, bearer};
+use hookwake_core::{ApiError, Context};
 use hookwake_mailbox::{Identity, Session};
+use hookwake_store::Settings;
 use serde_json::Value;
 
 use crate::tools::{catalog, describe};

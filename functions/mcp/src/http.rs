@@ -5,7 +5,7 @@ use axum::extract::Request;
 use axum::http::header::ORIGIN;
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
-use hookwake_core::access::Reach;
+use hookwake_access::Reach;
 use hookwake_core::extract::Origin;
 use hookwake_core::{ApiError, Context, body, limits};
 use hookwake_mailbox::{Refusal, Session};

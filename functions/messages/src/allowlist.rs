@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 
 use hookwake_core::message::Source;
 use hookwake_core::ports::StoreError;
-use hookwake_core::sql::flag_column;
 use hookwake_core::text::{self, quoted};
-use hookwake_core::{ApiError, Context, limits, params};
+use hookwake_core::{ApiError, Context, limits};
+use hookwake_store::HasStore;
+use hookwake_store::params;
+use hookwake_store::sql::flag_column;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 

@@ -5,9 +5,12 @@ use std::collections::BTreeMap;
 use axum::Json;
 use hookwake_core::extract::{Origin, PathId, QueryParams};
 use hookwake_core::ids::{ChannelId, ConnectorId, MessageId};
-use hookwake_core::message::{DATE, Source};
+use hookwake_core::message::Source;
 use hookwake_core::ports::StoreError;
-use hookwake_core::{ApiError, Context, Timestamp, params};
+use hookwake_core::{ApiError, Context, Timestamp};
+use hookwake_store::HasStore;
+use hookwake_store::messages::DATE;
+use hookwake_store::params;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -111,7 +114,7 @@ impl Around {
 pub struct LastHeard {
     pub on_platform: Option<Timestamp>,
     /// Among the platform's last 1,000 messages.
-    #[serde(deserialize_with = "hookwake_core::sql::json_column")]
+    #[serde(deserialize_with = "hookwake_store::sql::json_column")]
     pub by_connector: BTreeMap<ConnectorId, Option<Timestamp>>,
 }
 

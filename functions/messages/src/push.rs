@@ -1,11 +1,13 @@
 //! What AMC's push sends: the bare envelope.
 
+use hookwake_core::Context;
 use hookwake_core::destination::{Destination, Network};
 use hookwake_core::extract::{InboxOrigin, Origin};
 use hookwake_core::ids::MessageId;
 use hookwake_core::sql::Statement;
-use hookwake_core::{Context, Settings, params};
 use hookwake_delivery::{Letter, Unwritten};
+use hookwake_store::HasStore;
+use hookwake_store::{Settings, params};
 
 use crate::envelope::Extent;
 

@@ -1,14 +1,16 @@
 //! Chat messages from senders who are not on the allowlist.
 
 use axum::Json;
-use hookwake_core::access::Reach;
+use hookwake_access::Reach;
 use hookwake_core::extract::{Origin, QueryParams};
 use hookwake_core::ids::MessageId;
-use hookwake_core::message::{IS_DATED_SINCE, NEXT_DATE, NEXT_SEQ};
 use hookwake_core::ports::Topic;
-use hookwake_core::{ApiError, Context, Timestamp, params};
+use hookwake_core::{ApiError, Context, Timestamp};
 use hookwake_delivery::Announcement;
 use hookwake_runs::NewRun;
+use hookwake_store::HasStore;
+use hookwake_store::messages::{IS_DATED_SINCE, NEXT_DATE, NEXT_SEQ};
+use hookwake_store::params;
 
 use crate::envelope::Extent;
 use crate::page::{Page, Paging};

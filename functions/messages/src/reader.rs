@@ -3,8 +3,8 @@
 use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
 use axum::http::request::Parts;
+use hookwake_access::Reach;
 use hookwake_core::ApiError;
-use hookwake_core::access::Reach;
 use utoipa::IntoParams;
 
 pub const AGENT_ID: &str = "x-agent-id";

@@ -1,7 +1,8 @@
 //! Keeping every reader's unread stretches true when messages leave the past, or are put into it.
 
-use hookwake_core::params;
-use hookwake_core::sql::{Params, Statement};
+use hookwake_core::sql::Statement;
+use hookwake_store::params;
+use hookwake_store::sql::Params;
 use serde::Serialize;
 
 use crate::IN_INBOX;

@@ -6,12 +6,16 @@
 use std::collections::BTreeSet;
 
 use axum::Json;
-use hookwake_core::access::Reach;
+use hookwake_access::Reach;
 use hookwake_core::extract::{JsonBody, Origin, QueryParams};
 use hookwake_core::ids::MessageId;
-use hookwake_core::message::{IS_DATED_SINCE, Source};
-use hookwake_core::sql::{Params, Statement};
-use hookwake_core::{ApiError, Context, Timestamp, limits, params};
+use hookwake_core::message::Source;
+use hookwake_core::sql::Statement;
+use hookwake_core::{ApiError, Context, Timestamp, limits};
+use hookwake_store::HasStore;
+use hookwake_store::messages::IS_DATED_SINCE;
+use hookwake_store::params;
+use hookwake_store::sql::Params;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::{IntoParams, ToSchema};

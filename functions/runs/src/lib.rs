@@ -1,52 +1,21 @@
-//! The run queue, and the routes that a runner calls.
-//!
-//! An agent has at most one run going in a channel, in the order of the store's sequence: the
-//! oldest open run is `ready` or `running`, and the rest are `waiting`. A claim leases a run, and
-//! its attempt number fences out every earlier holder.
+//! The routes that a runner calls.
 
-pub mod absence;
-pub mod agents;
-pub mod approvals;
-mod cancel;
-mod claim;
-mod connector_removal;
-mod ending;
-mod finish;
-mod history;
-mod holds;
-mod input;
-mod lease;
-mod merge;
-pub mod protocol;
-mod queue;
-mod report_reader;
-pub mod runners;
-mod spending;
-mod view;
-pub mod waiting;
-
+pub use hookwake_store::runs::*;
 use std::time::Duration;
 
 use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use hookwake_core::access::{Caller, Runner};
+use hookwake_access::{Caller, Runner};
 use hookwake_core::extract::{JsonBody, PathId, QueryParams};
 use hookwake_core::ids::{ApprovalId, RunId};
 use hookwake_core::ports::Topic;
 use hookwake_core::{ApiError, BellKind, Context, limits};
 use serde_json::{Value, json};
 
-pub use cancel::cancel;
-pub use connector_removal::Removal;
-pub use holds::{Pace, pause_connector};
-pub use input::prompt_of;
-pub use lease::{note_reply, tick};
 use protocol::{
     ASK_BYTES, Ask, Claim, Claimed, History, HistoryQuery, Input, InputQuery, Renewal, Report, Verdict, Wait, Waited,
 };
-pub use queue::{NewRun, OPEN_RUNS, end_delay, enqueue};
-pub use view::{Run, RunState, active_channels, explained, of_message, wait_for_answer};
 
 /// JSON can spell one byte of an answer with six.
 const REPORT_BYTES: usize = 7 * limits::ANSWER_BYTES;

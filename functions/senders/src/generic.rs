@@ -1,7 +1,7 @@
 //! Scripts, CI jobs and senders that have no scheme of their own here.
 
+use hookwake_access::bearer;
 use hookwake_core::Secret;
-use hookwake_core::access::bearer;
 use http::HeaderName;
 
 use crate::mac::BodySignature;

@@ -1,10 +1,12 @@
 //! The list of calls, each with how far it has come.
 
 use hookwake_core::ids::{AgentName, ChannelId, ConnectorId, MessageId};
-use hookwake_core::message::{DATE, IS_DATED_SINCE};
 use hookwake_core::ports::StoreError;
-use hookwake_core::{ApiError, Context, Timestamp, params};
+use hookwake_core::{ApiError, Context, Timestamp};
 use hookwake_ingress::refusals;
+use hookwake_store::HasStore;
+use hookwake_store::messages::{DATE, IS_DATED_SINCE};
+use hookwake_store::params;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -106,7 +108,7 @@ pub struct Call {
     pub text: Option<String>,
     pub agent: Option<AgentName>,
     pub cost_usd: Option<f64>,
-    #[serde(deserialize_with = "hookwake_core::sql::flag_column", skip_serializing_if = "std::ops::Not::not")]
+    #[serde(deserialize_with = "hookwake_store::sql::flag_column", skip_serializing_if = "std::ops::Not::not")]
     pub cost_is_estimate: bool,
     #[serde(serialize_with = "Timestamp::optional_rfc3339")]
     pub finished_at: Option<Timestamp>,

@@ -1,10 +1,12 @@
 //! A channel as a conversation.
 
 use hookwake_core::ids::{AgentName, MessageId};
-use hookwake_core::message::DATE;
 use hookwake_core::ports::StoreError;
-use hookwake_core::sql::flag_column;
-use hookwake_core::{Context, Timestamp, params};
+use hookwake_core::{Context, Timestamp};
+use hookwake_store::HasStore;
+use hookwake_store::messages::DATE;
+use hookwake_store::params;
+use hookwake_store::sql::flag_column;
 use serde::Deserialize;
 
 const PAGE: usize = 50;

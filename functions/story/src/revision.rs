@@ -12,10 +12,12 @@ use std::time::Duration;
 
 use hookwake_core::message::Source;
 use hookwake_core::ports::StoreError;
-use hookwake_core::sql::flag_column;
 use hookwake_core::text::head;
-use hookwake_core::{Context, Timestamp, params};
+use hookwake_core::{Context, Timestamp};
 use hookwake_runs::runners;
+use hookwake_store::HasStore;
+use hookwake_store::params;
+use hookwake_store::sql::flag_column;
 use serde::Deserialize;
 
 /// How long a watcher takes to earn one row. That is about a million a day, a fifth of D1's free quota.

@@ -3,10 +3,12 @@
 use std::time::Duration;
 
 use hookwake_core::ids::{ConnectorId, MessageId};
-use hookwake_core::{ApiError, Context, Timestamp, params};
+use hookwake_core::{ApiError, Context, Timestamp};
 use hookwake_runs::agents::{self, AgentStatus};
 use hookwake_runs::approvals::{self, Approval};
 use hookwake_runs::runners::{self, RunnerStatus};
+use hookwake_store::HasStore;
+use hookwake_store::params;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 

@@ -3,11 +3,13 @@
 use hookwake_core::event::Fields;
 use hookwake_core::ids::{MessageId, RunId};
 use hookwake_core::prompt::Prompt;
-use hookwake_core::sql::json_column;
-use hookwake_core::{ApiError, Context, Timestamp, limits, params};
+use hookwake_core::{ApiError, Context, Timestamp, limits};
 use hookwake_delivery::Detail;
 use hookwake_runs::Run;
 use hookwake_runs::approvals::{self, Approval};
+use hookwake_store::HasStore;
+use hookwake_store::params;
+use hookwake_store::sql::json_column;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 

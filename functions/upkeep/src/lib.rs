@@ -10,7 +10,7 @@ pub mod transfer;
 use axum::Router;
 use axum::middleware::{from_extractor, map_response};
 use axum::routing::{get, post};
-use hookwake_core::access::Admin;
+use hookwake_access::Admin;
 use hookwake_core::{limits, with_top_level_message};
 
 pub use sweep::tick;

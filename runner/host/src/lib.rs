@@ -15,6 +15,7 @@ use std::time::Duration;
 use anyhow::{Context as _, Result};
 use hookwake_core::ports::{Clock, Ports};
 use hookwake_core::{BellKind, Context, HostTraits, Keys, limits};
+use hookwake_store::HasStore;
 use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
 use tokio::task::JoinSet;

@@ -9,9 +9,9 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use hookwake_core::SCHEMA_VERSION;
 use hookwake_core::ports::{Sql, StoreError};
 use hookwake_core::sql::{Param, Rows, Statement};
+use hookwake_store::SCHEMA_VERSION;
 use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};

@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use axum::Router;
 use hookwake_core::Timestamp;
-use hookwake_core::access::tokens;
 use hookwake_core::ports::Clock;
 use hookwake_delivery::{Announcement, announce, claim_due, subscription};
+use hookwake_store::HasStore;
+use hookwake_store::tokens;
 use http::{Request, StatusCode};
 use rusqlite::Connection;
 use serde_json::{Value, json};

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use axum::Router;
-use hookwake_core::{SCHEMA_VERSION, Secret, Settings};
+use hookwake_core::Secret;
 use hookwake_delivery::subscription;
 use hookwake_runs::protocol::Input;
+use hookwake_store::{SCHEMA_VERSION, Settings};
 use http::{Request, Uri};
 use rusqlite::Connection;
 use rusqlite::types::{FromSql, Value as Cell};

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use hookwake_core::ports::Clock;
+use hookwake_store::HasStore;
 use http::Request;
 use rusqlite::Connection;
 use serde_json::{Value, json};
@@ -209,9 +210,9 @@ async fn what_a_store_held_before_it_had_retention_counts_its_age_from_the_upgra
     let folder = tempfile::TempDir::new().unwrap();
     let before = Connection::open(folder.path().join("hookwake.db")).unwrap();
     let earlier_steps = [
-        include_str!("../../../functions/core/migrations/0001_spine.sql"),
-        include_str!("../../../functions/core/migrations/0002_chats.sql"),
-        include_str!("../../../functions/core/migrations/0003_control.sql"),
+        include_str!("../../../functions/store/migrations/0001_spine.sql"),
+        include_str!("../../../functions/store/migrations/0002_chats.sql"),
+        include_str!("../../../functions/store/migrations/0003_control.sql"),
         "CREATE TABLE schema_versions (version INTEGER PRIMARY KEY); INSERT INTO schema_versions VALUES (3);",
     ];
     before.execute_batch(&earlier_steps.concat()).unwrap();

@@ -1,6 +1,7 @@
 //! The write-ahead log under reads that never pause.
 
 use hookwake_core::limits::MIB;
+use hookwake_store::HasStore;
 
 use crate::bench::Bench;
 

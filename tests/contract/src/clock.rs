@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, ensure};
 use futures_util::future::join_all;
 use hookwake_core::Timestamp;
+use hookwake_store::HasStore;
 
 use crate::Bench;
 

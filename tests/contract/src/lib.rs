@@ -15,7 +15,7 @@ use anyhow::{Result, ensure};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use futures_util::future::BoxFuture;
-use hookwake_core::access::Admin;
+use hookwake_access::Admin;
 use hookwake_core::extract::JsonBody;
 use hookwake_core::{ApiError, Context};
 use serde::Deserialize;

@@ -2,9 +2,11 @@
 
 use anyhow::{Result, ensure};
 use futures_util::future::try_join_all;
+use hookwake_core::limits;
 use hookwake_core::ports::StoreError;
 use hookwake_core::sql::{Rows, Statement};
-use hookwake_core::{limits, params};
+use hookwake_store::HasStore;
+use hookwake_store::params;
 use serde_json::{Value, json};
 
 use crate::{Bench, same};

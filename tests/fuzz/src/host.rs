@@ -11,7 +11,8 @@ use hookwake_core::ports::{
     Topic,
 };
 use hookwake_core::sql::{Rows, Statement};
-use hookwake_core::{BellKind, Context, HostTraits, Keys, SCHEMA_VERSION, Settings, Timestamp};
+use hookwake_core::{BellKind, Context, HostTraits, Keys, Timestamp};
+use hookwake_store::{SCHEMA_VERSION, Settings};
 use serde_json::{Map, Value};
 
 pub(crate) const TOKEN: &str = "the-admin-token";

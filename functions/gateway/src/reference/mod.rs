@@ -10,7 +10,7 @@ use axum::response::{Html, IntoResponse};
 use axum::routing::get;
 use axum::{Json, Router};
 use base64::prelude::*;
-use hookwake_core::access::{Caller, bearer};
+use hookwake_access::{Caller, bearer};
 use hookwake_core::{ApiError, Context, Secret};
 
 pub(crate) use document::document;

@@ -17,7 +17,7 @@ use std::time::Duration;
 
 use axum::extract::{FromRequestParts, Request};
 use axum::response::{IntoResponse, Response};
-use hookwake_core::access::Runner;
+use hookwake_access::Runner;
 use hookwake_core::ports::Ports;
 use hookwake_core::{ApiError, BellKind, Context, HostTraits, Keys, Memory, Timestamp, limits};
 use worker::{Env, ScheduleContext, ScheduledEvent, event, web_sys};

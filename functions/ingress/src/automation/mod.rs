@@ -8,8 +8,8 @@ use hookwake_core::ApiError;
 use hookwake_core::Place;
 use hookwake_core::event::Event;
 use hookwake_core::ids::{AgentName, AutomationId, ConnectorId, Owner};
-use hookwake_core::sql::{flag_column, json_column};
 use hookwake_runs::NewRun;
+use hookwake_store::sql::{flag_column, json_column};
 use serde::{Deserialize, Serialize};
 
 pub use record::{list, put, remove, source, version};

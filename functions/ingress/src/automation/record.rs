@@ -2,7 +2,9 @@
 
 use hookwake_core::ids::{AutomationId, ConnectorId, Owner};
 use hookwake_core::ports::StoreError;
-use hookwake_core::{ApiError, Context, params};
+use hookwake_core::{ApiError, Context};
+use hookwake_store::HasStore;
+use hookwake_store::params;
 use serde::Deserialize;
 
 use super::{Automation, SELECT, file};

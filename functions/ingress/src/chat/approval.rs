@@ -1,9 +1,10 @@
 //! An approver's answer, written in a chat.
 
 use hookwake_chats::{Heard, Standing};
-use hookwake_core::{ApiError, Context, Settings};
+use hookwake_core::{ApiError, Context};
 use hookwake_runs::approvals::{self, Asked};
 use hookwake_runs::protocol::Decision;
+use hookwake_store::Settings;
 
 use super::ChatDoor;
 

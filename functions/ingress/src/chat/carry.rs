@@ -5,11 +5,12 @@ use std::time::Duration;
 use hookwake_attachments::LARGEST;
 use hookwake_chats::bridge::Post;
 use hookwake_chats::{Api, Done, Fault, FaultKind, Verdict};
+use hookwake_core::Context;
 use hookwake_core::ids::AttachmentId;
 use hookwake_core::ports::{StoreError, Topic};
 use hookwake_core::sql::Statement;
-use hookwake_core::{Context, params};
 use hookwake_delivery::{Delivery, Errand, Next, Outcome, Says, State as DeliveryState, offer};
+use hookwake_store::params;
 use serde_json::json;
 
 use super::content::Content;

@@ -3,12 +3,16 @@
 use hookwake_attachments::File;
 use hookwake_chats::Files;
 use hookwake_chats::bridge::Post;
+use hookwake_core::Context;
 use hookwake_core::ids::{AgentName, MessageId, RunId};
-use hookwake_core::message::{ChannelType, NEXT_DATE, NEXT_SEQ, Source};
+use hookwake_core::message::{ChannelType, Source};
 use hookwake_core::ports::StoreError;
-use hookwake_core::sql::{Statement, json_column};
-use hookwake_core::{Context, params};
+use hookwake_core::sql::Statement;
 use hookwake_delivery::{Delivery, Errand, Says};
+use hookwake_store::HasStore;
+use hookwake_store::messages::{NEXT_DATE, NEXT_SEQ};
+use hookwake_store::params;
+use hookwake_store::sql::json_column;
 use serde::Deserialize;
 
 use super::ChatDoor;

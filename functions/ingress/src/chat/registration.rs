@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use hookwake_chats::{Api, Credential, FaultKind, Registrar};
 use hookwake_core::ports::StoreError;
-use hookwake_core::{Context, PublicOrigin, Secret, params};
+use hookwake_core::{Context, PublicOrigin, Secret};
+use hookwake_store::HasStore;
+use hookwake_store::params;
 use serde::{Deserialize, Serialize};
 
 use super::{ChatDoor, Link};

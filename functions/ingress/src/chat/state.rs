@@ -3,7 +3,9 @@
 use hookwake_core::ids::ConnectorId;
 use hookwake_core::ports::StoreError;
 use hookwake_core::sql::Statement;
-use hookwake_core::{Context, Timestamp, params};
+use hookwake_core::{Context, Timestamp};
+use hookwake_store::HasStore;
+use hookwake_store::params;
 use serde::Deserialize;
 
 #[derive(Default, Deserialize)]

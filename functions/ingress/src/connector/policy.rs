@@ -6,8 +6,10 @@ use hookwake_core::Place;
 use hookwake_core::ids::Owner;
 use hookwake_core::message::Source;
 use hookwake_core::text::quoted;
-use hookwake_core::{ApiError, Context, extract, params};
+use hookwake_core::{ApiError, Context, extract};
 use hookwake_runs::{NewRun, Pace};
+use hookwake_store::HasStore;
+use hookwake_store::params;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 

@@ -2,8 +2,10 @@
 
 use hookwake_core::ids::{ConnectorId, Owner};
 use hookwake_core::ports::StoreError;
-use hookwake_core::sql::json_column;
-use hookwake_core::{ApiError, Context, Timestamp, params};
+use hookwake_core::{ApiError, Context, Timestamp};
+use hookwake_store::HasStore;
+use hookwake_store::params;
+use hookwake_store::sql::json_column;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 

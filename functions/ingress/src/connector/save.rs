@@ -2,9 +2,11 @@
 
 use hookwake_core::ids::{ConnectorId, Owner};
 use hookwake_core::ports::{StoreError, Topic};
-use hookwake_core::{ApiError, Context, PublicOrigin, params};
+use hookwake_core::{ApiError, Context, PublicOrigin};
 use hookwake_delivery::{NEXT_DUE, offer, wake_if_due};
 use hookwake_runs::{Pace, Removal};
+use hookwake_store::HasStore;
+use hookwake_store::params;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};

@@ -3,6 +3,7 @@
 use hookwake_core::ids::{ConnectorId, Owner};
 use hookwake_core::ports::StoreError;
 use hookwake_core::{ApiError, Context, PublicOrigin};
+use hookwake_store::HasStore;
 use serde::Serialize;
 use serde_json::{Map, Value};
 

@@ -5,8 +5,11 @@ use std::time::Duration;
 
 use hookwake_core::event::Fields;
 use hookwake_core::ids::{ConnectorId, MessageId};
-use hookwake_core::sql::{Statement, json_column};
-use hookwake_core::{ApiError, Context, Secret, params};
+use hookwake_core::sql::Statement;
+use hookwake_core::{ApiError, Context, Secret};
+use hookwake_store::HasStore;
+use hookwake_store::params;
+use hookwake_store::sql::json_column;
 use serde::{Deserialize, Serialize};
 
 use super::PRESERVED_HEADERS;

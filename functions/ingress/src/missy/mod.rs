@@ -14,9 +14,10 @@ use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use hookwake_core::event::{Event, EventPath, Found};
 use hookwake_core::ids::{AgentName, ConnectorId};
-use hookwake_core::{ApiError, ClientAddress, Context, extract, limits, params};
+use hookwake_core::{ApiError, ClientAddress, Context, extract, limits};
 use hookwake_runs::{NewRun, OPEN_RUNS};
 use hookwake_senders::Call;
+use hookwake_store::params;
 use serde::Deserialize;
 use serde_json::json;
 

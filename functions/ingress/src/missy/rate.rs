@@ -9,7 +9,9 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::Duration;
 
 use hookwake_core::ids::ConnectorId;
-use hookwake_core::{ApiError, Context, Timestamp, params};
+use hookwake_core::{ApiError, Context, Timestamp};
+use hookwake_store::HasStore;
+use hookwake_store::params;
 
 const MOST_CALLS: usize = 60;
 const WINDOW: Duration = Duration::from_secs(60);

@@ -2,8 +2,10 @@
 
 use hookwake_core::destination::{Destination, LONGEST_URL, Network};
 use hookwake_core::ids::ConnectorId;
-use hookwake_core::{ApiError, Context, params};
+use hookwake_core::{ApiError, Context};
 use hookwake_delivery::{Delivery, Letter, Unwritten};
+use hookwake_store::HasStore;
+use hookwake_store::params;
 
 use super::Target;
 use crate::answer::Answer;

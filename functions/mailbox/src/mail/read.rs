@@ -1,8 +1,10 @@
 //! `agent_get_messages` and `agent_ack_messages`.
 
 use hookwake_core::ids::MessageId;
-use hookwake_core::message::DATE;
-use hookwake_core::{Context, Timestamp, params};
+use hookwake_core::{Context, Timestamp};
+use hookwake_store::HasStore;
+use hookwake_store::messages::DATE;
+use hookwake_store::params;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;

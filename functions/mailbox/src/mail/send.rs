@@ -1,8 +1,10 @@
 //! `agent_send_message`.
 
 use hookwake_core::ids::MessageId;
-use hookwake_core::message::{DATE, NEXT_DATE, NEXT_SEQ};
-use hookwake_core::{Context, Settings, Timestamp, params};
+use hookwake_core::{Context, Timestamp};
+use hookwake_store::HasStore;
+use hookwake_store::messages::{DATE, NEXT_DATE, NEXT_SEQ};
+use hookwake_store::{Settings, params};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use hookwake_core::sql::Params;
-use hookwake_core::{ApiError, Settings, params};
+use hookwake_core::ApiError;
+use hookwake_store::sql::Params;
+use hookwake_store::{Settings, params};
 
 /// SQL for the milliseconds until `:channel` has a token; 0 or less if it has one. A change of rate fills it.
 pub(super) const WAIT: &str = "CAST(

@@ -3,10 +3,12 @@
 use std::time::Duration;
 
 use axum::http::HeaderMap;
-use hookwake_core::access::Reach;
+use hookwake_access::Reach;
 use hookwake_core::ids::MessageId;
-use hookwake_core::sql::{Params, Rows};
-use hookwake_core::{ApiError, Timestamp, params};
+use hookwake_core::sql::Rows;
+use hookwake_core::{ApiError, Timestamp};
+use hookwake_store::params;
+use hookwake_store::sql::Params;
 use serde::Deserialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};

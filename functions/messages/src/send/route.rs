@@ -8,9 +8,12 @@ use hookwake_chats::{FaultKind, Files, Platform};
 use hookwake_core::ids::{ChannelId, ConnectorId, MessageId};
 use hookwake_core::message::{ChannelType, Source};
 use hookwake_core::ports::{StoreError, Topic};
-use hookwake_core::sql::{Params, Statement};
-use hookwake_core::{ApiError, Context, Place, Timestamp, params};
+use hookwake_core::sql::Statement;
+use hookwake_core::{ApiError, Context, Place, Timestamp};
 use hookwake_delivery::{Errand, Progress, State};
+use hookwake_store::HasStore;
+use hookwake_store::params;
+use hookwake_store::sql::Params;
 use serde::Deserialize;
 
 const SELECT: &str = "SELECT id AS last_message, connector, source, channel, channel_type, platform_id FROM messages";

@@ -1,10 +1,12 @@
 //! `POST /typing`.
 
 use axum::http::StatusCode;
-use hookwake_core::access::Reach;
+use hookwake_access::Reach;
 use hookwake_core::extract::JsonBody;
-use hookwake_core::{ApiError, Context, params};
+use hookwake_core::{ApiError, Context};
 use hookwake_delivery::Errand;
+use hookwake_store::HasStore;
+use hookwake_store::params;
 use serde::Deserialize;
 use utoipa::ToSchema;
 

@@ -2,9 +2,11 @@
 
 use hookwake_core::ids::{ConnectorId, Owner};
 use hookwake_core::ports::StoreError;
-use hookwake_core::{Context, Place, Settings, Timestamp};
+use hookwake_core::{Context, Place, Timestamp};
 use hookwake_ingress::automation::Automation;
 use hookwake_ingress::connector::{View, is_bridged};
+use hookwake_store::HasStore;
+use hookwake_store::Settings;
 use serde::Deserialize;
 
 use super::{Findings, Problem, Setup, Subject};

@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use hookwake_core::ids::{ConnectorId, DeliveryId, MessageId};
 use hookwake_core::ports::StoreError;
-use hookwake_core::{Context, Timestamp, params};
+use hookwake_core::{Context, Timestamp};
 use hookwake_delivery::Kind;
 use hookwake_delivery::subscription::TOKEN_PREFIX;
+use hookwake_store::HasStore;
+use hookwake_store::params;
 use serde::Deserialize;
 
 use super::{Findings, Problem, Severity, Subject};

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use hookwake_core::Context;
 use hookwake_core::ids::MessageId;
 use hookwake_core::ports::StoreError;
-use hookwake_core::{Context, params};
 use hookwake_ingress::refusals::{self, Refusal};
 use hookwake_runs::approvals::{self, Approval};
+use hookwake_store::HasStore;
+use hookwake_store::params;
 use serde::Deserialize;
 
 use super::{Findings, Problem, Subject};

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use hookwake_core::Context;
 use hookwake_core::ports::{DAMAGE_REMEDY, StoreError};
+use hookwake_store::HasStore;
 
 use super::{Findings, Problem, Subject};
 

@@ -1,9 +1,11 @@
 //! The check that the vault key opens the stored secrets.
 
+use hookwake_core::Context;
 use hookwake_core::ports::StoreError;
-use hookwake_core::{Context, Settings};
 use hookwake_delivery::subscription::Subscription;
 use hookwake_ingress::connector::{self, View};
+use hookwake_store::HasStore;
+use hookwake_store::Settings;
 
 use super::{Problem, Subject};
 

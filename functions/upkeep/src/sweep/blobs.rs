@@ -5,9 +5,11 @@
 
 use std::time::Duration;
 
+use hookwake_core::Context;
 use hookwake_core::ports::StoreError;
-use hookwake_core::staging::HAS_ROW;
-use hookwake_core::{Context, params};
+use hookwake_store::HasStore;
+use hookwake_store::params;
+use hookwake_store::staging::HAS_ROW;
 
 use crate::IS_IMPORTING;
 

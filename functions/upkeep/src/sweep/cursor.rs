@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use hookwake_core::Timestamp;
 use hookwake_core::ports::StoreError;
-use hookwake_core::sql::{Params, Rows, Statement};
-use hookwake_core::{Timestamp, params};
+use hookwake_core::sql::{Rows, Statement};
+use hookwake_store::params;
+use hookwake_store::sql::Params;
 use serde::Deserialize;
 
 use super::rules::{Cause, IS_SUBJECT, Rules};

@@ -11,8 +11,10 @@ mod window;
 use std::time::Duration;
 
 use hookwake_core::ports::StoreError;
-use hookwake_core::sql::flag_column;
-use hookwake_core::{Context, Cutoff, Settings, Timestamp, params};
+use hookwake_core::{Context, Timestamp};
+use hookwake_store::HasStore;
+use hookwake_store::sql::flag_column;
+use hookwake_store::{Cutoff, Settings, params};
 use serde::Deserialize;
 
 use crate::IS_IMPORTING;
@@ -52,7 +54,7 @@ async fn sweep_rows(cx: &Context) -> Result<bool, StoreError> {
     let settings = Settings::get(cx).await?;
     let into_step = (cx.now() - settings.retention()).millis().rem_euclid(STEP).unsigned_abs();
     let period = settings.retention() + Duration::from_millis(into_step);
-    let Some(expired) = cx.older_than(period).await? else { return Ok(false) };
+    let Some(expired) = cx.store().older_than(period).await? else { return Ok(false) };
     let (now, future) = (expired.at + period, cx.now() + Duration::from_hours(24));
 
     let params = params!(now = now, future = future, oldest_day = now - period.max(SHORTEST_TALLIES));
@@ -95,7 +97,7 @@ async fn sweep_rows(cx: &Context) -> Result<bool, StoreError> {
     if size <= limit {
         return Ok(false);
     }
-    let Some(cutoff) = cx.older_than(SHORTEST_PERIOD).await? else { return Ok(false) };
+    let Some(cutoff) = cx.store().older_than(SHORTEST_PERIOD).await? else { return Ok(false) };
     let swept = sweep(Cause::Size, cutoff, Some(size - limit)).await?;
     if !swept {
         tracing::warn!(size, limit, "the store is over largestStoreMegabytes, and nothing more can be swept yet");

@@ -1,7 +1,8 @@
 //! Which messages a sweep may take, as SQL about a row of `messages`.
 
-use hookwake_core::sql::Params;
-use hookwake_core::{Cutoff, Timestamp, params};
+use hookwake_core::Timestamp;
+use hookwake_store::sql::Params;
+use hookwake_store::{Cutoff, params};
 use serde::{Deserialize, Serialize};
 
 use crate::IS_IMPORTING;

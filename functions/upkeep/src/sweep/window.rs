@@ -1,9 +1,12 @@
 //! One step of a sweep: looking at the next messages, and deleting those that may go.
 
+use hookwake_core::Context;
 use hookwake_core::ports::StoreError;
-use hookwake_core::sql::{Statement, flag_column};
-use hookwake_core::{Context, params};
+use hookwake_core::sql::Statement;
 use hookwake_messages::stretches::{self, Spot};
+use hookwake_store::HasStore;
+use hookwake_store::params;
+use hookwake_store::sql::flag_column;
 use serde::Deserialize;
 
 use super::cursor::{Cursor, IS_UNMOVED};

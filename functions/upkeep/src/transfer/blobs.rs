@@ -8,7 +8,9 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
 use hookwake_core::extract::PathId;
 use hookwake_core::ids::{AttachmentId, MessageId};
-use hookwake_core::{ApiError, Context, body, params, staging};
+use hookwake_core::{ApiError, Context, body};
+use hookwake_store::HasStore;
+use hookwake_store::{params, staging};
 
 /// A message's id, or an attachment's with the number of a piece.
 pub struct BlobKey {

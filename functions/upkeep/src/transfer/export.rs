@@ -6,7 +6,9 @@ use axum::Json;
 use hookwake_attachments::pieces;
 use hookwake_core::extract::JsonBody;
 use hookwake_core::sql::{Param, Rows, Statement};
-use hookwake_core::{ApiError, Context, SCHEMA_VERSION, Timestamp, limits};
+use hookwake_core::{ApiError, Context, Timestamp, limits};
+use hookwake_store::HasStore;
+use hookwake_store::SCHEMA_VERSION;
 use serde_json::Value;
 
 use super::page::{Row, text_in};

@@ -3,8 +3,11 @@
 
 use axum::Json;
 use hookwake_core::extract::JsonBody;
-use hookwake_core::sql::{Param, Rows, Statement, flag_column};
-use hookwake_core::{ApiError, Context, SCHEMA_VERSION, params};
+use hookwake_core::sql::{Param, Rows, Statement};
+use hookwake_core::{ApiError, Context};
+use hookwake_store::HasStore;
+use hookwake_store::sql::flag_column;
+use hookwake_store::{SCHEMA_VERSION, params};
 use serde::Deserialize;
 use serde_json::json;
 

@@ -8,7 +8,9 @@ use std::time::Duration;
 use axum::Json;
 use hookwake_core::extract::JsonBody;
 use hookwake_core::ports::Topic;
-use hookwake_core::{ApiError, Context, params};
+use hookwake_core::{ApiError, Context};
+use hookwake_store::HasStore;
+use hookwake_store::params;
 use serde_json::{Value, json};
 
 use super::import::{IS_AT, STANDING, out_of_step, standing};

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use hookwake_core::{ApiError, SHORTEST_VAULT_KEY, Sealed, Secret, Settings, Vault};
+use hookwake_core::{ApiError, SHORTEST_VAULT_KEY, Sealed, Secret, Vault};
+use hookwake_store::Settings;
 use serde_json::{Value, json};
 
 use super::page::{Row, text_in};

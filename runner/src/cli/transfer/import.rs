@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::Path;
 
 use anyhow::{Context as _, Result, ensure};
-use hookwake_core::SCHEMA_VERSION;
+use hookwake_store::SCHEMA_VERSION;
 use hookwake_upkeep::transfer::protocol::{Ending, ImportedPage, Manifest, Standing};
 
 use super::archive::{Counts, Item, Reader};

@@ -6,7 +6,8 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use fastrand::Rng;
-use hookwake_core::{Memory, params};
+use hookwake_core::Memory;
+use hookwake_store::params;
 
 use super::chat::Chat;
 use super::database::Database;

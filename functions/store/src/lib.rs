@@ -1,0 +1,24 @@
+//! The one owner of the gateway's data: the migrations, and every statement behind a typed operation.
+//!
+//! An operation either runs by itself, or adds to a [`Batch`] that its caller commits together with others.
+//! [`runs`] and [`outbox`] each open with their states and transitions.
+
+mod age;
+mod batch;
+mod connection;
+pub mod keys;
+pub mod messages;
+mod migrations;
+pub mod outbox;
+mod rewind;
+pub mod runs;
+mod settings;
+pub mod sql;
+pub mod staging;
+pub mod tokens;
+
+pub use age::Cutoff;
+pub use batch::{Batch, Handle, Results};
+pub use connection::{HasStore, Store};
+pub use migrations::LATEST as SCHEMA_VERSION;
+pub use settings::Settings;

@@ -1,0 +1,90 @@
+//! Taking the deliveries whose turn it is, under a lease, so that no other tick takes them.
+
+use std::time::Duration;
+
+use crate::HasStore;
+use crate::params;
+use hookwake_core::ports::StoreError;
+use hookwake_core::sql::{Rows, Statement};
+use hookwake_core::{Context, Secret, Timestamp};
+
+use super::turns::{self, IS_QUEUED};
+use super::{COLUMNS, Delivery, IS_OPEN, schedule};
+
+/// Longer than any attempt. After it, an attempt that has no outcome counts as lost.
+const LEASE: Duration = Duration::from_secs(45);
+
+pub const NEXT_DUE: &str = "SELECT min(due_at) FROM deliveries INDEXED BY deliveries_due WHERE due_at IS NOT NULL";
+
+/// As [`NEXT_DUE`], for when a slot may have come free: what waits for one is due at once.
+pub(crate) fn next_claim() -> Statement {
+    let any_queued = format!("EXISTS (SELECT 1 FROM deliveries INDEXED BY deliveries_queued WHERE {IS_QUEUED})");
+    format!("SELECT CASE WHEN {any_queued} THEN 0 ELSE ({NEXT_DUE}) END AS due_at").as_str().into()
+}
+
+/// Asks for a tick at once if the rows of [`NEXT_DUE`] call for one.
+pub fn wake_if_due(cx: &Context, next_due: Rows) -> Result<(), StoreError> {
+    if next_due.value::<Timestamp>()?.is_some_and(|due| due <= cx.now()) {
+        cx.bell().tick_at(cx.now());
+    }
+    Ok(())
+}
+
+/// When a claim may next find something.
+pub async fn next_due(cx: &Context) -> Result<Option<Timestamp>, StoreError> {
+    cx.store().read(next_claim()).await?.value()
+}
+
+/// The outbox's part of the tick: what to [`super::attempt`] now, and when to come again.
+///
+/// A delivery whose lease has run out is claimed under the same attempt, only to record that it was lost.
+pub async fn claim_due(cx: &Context, limit: u32) -> Result<(Vec<Delivery>, Option<Timestamp>), StoreError> {
+    let (due, now) = (next_due(cx).await?, cx.now());
+    if due.is_none_or(|due| due > now) {
+        return Ok((Vec::new(), due));
+    }
+    let params =
+        turns::limits(cx.host()).and(params!(claim = Secret::generate(""), now = now, lease_until = now + LEASE));
+    let ranked = turns::ranked(cx.host());
+    let claimed = format!(
+        "FROM deliveries INDEXED BY deliveries_open WHERE {IS_OPEN} AND state = 'sending' AND claim_id = :claim"
+    );
+    let batch = [
+        schedule::retry_posts_ahead_of(&turns::due()),
+        format!(
+            "UPDATE deliveries SET state = 'parked', due_at = NULL, share = held.share, needs_slot = held.is_next
+             FROM (
+                 SELECT key, share, is_next FROM ({ranked})
+                 WHERE NOT is_active AND NOT has_slot AND NOT (state = 'parked' AND is_next)
+             ) AS held
+             WHERE deliveries.key = held.key RETURNING id"
+        ),
+        format!(
+            "UPDATE deliveries SET state = 'sending', attempt = attempt + (NOT taken.is_active), share = taken.share,
+                                   claim_id = :claim, due_at = :lease_until
+             FROM (
+                 SELECT key, share, is_active FROM ({ranked})
+                 WHERE (has_slot OR is_active AND due_at <= :now) AND NOT EXISTS (SELECT 1 {claimed})
+                 ORDER BY turn, due_at, key LIMIT {limit}
+             ) AS taken
+             WHERE deliveries.key = taken.key"
+        ),
+        format!(
+            "INSERT OR IGNORE INTO delivery_attempts (delivery, number, started_at) SELECT key, attempt, :now {claimed}"
+        ),
+        // An attempt that this claim did not start is the lost one.
+        format!(
+            "SELECT {COLUMNS}, (
+                 SELECT started_at FROM delivery_attempts WHERE delivery = key AND number = attempt AND started_at != :now
+             ) AS lost_attempt_at
+             {claimed} ORDER BY key"
+        ),
+        NEXT_DUE.to_owned(),
+    ];
+    let [parked, _, _, claimed, next] = cx.store().write(batch.map(|sql| params.bind(&sql)).into()).await?;
+    let claimed: Vec<Delivery> = claimed.all()?;
+    // A share's queue has no due time, and there may be more in it than this claim has seen.
+    let may_have_more = !parked.is_empty() || claimed.len() >= limit as usize;
+    let next = if may_have_more { Some(now) } else { next.value::<Timestamp>()?.map(|next| next.max(now)) };
+    Ok((claimed, next))
+}

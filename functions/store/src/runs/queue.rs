@@ -1,0 +1,107 @@
+//! Joining a channel's queue.
+
+use std::sync::LazyLock;
+
+use crate::outbox::{Errand, Says};
+use crate::params;
+use crate::sql::Params;
+use hookwake_core::ids::{AgentName, AutomationId, MessageId, RunId};
+use hookwake_core::sql::Statement;
+use hookwake_core::{Place, Timestamp};
+use serde_json::Value;
+
+use super::holds::NEVER;
+
+/// A run that a message causes.
+#[derive(Debug)]
+pub struct NewRun {
+    pub agent: AgentName,
+    /// Without one the prompt is the message's text.
+    pub template: Option<String>,
+    pub automation: Option<AutomationId>,
+    pub trigger_title: Option<String>,
+    /// The thread that its answer is posted to.
+    pub reply_in: Option<Place>,
+    /// Another place, which also hears of a failure.
+    pub deliver_to: Option<Place>,
+    pub not_before: Option<Timestamp>,
+}
+
+impl NewRun {
+    /// A run whose prompt is the message's text.
+    pub fn of(agent: &AgentName) -> Self {
+        Self {
+            agent: agent.clone(),
+            template: None,
+            automation: None,
+            trigger_title: None,
+            reply_in: None,
+            deliver_to: None,
+            not_before: None,
+        }
+    }
+
+    fn posts(&self) -> Option<Vec<Value>> {
+        let is_the_thread =
+            |to: &Place| self.reply_in.as_ref().is_some_and(|thread| thread.endpoint() == to.endpoint());
+        let places = [
+            (self.reply_in.clone(), Says::Reply),
+            (self.deliver_to.clone().filter(|to| !is_the_thread(to)), Says::Answer),
+            (self.deliver_to.clone(), Says::Failure),
+        ];
+        let posts = places.into_iter().filter_map(|(to, says)| Some(Errand { to: to?, says }.planned()));
+        Some(posts.collect::<Vec<_>>()).filter(|posts| !posts.is_empty())
+    }
+}
+
+/// SQL that counts the unfinished runs of `:agent` in channels that start with `:channel_prefix`.
+pub const OPEN_RUNS: &str = "
+    SELECT count(*) FROM runs INDEXED BY runs_open
+    WHERE finished_at IS NULL AND agent = :agent AND channel >= :channel_prefix
+      AND channel < :channel_prefix || char(1114111)";
+
+/// A run that would be ready is put aside at once if its connector is paused.
+static ENQUEUE: LazyLock<String> = LazyLock::new(|| {
+    format!(
+        "INSERT INTO runs (key, id, agent, channel, automation, trigger_title, template, posts, state, hold, not_before, ready_at)
+         SELECT seq * 64 + :slot, :id, :agent, channel, :automation, :trigger_title, :template, :posts, state, hold,
+                CASE WHEN hold IS NULL THEN :not_before ELSE {NEVER} END, CASE WHEN hold IS NULL THEN :now END
+         FROM (
+             SELECT *, CASE WHEN paused_at AND :not_before IS NULL AND state = 'ready' THEN 'paused' END AS hold FROM (
+                 SELECT seq, channel, paused_at, CASE WHEN EXISTS (
+                     SELECT 1 FROM runs AS earlier INDEXED BY runs_open
+                     WHERE earlier.agent = :agent AND earlier.channel = messages.channel AND earlier.finished_at IS NULL
+                 ) THEN 'waiting' ELSE 'ready' END AS state
+                 FROM messages LEFT JOIN connector_states ON connector_states.id = connector
+                 WHERE messages.id = :message AND disposition = 'accepted'
+             )
+         ) WHERE 1 ON CONFLICT DO NOTHING"
+    )
+});
+
+/// Statements for the batch that stores `message`. They do nothing unless it was accepted.
+pub fn enqueue(message: &MessageId, runs: &[NewRun], now: Timestamp) -> impl Iterator<Item = Statement> {
+    (0..RunId::SLOTS).zip(runs).map(move |(slot, run)| {
+        params!(
+            message = message,
+            slot = slot,
+            id = RunId::new(message, slot),
+            agent = run.agent,
+            automation = run.automation,
+            trigger_title = run.trigger_title,
+            template = run.template,
+            posts = run.posts(),
+            not_before = run.not_before,
+            now = now,
+        )
+        .bind(&ENQUEUE)
+    })
+}
+
+/// Ends the delay of a message's runs, if `guard` holds. `params` must have `:message`.
+pub fn end_delay(params: &Params, guard: &str) -> Statement {
+    let first = "(SELECT seq * 64 FROM messages WHERE id = :message)";
+    params.bind(&format!(
+        "UPDATE runs SET not_before = NULL WHERE key BETWEEN {first} AND {first} + 63 AND hold IS NULL AND {guard}"
+    ))
+}

@@ -1,0 +1,54 @@
+//! A run's token: signed and not stored, so that a repeated claim gets the same one, and good
+//! only while that attempt holds its lease.
+
+use serde::{Deserialize, Serialize};
+
+use crate::HasStore;
+use crate::keys::RUN_KEY;
+use crate::params;
+use crate::sql::Params;
+use hookwake_core::ids::{AgentName, ChannelId, RunId};
+use hookwake_core::ports::StoreError;
+use hookwake_core::{Context, Secret};
+
+pub const PREFIX: &str = "hwrun.";
+
+/// What a run's token is good for.
+#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct RunGrant {
+    pub run: RunId,
+    #[serde(skip_serializing)]
+    pub attempt: u32,
+    pub agent: AgentName,
+    pub channel: ChannelId,
+}
+
+pub fn run_token(cx: &Context, run: &RunId, attempt: u32) -> Secret {
+    let subject = format!("{run}.{attempt}");
+    Secret::new(format!("{PREFIX}{subject}.{}", cx.vault().sign("run", &subject).expose()))
+}
+
+pub async fn check(cx: &Context, token: &str) -> Result<Option<RunGrant>, StoreError> {
+    let signed = parse(token).filter(|(run, attempt)| run_token(cx, run, *attempt).matches(token.as_bytes()));
+    let Some((run, attempt)) = signed else { return Ok(None) };
+    let (leased, params) = lease(&run, attempt);
+    let grant = format!("SELECT id AS run, attempt, agent, channel {leased}");
+    cx.store().read(params.and(params!(now = cx.now())).bind(&grant)).await?.first()
+}
+
+/// SQL, from `FROM` on, for the run while that attempt holds its lease, and its parameters besides `:now`.
+pub fn lease(run: &RunId, attempt: u32) -> (String, Params) {
+    let (message, slot) = run.parts();
+    (
+        format!(
+            "FROM runs WHERE key = {RUN_KEY} AND state = 'running' AND attempt = :attempt AND lease_until > :now
+                 AND cancelled_at IS NULL"
+        ),
+        params!(message = message, slot = slot, attempt = attempt),
+    )
+}
+
+fn parse(token: &str) -> Option<(RunId, u32)> {
+    let mut parts = token.strip_prefix(PREFIX)?.split('.');
+    Some((parts.next()?.parse().ok()?, parts.next()?.parse().ok()?))
+}

@@ -1,0 +1,121 @@
+//! Runs as other functions and people see them.
+
+use std::time::Duration;
+
+use crate::HasStore;
+use crate::keys::RUN_KEY;
+use crate::params;
+use crate::sql::{flag_column, json_column};
+use hookwake_core::ids::{AgentName, AutomationId, ChannelId, MessageId, RunId};
+use hookwake_core::ports::{StoreError, Topic};
+use hookwake_core::{Context, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::protocol::ToolCall;
+
+/// A run that was merged into another has that one's fate, and no cost of its own.
+fn select(which: &str) -> String {
+    format!(
+        "SELECT own.id, own.channel, own.agent, own.automation, nullif(run.id, own.id) AS merged_into, run.state, run.attempt,
+                run.interruptions, run.runner, run.started_at, run.finished_at, run.cancelled_at, run.duration_ms,
+                CASE WHEN run.state = 'running' THEN run.awaited_until END AS awaited_until,
+                own.cost_usd, own.cost_is_estimate, own.input_tokens, own.output_tokens, run.error, run.answer,
+                coalesce(run.tool_calls, '[]') AS tool_calls
+         FROM runs AS own CROSS JOIN runs AS run ON run.key = coalesce((SELECT key FROM runs WHERE key = own.leader), own.key)
+         WHERE {which} ORDER BY own.key"
+    )
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum RunState {
+    /// Behind an earlier run of its agent and channel.
+    Waiting,
+    Ready,
+    Running,
+    Complete,
+    Error,
+    Cancelled,
+}
+
+impl RunState {
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Complete | Self::Error | Self::Cancelled)
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(rename_all(serialize = "camelCase"))]
+#[schema(rename_all = "camelCase")]
+pub struct Run {
+    pub id: RunId,
+    #[serde(skip_serializing)]
+    pub channel: ChannelId,
+    pub agent: AgentName,
+    pub automation: Option<AutomationId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merged_into: Option<RunId>,
+    pub state: RunState,
+    /// What an open run waits for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting_for: Option<String>,
+    pub attempt: u32,
+    interruptions: u32,
+    pub runner: Option<String>,
+    #[serde(serialize_with = "Timestamp::optional_rfc3339")]
+    pub started_at: Option<Timestamp>,
+    #[serde(serialize_with = "Timestamp::optional_rfc3339")]
+    pub finished_at: Option<Timestamp>,
+    #[serde(serialize_with = "Timestamp::optional_rfc3339", skip_serializing_if = "Option::is_none")]
+    pub cancelled_at: Option<Timestamp>,
+    /// Its runner has gone silent and may be asleep. The run may not start again, so it waits this long at most.
+    #[serde(serialize_with = "Timestamp::optional_rfc3339", skip_serializing_if = "Option::is_none")]
+    pub awaited_until: Option<Timestamp>,
+    pub duration_ms: Option<u32>,
+    pub cost_usd: Option<f64>,
+    /// Some of the cost was worked out from tokens, because the agent has not given its own figure.
+    #[serde(deserialize_with = "flag_column", skip_serializing_if = "std::ops::Not::not")]
+    pub cost_is_estimate: bool,
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+    /// Why it failed, or why its last attempt did not end it.
+    pub error: Option<String>,
+    pub answer: Option<String>,
+    #[serde(deserialize_with = "json_column", skip_serializing_if = "Vec::is_empty")]
+    pub tool_calls: Vec<ToolCall>,
+}
+
+pub async fn of_message(cx: &Context, message: &MessageId) -> Result<Vec<Run>, StoreError> {
+    let first = "(SELECT seq * 64 FROM messages WHERE id = :message)";
+    cx.store()
+        .read(params!(message = message).bind(&select(&format!("own.key BETWEEN {first} AND {first} + 63"))))
+        .await?
+        .all()
+}
+
+/// As [`of_message`], with what each waits for.
+pub async fn explained(cx: &Context, message: &MessageId) -> Result<Vec<Run>, StoreError> {
+    let mut runs = of_message(cx, message).await?;
+    let runners =
+        if runs.iter().all(|run| run.state.is_final()) { Vec::new() } else { super::runners::list(cx).await? };
+    for run in runs.iter_mut().filter(|run| !run.state.is_final()) {
+        run.waiting_for = super::waiting::reason(cx, run, &runners).await?;
+    }
+    Ok(runs)
+}
+
+/// The first run of `message` once it has ended, or as it stands when `limit` has passed.
+pub async fn wait_for_answer(cx: &Context, message: &MessageId, limit: Duration) -> Result<Option<Run>, StoreError> {
+    let find = params!(message = message, slot = 0).bind(&select(&format!("own.key = {RUN_KEY}")));
+    let poll = || async { cx.store().read(find.clone()).await?.first::<Run>() };
+    cx.poll_until(&Topic::Answer(message.clone()), limit, poll, |run| {
+        run.as_ref().is_none_or(|run| run.state.is_final())
+    })
+    .await
+}
+
+/// How many channels have a run going.
+pub async fn active_channels(cx: &Context) -> Result<u32, StoreError> {
+    let count = "SELECT count(DISTINCT channel) FROM runs INDEXED BY runs_running WHERE state = 'running'";
+    Ok(cx.store().read(count).await?.value()?.unwrap_or(0))
+}
