@@ -3,12 +3,9 @@
 use axum::extract::FromRequestParts;
 use http::request::Parts;
 
-use super::{Caller, RunGrant, run_token};
+use super::{Caller, RunGrant};
 use hookwake_core::ids::ChannelId;
 use hookwake_core::{ApiError, Context};
-use hookwake_store::HasStore;
-use hookwake_store::params;
-use hookwake_store::sql::Params;
 
 /// An extractor. A request that one function makes of another carries it as an extension.
 #[derive(Clone, Debug)]
@@ -35,19 +32,12 @@ impl Reach {
         }
     }
 
-    /// SQL that is true while the caller's token lasts, and its parameters besides `:now`. A request's
-    /// body can come long after its headers were checked.
-    pub fn still_holds(&self) -> (String, Params) {
-        let Some(RunGrant { run, attempt, .. }) = self.run() else { return ("1".to_owned(), params!()) };
-        let (leased, params) = run_token::lease(run, *attempt);
-        (format!("EXISTS (SELECT 1 {leased})"), params)
-    }
-
-    /// Asks [`Self::still_holds`] now.
+    /// Checks a run's token again. A request's body can come long after its headers were checked.
     pub async fn confirm(&self, cx: &Context) -> Result<(), ApiError> {
-        let (holds, params) = self.still_holds();
-        let ask = params.and(params!(now = cx.now())).bind(&format!("SELECT 1 AS holds WHERE {holds}"));
-        if self.run().is_some() && cx.store().read(ask).await?.is_empty() { Err(super::dead_token()) } else { Ok(()) }
+        match self.run() {
+            Some(grant) if !grant.is_valid(cx).await? => Err(super::dead_token()),
+            _ => Ok(()),
+        }
     }
 
     pub fn refusal(own: &ChannelId) -> ApiError {

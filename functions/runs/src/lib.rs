@@ -1,5 +1,7 @@
 //! The routes that a runner calls.
 
+pub use hookwake_store::runs::lease::note_reply_statement as note_reply;
+pub use hookwake_store::runs::queue::{end_delay_statement as end_delay, enqueue_statements as enqueue};
 pub use hookwake_store::runs::*;
 use std::time::Duration;
 

@@ -119,7 +119,7 @@ fn storing(
     text: &str,
     files: &[File],
 ) -> Vec<Statement> {
-    let (is_allowed, of_caller) = reach.still_holds();
+    let (is_allowed, of_caller) = hookwake_store::runs::still_holds(reach.run());
     let params = params.clone().and(of_caller).and(params!(
         id = id,
         connector = route.connector,

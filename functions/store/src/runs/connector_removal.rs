@@ -4,9 +4,9 @@
 //! A run that is going carries on, and starts again if it is interrupted.
 
 use crate::HasStore;
-use crate::params;
+use crate::{Batch, params};
 use hookwake_core::ids::ConnectorId;
-use hookwake_core::ports::StoreError;
+use hookwake_core::ports::{StoreError, Topic};
 use hookwake_core::sql::Statement;
 use hookwake_core::{Context, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -39,6 +39,13 @@ impl Removal {
              FROM ({OPEN} AND state != 'running')"
         );
         Ok(cx.store().read(params!(id = id).bind(&count)).await?.first()?.unwrap_or_default())
+    }
+
+    /// For the batch that removes the connector. It also wakes the outbox and rings [`Topic::Work`].
+    pub fn apply(batch: &mut Batch<'_>, id: &ConnectorId) {
+        batch.extend(Self::statements(id, batch.context().now()));
+        batch.wake_outbox();
+        batch.ring(Topic::Work);
     }
 
     /// For the batch that removes the connector. They also clear its state, and can make deliveries due.

@@ -8,8 +8,8 @@
 use std::time::Duration;
 
 use crate::HasStore;
-use crate::params;
 use crate::sql::Params;
+use crate::{Batch, params};
 use hookwake_core::ids::ConnectorId;
 use hookwake_core::ports::{StoreError, Topic};
 use hookwake_core::sql::Statement;
@@ -32,6 +32,13 @@ pub struct Pace {
 }
 
 impl Pace {
+    /// Stores the pace of the connector `:id` if the SQL `guard` holds, and rings [`Topic::Work`].
+    /// `params` must have `:id`, `:now` and whatever `guard` names.
+    pub fn save(&self, batch: &mut Batch<'_>, params: &Params, guard: &str) {
+        batch.extend(self.set(params, guard));
+        batch.ring(Topic::Work);
+    }
+
     /// For the batch that saves the connector `:id`, if `guard` holds.
     pub fn set(&self, params: &Params, guard: &str) -> [Statement; 2] {
         let [pause, longest] = self.debounce.map_or([None; 2], |both| both.map(|time| Some(time.as_millis())));

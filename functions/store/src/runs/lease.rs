@@ -2,7 +2,7 @@
 
 use crate::HasStore;
 use crate::keys::RUN_KEY;
-use crate::params;
+use crate::{Batch, params};
 use hookwake_core::ids::{MessageId, RunId};
 use hookwake_core::ports::{StoreError, Topic};
 use hookwake_core::sql::Statement;
@@ -101,7 +101,7 @@ pub fn given_up() -> String {
 }
 
 /// For the batch that stores a run's `reply`. To start that run again would say it twice.
-pub fn note_reply(run: &RunId, reply: &MessageId) -> Statement {
+pub fn note_reply_statement(run: &RunId, reply: &MessageId) -> Statement {
     let (message, slot) = run.parts();
     params!(message = message, slot = slot, reply = reply).bind(&format!(
         "UPDATE runs SET has_acted = 1
@@ -120,4 +120,9 @@ pub async fn tick(cx: &Context) -> Result<(bool, Option<Timestamp>), StoreError>
     let [next] = cx.store().write(release_due(now).into_iter().chain([NEXT_DUE.into()]).collect()).await?;
     cx.bell().ring(&Topic::Work);
     Ok((true, next.value()?))
+}
+
+/// Records that `run` has sent the message `reply`, if the batch stores it. Such a run is not repeated.
+pub fn note_reply(batch: &mut Batch<'_>, run: &RunId, reply: &MessageId) {
+    batch.push(note_reply_statement(run, reply));
 }

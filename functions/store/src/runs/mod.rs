@@ -31,5 +31,6 @@ pub use connector_removal::Removal;
 pub use holds::{Pace, pause_connector};
 pub use input::prompt_of;
 pub use lease::{note_reply, tick};
-pub use queue::{NewRun, OPEN_RUNS, end_delay, enqueue};
+pub use queue::{NewRun, OPEN_RUNS, count_open, end_delay, enqueue};
+pub use token::{RunGrant, still_holds};
 pub use view::{Run, RunState, active_channels, explained, of_message, wait_for_answer};

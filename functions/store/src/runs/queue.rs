@@ -3,9 +3,10 @@
 use std::sync::LazyLock;
 
 use crate::outbox::{Errand, Says};
-use crate::params;
 use crate::sql::Params;
+use crate::{Batch, params};
 use hookwake_core::ids::{AgentName, AutomationId, MessageId, RunId};
+use hookwake_core::ports::Topic;
 use hookwake_core::sql::Statement;
 use hookwake_core::{Place, Timestamp};
 use serde_json::Value;
@@ -80,7 +81,7 @@ static ENQUEUE: LazyLock<String> = LazyLock::new(|| {
 });
 
 /// Statements for the batch that stores `message`. They do nothing unless it was accepted.
-pub fn enqueue(message: &MessageId, runs: &[NewRun], now: Timestamp) -> impl Iterator<Item = Statement> {
+pub fn enqueue_statements(message: &MessageId, runs: &[NewRun], now: Timestamp) -> impl Iterator<Item = Statement> {
     (0..RunId::SLOTS).zip(runs).map(move |(slot, run)| {
         params!(
             message = message,
@@ -99,9 +100,26 @@ pub fn enqueue(message: &MessageId, runs: &[NewRun], now: Timestamp) -> impl Ite
 }
 
 /// Ends the delay of a message's runs, if `guard` holds. `params` must have `:message`.
-pub fn end_delay(params: &Params, guard: &str) -> Statement {
+pub fn end_delay_statement(params: &Params, guard: &str) -> Statement {
     let first = "(SELECT seq * 64 FROM messages WHERE id = :message)";
     params.bind(&format!(
         "UPDATE runs SET not_before = NULL WHERE key BETWEEN {first} AND {first} + 63 AND hold IS NULL AND {guard}"
     ))
+}
+
+/// Queues `runs` for `message`, if the batch has stored it as accepted.
+/// Only the caller's statements can tell whether it was, so the caller rings [`Topic::Work`].
+pub fn enqueue(batch: &mut Batch<'_>, message: &MessageId, runs: &[NewRun], now: Timestamp) {
+    batch.extend(enqueue_statements(message, runs, now));
+}
+
+/// Lets the runs of `message` start once it has no file left to download, and rings [`Topic::Work`].
+pub fn end_delay(batch: &mut Batch<'_>, message: &MessageId) {
+    batch.push(end_delay_statement(&params!(message = message), crate::outbox::HAS_NO_FILE_TO_FETCH));
+    batch.ring(Topic::Work);
+}
+
+/// SQL that counts the unfinished runs of `agent` in the channels that start with `channel_prefix`, and its parameters.
+pub fn count_open(agent: &AgentName, channel_prefix: &str) -> (&'static str, Params) {
+    (OPEN_RUNS, params!(agent = agent, channel_prefix = channel_prefix))
 }

@@ -37,7 +37,7 @@ pub async fn check(cx: &Context, token: &str) -> Result<Option<RunGrant>, StoreE
 }
 
 /// SQL, from `FROM` on, for the run while that attempt holds its lease, and its parameters besides `:now`.
-pub fn lease(run: &RunId, attempt: u32) -> (String, Params) {
+fn lease(run: &RunId, attempt: u32) -> (String, Params) {
     let (message, slot) = run.parts();
     (
         format!(
@@ -46,6 +46,23 @@ pub fn lease(run: &RunId, attempt: u32) -> (String, Params) {
         ),
         params!(message = message, slot = slot, attempt = attempt),
     )
+}
+
+/// SQL that is true while the attempt of `grant` holds its lease, and its parameters besides `:now`.
+/// Without a grant it is always true.
+pub fn still_holds(grant: Option<&RunGrant>) -> (String, Params) {
+    let Some(RunGrant { run, attempt, .. }) = grant else { return ("1".to_owned(), params!()) };
+    let (leased, params) = lease(run, *attempt);
+    (format!("EXISTS (SELECT 1 {leased})"), params)
+}
+
+impl RunGrant {
+    /// Whether its attempt still holds its lease.
+    pub async fn is_valid(&self, cx: &Context) -> Result<bool, StoreError> {
+        let (holds, params) = still_holds(Some(self));
+        let query = params.and(params!(now = cx.now())).bind(&format!("SELECT 1 AS holds WHERE {holds}"));
+        cx.store().read(query).await?.any()
+    }
 }
 
 fn parse(token: &str) -> Option<(RunId, u32)> {
