@@ -1,11 +1,11 @@
-//! AMC's adapter, pushing a message to its receiver.
+//! AMC's adapter, which signs the body of each message that it pushes.
 
 use hookwake_core::Secret;
 
 use crate::mac::{BodySignature, Encoding};
-use crate::{Call, Refusal, Sender, Setup};
+use crate::{Call, ProofError, Sender, Setup};
 
-const SIGNATURE: &str = "x-amc-signature";
+pub(crate) const SIGNATURE: &str = "x-amc-signature";
 
 pub struct Amc;
 
@@ -17,7 +17,7 @@ impl Amc {
 }
 
 impl Sender for Amc {
-    fn verify(&self, call: &Call<'_>, secret: &Secret) -> Result<(), Refusal> {
+    fn verify(&self, call: &Call<'_>, secret: &Secret) -> Result<(), ProofError> {
         BodySignature::sha256("sha256=", Encoding::Hex).verify(call, SIGNATURE, secret)
     }
 

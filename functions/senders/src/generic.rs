@@ -1,4 +1,4 @@
-//! Scripts, CI jobs and senders that have no scheme of their own here.
+//! The schemes for scripts, CI jobs and services that have no file of their own in this crate.
 
 use hookwake_access::bearer;
 use hookwake_core::Secret;
@@ -6,26 +6,62 @@ use http::HeaderName;
 
 use crate::mac::BodySignature;
 use crate::proof::{CREDENTIAL_PARAMETER, check_token};
-use crate::{Call, Refusal, Sender, Setup};
+use crate::scheme::required;
+use crate::{Call, ProofError, Scheme, Sender, Setup};
 
-pub(crate) const BEARER_SETUP: Setup =
-    Setup { secret_from: None, steps: "POST to the URL with the header \"Authorization: Bearer SECRET\"." };
-pub(crate) const HEADER_SETUP: Setup =
-    Setup { secret_from: None, steps: "POST to the URL with the secret as the value of that header." };
-pub(crate) const QUERY_SETUP: Setup = Setup {
-    secret_from: None,
-    steps: "POST to the URL with token=SECRET in its query. Proxies log URLs, so use this only if there is no other way.",
-};
-pub(crate) const HMAC_SETUP: Setup = Setup {
-    secret_from: None,
-    steps: "POST to the URL with the HMAC of the body, keyed with the secret, in that header.",
+pub(crate) const BEARER: Scheme = Scheme {
+    name: "bearer",
+    label: "A script, with a bearer token",
+    setup: Setup { secret_from: None, steps: "POST to the URL with the header \"Authorization: Bearer SECRET\"." },
+    is_for_scripts: true,
+    hint_headers: &[],
+    build: |_| Ok(Box::new(Bearer)),
 };
 
-pub(crate) struct Bearer;
+pub(crate) const HEADER: Scheme = Scheme {
+    name: "header",
+    label: "A token in a header",
+    setup: Setup { secret_from: None, steps: "POST to the URL with the secret as the value of that header." },
+    build: |options| Ok(Box::new(Header(options.header()?))),
+    ..BEARER
+};
+
+pub(crate) const QUERY: Scheme = Scheme {
+    name: "query",
+    label: "A token in the URL",
+    setup: Setup {
+        secret_from: None,
+        steps: "POST to the URL with token=SECRET in its query. \
+            Proxies log URLs, so use this only if there is no other way.",
+    },
+    build: |_| Ok(Box::new(Query)),
+    ..BEARER
+};
+
+pub(crate) const HMAC: Scheme = Scheme {
+    name: "hmac",
+    label: "Any HMAC signature",
+    setup: Setup {
+        secret_from: None,
+        steps: "POST to the URL with the HMAC of the body, keyed with the secret, in that header.",
+    },
+    build: |options| {
+        let header = options.header()?;
+        let signature = BodySignature {
+            algorithm: required("algorithm", &mut options.algorithm)?,
+            encoding: required("encoding", &mut options.encoding)?,
+            prefix: options.prefix.take().unwrap_or_default().into(),
+        };
+        Ok(Box::new(Hmac { header, signature }))
+    },
+    ..BEARER
+};
+
+struct Bearer;
 
 impl Sender for Bearer {
-    fn verify(&self, call: &Call<'_>, secret: &Secret) -> Result<(), Refusal> {
-        check_token(bearer(call.headers).ok_or_else(|| Refusal::Missing("bearer token".to_owned()))?, secret)
+    fn verify(&self, call: &Call<'_>, secret: &Secret) -> Result<(), ProofError> {
+        check_token(bearer(call.headers).ok_or_else(|| ProofError::Missing("bearer token".to_owned()))?, secret)
     }
 
     fn proof_headers(&self) -> Vec<&str> {
@@ -33,10 +69,10 @@ impl Sender for Bearer {
     }
 }
 
-pub(crate) struct Header(pub(crate) HeaderName);
+struct Header(HeaderName);
 
 impl Sender for Header {
-    fn verify(&self, call: &Call<'_>, secret: &Secret) -> Result<(), Refusal> {
+    fn verify(&self, call: &Call<'_>, secret: &Secret) -> Result<(), ProofError> {
         check_token(call.header(self.0.as_str())?, secret)
     }
 
@@ -45,12 +81,12 @@ impl Sender for Header {
     }
 }
 
-pub(crate) struct Query;
+struct Query;
 
 impl Sender for Query {
-    fn verify(&self, call: &Call<'_>, secret: &Secret) -> Result<(), Refusal> {
+    fn verify(&self, call: &Call<'_>, secret: &Secret) -> Result<(), ProofError> {
         let token = call.query.get(CREDENTIAL_PARAMETER);
-        check_token(token.ok_or_else(|| Refusal::Missing("token in its query".to_owned()))?, secret)
+        check_token(token.ok_or_else(|| ProofError::Missing("token in its query".to_owned()))?, secret)
     }
 
     fn proof_headers(&self) -> Vec<&str> {
@@ -58,13 +94,13 @@ impl Sender for Query {
     }
 }
 
-pub(crate) struct Hmac {
-    pub(crate) header: HeaderName,
-    pub(crate) signature: BodySignature,
+struct Hmac {
+    header: HeaderName,
+    signature: BodySignature,
 }
 
 impl Sender for Hmac {
-    fn verify(&self, call: &Call<'_>, secret: &Secret) -> Result<(), Refusal> {
+    fn verify(&self, call: &Call<'_>, secret: &Secret) -> Result<(), ProofError> {
         self.signature.verify(call, self.header.as_str(), secret)
     }
 

@@ -6,20 +6,27 @@ use hookwake_core::Secret;
 use hookwake_core::event::Event;
 
 use crate::mac::{BodySignature, Encoding};
-use crate::{Call, Handshake, Refusal, Sender, Setup, header};
+use crate::{Call, Handshake, ProofError, Scheme, Sender, Setup, header};
 
-pub(crate) const SETUP: Setup = Setup {
-    secret_from: None,
-    steps: "On GitHub, open Settings > Webhooks > Add webhook. Enter the URL as Payload URL and \
-        the secret as Secret, choose application/json, and pick the events.",
+pub(crate) const SCHEME: Scheme = Scheme {
+    name: "github",
+    label: "GitHub",
+    setup: Setup {
+        secret_from: None,
+        steps: "On GitHub, open Settings > Webhooks > Add webhook. Enter the URL as Payload URL and \
+            the secret as Secret, choose application/json, and pick the events.",
+    },
+    is_for_scripts: false,
+    hint_headers: &[SIGNATURE],
+    build: |_| Ok(Box::new(GitHub)),
 };
 
-const SIGNATURE: &str = "x-hub-signature-256";
+pub(crate) const SIGNATURE: &str = "x-hub-signature-256";
 
 pub struct GitHub;
 
 impl Sender for GitHub {
-    fn verify(&self, call: &Call<'_>, secret: &Secret) -> Result<(), Refusal> {
+    fn verify(&self, call: &Call<'_>, secret: &Secret) -> Result<(), ProofError> {
         BodySignature::sha256("sha256=", Encoding::Hex).verify(call, SIGNATURE, secret)
     }
 
@@ -37,5 +44,16 @@ impl Sender for GitHub {
 
     fn deadline(&self) -> Option<Duration> {
         Some(Duration::from_secs(10))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{BODY, DIGEST, SECRET, check};
+
+    #[test]
+    fn the_published_example_is_proved() {
+        check(SCHEME, SECRET, &[(SIGNATURE, &format!("sha256={DIGEST}"))], BODY, None);
     }
 }

@@ -9,19 +9,26 @@ use hookwake_core::body::without_bom;
 use hookwake_core::event::{Event, EventPath, Found};
 use serde_json::value::RawValue;
 
-use crate::{Call, Handshake, Refusal, Sender, Setup};
+use crate::{Call, Handshake, ProofError, Scheme, Sender, Setup};
 
-pub(crate) const SETUP: Setup = Setup {
-    secret_from: None,
-    steps: "Create the subscription with the URL as notificationUrl and the secret as clientState.",
+pub(crate) const SCHEME: Scheme = Scheme {
+    name: "graph",
+    label: "Microsoft Graph",
+    setup: Setup {
+        secret_from: None,
+        steps: "Create the subscription with the URL as notificationUrl and the secret as clientState.",
+    },
+    is_for_scripts: false,
+    hint_headers: &[],
+    build: |_| Ok(Box::new(Graph)),
 };
 
 const PROOF: &str = "clientState";
 
-pub(crate) struct Graph;
+struct Graph;
 
 impl Sender for Graph {
-    fn verify(&self, call: &Call<'_>, secret: &Secret) -> Result<(), Refusal> {
+    fn verify(&self, call: &Call<'_>, secret: &Secret) -> Result<(), ProofError> {
         let (mut changes, mut proved) = (0_usize, 0);
         let paths = [&EventPath::in_body(&["value", "*"]), &EventPath::in_body(&["value", "*", PROOF])];
         Event::select_in_json(&call.body, &paths, &mut |path, found| match path {
@@ -29,9 +36,9 @@ impl Sender for Graph {
             _ => proved += usize::from(found.as_string().is_some_and(|state| secret.matches(state.as_bytes()))),
         });
         match changes {
-            0 => Err(Refusal::Missing("changes in a JSON body's value list".to_owned())),
+            0 => Err(ProofError::Missing("changes in a JSON body's value list".to_owned())),
             _ if proved == changes => Ok(()),
-            _ => Err(Refusal::WrongClientState),
+            _ => Err(ProofError::WrongClientState),
         }
     }
 
@@ -55,7 +62,7 @@ impl Sender for Graph {
         call.query.get("validationToken").map(|token| Handshake::Echo(token.to_owned()))
     }
 
-    /// Only if every change has an id: two changes to a drive can look exactly alike.
+    /// A notification has an id only if every change in it has one, since two changes to a drive can look exactly alike.
     fn delivery_id(&self, event: &Event) -> Option<String> {
         let (mut changes, mut ids) = (0_usize, Vec::new());
         let paths = [&EventPath::in_body(&["value", "*"]), &EventPath::in_body(&["value", "*", "id"])];

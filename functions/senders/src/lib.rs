@@ -1,6 +1,7 @@
 //! Outside senders: how each proves a call, checks a URL, names a delivery and wants its answer.
 //!
-//! All about one sender is in its own file. Adding one touches that file and [`Scheme`].
+//! To add a sender, copy a file such as `stripe.rs`, and add its `SCHEME` to [`SCHEMES`]. Config parsing, the command
+//! line, the console and the hints in refusals all read that list.
 
 mod amc;
 mod generic;
@@ -32,17 +33,41 @@ pub use amc::Amc;
 pub use github::GitHub;
 pub use mac::{Algorithm, Encoding};
 pub use missy::Missy;
-pub use proof::{Call, ProvedCall, Refusal};
-pub use scheme::{Misfit, Options, Scheme, Setup};
+pub use proof::{Call, ProofError, ProvedCall};
+pub use scheme::{OptionError, Options, Scheme, Setup};
 pub use slack::Slack;
 pub use telegram::Telegram;
 
+/// Every scheme that a connector's `auth` can name. If a refused call has the `hint_headers` of several, the refusal
+/// suggests the first, so a service comes before the standard that it also follows.
+pub const SCHEMES: &[Scheme] = &[
+    generic::BEARER,
+    generic::HEADER,
+    generic::QUERY,
+    generic::HMAC,
+    github::SCHEME,
+    meta::SCHEME,
+    gitlab::SCHEME,
+    stripe::SCHEME,
+    slack::SCHEME,
+    shopify::SCHEME,
+    standard::SCHEME,
+    linear::SCHEME,
+    sentry::SCHEME,
+    pagerduty::SCHEME,
+    graph::SCHEME,
+];
+
+/// How one sender proves its calls, and what it expects in return. Only the first two methods are required.
 pub trait Sender: Send + Sync {
     /// Checks the proof over the bytes as they came, in constant time.
-    fn verify(&self, call: &Call<'_>, secret: &Secret) -> Result<(), Refusal>;
+    fn verify(&self, call: &Call<'_>, secret: &Secret) -> Result<(), ProofError>;
 
-    /// Why this secret can prove no call, if it cannot.
-    fn fault_of(&self, _secret: &Secret) -> Option<&'static str> {
+    /// The headers that carry the proof. They are removed before a call is stored, so that no agent reads them.
+    fn proof_headers(&self) -> Vec<&str>;
+
+    /// Explains why `secret` can never prove a call from this sender, if that is so.
+    fn secret_problem(&self, _secret: &Secret) -> Option<&'static str> {
         None
     }
 
@@ -51,10 +76,7 @@ pub trait Sender: Send + Sync {
         secret.expose().into()
     }
 
-    /// Headers that carry the proof. No run gets to read them.
-    fn proof_headers(&self) -> Vec<&str>;
-
-    /// The body, less any proof that is inside it; `None` if that cannot be taken out.
+    /// Removes any proof from inside the body. Returns `None` if the proof cannot be removed.
     fn without_proof(&self, body: Bytes) -> Option<Bytes> {
         Some(body)
     }
@@ -64,7 +86,7 @@ pub trait Sender: Send + Sync {
         false
     }
 
-    /// The answer to a check of the URL that comes with no proof.
+    /// The answer to a sender's test of the URL, if that test carries no proof.
     fn unproved_handshake(&self, _call: &Call<'_>, _secret: &Secret) -> Option<Handshake> {
         None
     }
@@ -74,7 +96,7 @@ pub trait Sender: Send + Sync {
         None
     }
 
-    /// What stays the same when the sender sends this delivery again.
+    /// The id that stays the same when the sender retries a call. Calls are deduplicated by it.
     fn delivery_id(&self, _event: &Event) -> Option<String> {
         None
     }
@@ -90,16 +112,16 @@ pub trait Sender: Send + Sync {
     }
 }
 
-/// How to answer a sender that is checking a URL. Nothing is started.
+/// How to answer a sender that is checking a URL. No run is started.
 #[derive(Debug, PartialEq)]
 pub enum Handshake {
-    /// With this text.
+    /// Answer with this text.
     Echo(String),
-    /// With this header and no body.
+    /// Answer with this header and no body.
     Header(&'static str, HeaderValue),
-    /// As a skipped call is, for this reason.
+    /// Answer as a skipped call is answered, with this reason.
     Skip(&'static str),
-    /// With 403, for this reason.
+    /// Answer 403, with this reason.
     Forbid(&'static str),
 }
 
@@ -113,4 +135,4 @@ fn field(event: &Event, keys: &[&str]) -> Option<String> {
 }
 
 #[cfg(test)]
-mod vectors;
+mod testing;

@@ -10,7 +10,7 @@ use sha1::Sha1;
 use sha2::{Sha256, Sha512};
 use subtle::ConstantTimeEq;
 
-use crate::{Call, Refusal};
+use crate::{Call, ProofError};
 
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -29,9 +29,9 @@ pub enum Encoding {
 
 impl Algorithm {
     /// The HMAC of `parts`, one after the other.
-    pub(crate) fn sign(self, key: &[u8], parts: &[&[u8]]) -> Result<Vec<u8>, Refusal> {
-        fn sign<M: Mac + KeyInit>(key: &[u8], parts: &[&[u8]]) -> Result<Vec<u8>, Refusal> {
-            let mac = M::new_from_slice(key).map_err(|_| Refusal::WrongSignature)?;
+    pub(crate) fn sign(self, key: &[u8], parts: &[&[u8]]) -> Result<Vec<u8>, ProofError> {
+        fn sign<M: Mac + KeyInit>(key: &[u8], parts: &[&[u8]]) -> Result<Vec<u8>, ProofError> {
+            let mac = M::new_from_slice(key).map_err(|_| ProofError::WrongSignature)?;
             Ok(parts.iter().fold(mac, |mac, part| mac.chain_update(part)).finalize().into_bytes().to_vec())
         }
         match self {
@@ -47,17 +47,17 @@ impl Algorithm {
         key: &[u8],
         parts: &[&[u8]],
         candidates: impl IntoIterator<Item = Vec<u8>>,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), ProofError> {
         let mut candidates = candidates.into_iter().peekable();
         // Without a candidate the body is not worth hashing.
-        candidates.peek().ok_or(Refusal::WrongSignature)?;
+        candidates.peek().ok_or(ProofError::WrongSignature)?;
         let expected = self.sign(key, parts)?;
-        candidates.any(|candidate| candidate.ct_eq(&expected).into()).then_some(()).ok_or(Refusal::WrongSignature)
+        candidates.any(|candidate| candidate.ct_eq(&expected).into()).then_some(()).ok_or(ProofError::WrongSignature)
     }
 }
 
 impl Encoding {
-    /// The bytes that are written after `prefix`.
+    /// Decodes what follows `prefix` in `written`.
     pub(crate) fn decode(self, prefix: &str, written: &str) -> Option<Vec<u8>> {
         let encoded = written.trim().strip_prefix(prefix)?;
         match self {
@@ -79,7 +79,7 @@ impl BodySignature {
         Self { algorithm: Algorithm::Sha256, encoding, prefix: Cow::Borrowed(prefix) }
     }
 
-    pub(crate) fn verify(&self, call: &Call<'_>, header: &str, secret: &Secret) -> Result<(), Refusal> {
+    pub(crate) fn verify(&self, call: &Call<'_>, header: &str, secret: &Secret) -> Result<(), ProofError> {
         let candidate = self.encoding.decode(&self.prefix, call.header(header)?);
         self.algorithm.verify(secret.expose().as_bytes(), &[&call.body], candidate)
     }

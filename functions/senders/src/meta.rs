@@ -5,20 +5,28 @@ use hookwake_core::event::{Event, EventPath, Found};
 use http::StatusCode;
 use sha2::{Digest, Sha256};
 
-use crate::github::GitHub;
-use crate::{Call, Handshake, Refusal, Sender, Setup};
+use crate::github::{self, GitHub};
+use crate::scheme::required;
+use crate::{Call, Handshake, ProofError, Scheme, Sender, Setup};
 
-pub(crate) const SETUP: Setup = Setup {
-    secret_from: Some("the App secret, under App settings > Basic"),
-    steps: "In the app's Webhooks settings, enter the URL as Callback URL, and the verify token.",
+pub(crate) const SCHEME: Scheme = Scheme {
+    name: "meta",
+    label: "Meta",
+    setup: Setup {
+        secret_from: Some("the App secret, under App settings > Basic"),
+        steps: "In the app's Webhooks settings, enter the URL as Callback URL, and the verify token.",
+    },
+    is_for_scripts: false,
+    hint_headers: &[github::SIGNATURE],
+    build: |options| Ok(Box::new(Meta { verify_token: required("verifyToken", &mut options.verify_token)? })),
 };
 
-pub(crate) struct Meta {
-    pub(crate) verify_token: Secret,
+struct Meta {
+    verify_token: Secret,
 }
 
 impl Sender for Meta {
-    fn verify(&self, call: &Call<'_>, secret: &Secret) -> Result<(), Refusal> {
+    fn verify(&self, call: &Call<'_>, secret: &Secret) -> Result<(), ProofError> {
         GitHub.verify(call, secret)
     }
 
@@ -41,7 +49,7 @@ impl Sender for Meta {
         })
     }
 
-    /// All that it says of messages, not their ids alone: a deletion repeats its message's id.
+    /// Hashes all that the call says of messages, and not only their ids, since a deletion repeats its message's id.
     fn delivery_id(&self, event: &Event) -> Option<String> {
         let paths = [
             &["entry", "*", "changes", "*", "value", "messages", "*", "id"][..],
@@ -58,8 +66,19 @@ impl Sender for Meta {
         names_a_message.then(|| hex::encode(digest.finalize()))
     }
 
-    /// It counts no other status as success.
+    /// Meta counts no other status as success.
     fn accepted_status(&self) -> StatusCode {
         StatusCode::OK
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{BODY, DIGEST, SECRET, check};
+
+    #[test]
+    fn a_signed_body_is_proved() {
+        check(SCHEME, SECRET, &[(github::SIGNATURE, &format!("sha256={DIGEST}"))], BODY, None);
     }
 }

@@ -4,15 +4,15 @@ use hookwake_core::Secret;
 use hookwake_core::event::CallHead;
 
 use crate::mac::{Algorithm, Encoding};
-use crate::{Call, Refusal, Sender, Setup};
+use crate::{Call, ProofError, Sender, Setup};
 
-const SIGNATURE: &str = "x-missy-signature";
+pub(crate) const SIGNATURE: &str = "x-missy-signature";
 const TIMESTAMP: &str = "x-missy-timestamp";
 
 pub struct Missy;
 
 impl Sender for Missy {
-    fn verify(&self, call: &Call<'_>, secret: &Secret) -> Result<(), Refusal> {
+    fn verify(&self, call: &Call<'_>, secret: &Secret) -> Result<(), ProofError> {
         let candidate = Encoding::Hex.decode("sha256=", call.header(SIGNATURE)?);
         let key = secret.expose().as_bytes();
         let Ok(sent) = call.header(TIMESTAMP) else { return Algorithm::Sha256.verify(key, &[&call.body], candidate) };
@@ -33,7 +33,7 @@ impl Missy {
             \"X-Missy-Signature: sha256=HEX\", where HEX is the HMAC-SHA256 of the body, keyed with the secret.",
     };
 
-    /// A signature with a time is good for one call.
+    /// The id by which a replay is detected. A signature that includes a time is good for only one call.
     pub fn replay_id(&self, call: &CallHead) -> Option<String> {
         call.headers.get(TIMESTAMP)?;
         call.headers.get(SIGNATURE).map(|signature| signature.trim().to_ascii_lowercase())

@@ -9,32 +9,23 @@ use hookwake_core::{ApiError, Secret, Timestamp};
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue};
 
-use crate::Sender;
+use crate::{SCHEMES, Sender, amc, missy, telegram};
 
-/// These hold credentials whatever the scheme is.
+/// These headers hold credentials whatever the scheme is, so they are never stored.
 const CREDENTIAL_HEADERS: [&str; 3] = ["authorization", "proxy-authorization", "cookie"];
 pub(crate) const CREDENTIAL_PARAMETER: &str = "token";
-/// How far a signed time may be from ours, either way.
+/// How far a signed time may be from the gateway's, in either direction.
 pub(crate) const TOLERANCE: Duration = Duration::from_secs(300);
-/// Headers that tell which proof a caller meant to give.
-const TELLTALES: [(&str, &str); 14] = [
-    ("x-hub-signature-256", "auth github or meta"),
-    ("x-gitlab-token", "auth gitlab"),
-    ("stripe-signature", "auth stripe"),
-    ("x-slack-signature", "auth slack"),
-    ("x-shopify-hmac-sha256", "auth shopify"),
-    ("webhook-signature", "auth standard"),
-    ("svix-signature", "auth standard"),
-    ("linear-signature", "auth linear"),
-    ("sentry-hook-signature", "auth sentry"),
-    ("x-pagerduty-signature", "auth pagerduty"),
-    ("x-telegram-bot-api-secret-token", "the adapter telegram"),
-    ("x-missy-signature", "the adapter missy"),
-    ("x-amc-signature", "the adapter amc"),
+/// Headers that suggest another kind of connector. They are tried after the `hint_headers` of [`SCHEMES`].
+/// `authorization` is last, because a proxy may add it to any sender's call.
+const FALLBACK_HINTS: [(&str, &str); 4] = [
+    (telegram::TOKEN, "the adapter telegram"),
+    (missy::SIGNATURE, "the adapter missy"),
+    (amc::SIGNATURE, "the adapter amc"),
     ("authorization", "auth bearer"),
 ];
 
-/// A request to a connector, from anyone.
+/// A request to a connector, which is not proved yet.
 pub struct Call<'a> {
     connector: &'a ConnectorId,
     pub(crate) method: &'a str,
@@ -44,13 +35,13 @@ pub struct Call<'a> {
     now: Timestamp,
 }
 
-/// Why a call is not proved. None of these can reveal what was expected.
+/// Why a call is not proved. No variant reveals the expected proof.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Refusal {
+pub enum ProofError {
     #[error("the call has no {0}")]
     Missing(String),
     #[error("the call has no {missing}, but it has {header}, which goes with {scheme}")]
-    OtherScheme { missing: String, header: &'static str, scheme: &'static str },
+    OtherScheme { missing: String, header: &'static str, scheme: String },
     #[error("the token is not this connector's secret")]
     WrongToken,
     #[error("the signature does not match this connector's secret and the body")]
@@ -63,10 +54,10 @@ pub enum Refusal {
     UnusableSecret,
 }
 
-impl From<Refusal> for ApiError {
-    fn from(refusal: Refusal) -> Self {
+impl From<ProofError> for ApiError {
+    fn from(refusal: ProofError) -> Self {
         let challenge = match refusal {
-            Refusal::WrongToken => r#"Bearer realm="ahpd", error="invalid_token""#,
+            ProofError::WrongToken => r#"Bearer realm="ahpd", error="invalid_token""#,
             _ => r#"Bearer realm="ahpd""#,
         };
         Self::unauthorized("the call is not proved with this connector's secret", challenge).with_cause(refusal)
@@ -79,31 +70,41 @@ impl<'a> Call<'a> {
         Ok(Self { connector, method: request.method.as_str(), headers: &request.headers, query, body, now })
     }
 
-    /// `previous` is the secret that is being rotated out.
-    pub fn prove(self, sender: &dyn Sender, secret: &Secret, previous: Option<&Secret>) -> Result<ProvedCall, Refusal> {
+    /// Accepts a proof with `secret`, or with the `previous` secret that is being rotated out.
+    pub fn prove(
+        self,
+        sender: &dyn Sender,
+        secret: &Secret,
+        previous: Option<&Secret>,
+    ) -> Result<ProvedCall, ProofError> {
         if let Err(refusal) = sender.verify(&self, secret)
             && previous.is_none_or(|previous| sender.verify(&self, previous).is_err())
         {
-            let refusal = self.explained(refusal);
+            let refusal = self.with_hint(refusal);
             tracing::info!(connector = %self.connector, "{refusal}");
             return Err(refusal);
         }
         self.waive_proof(sender)
     }
 
-    /// The usual slip is a connector that was made for another sender.
-    fn explained(&self, refusal: Refusal) -> Refusal {
-        let Refusal::Missing(missing) = &refusal else { return refusal };
-        let is_anothers =
-            |(header, _): &(&str, &str)| self.headers.contains_key(*header) && !missing.to_lowercase().contains(header);
-        match TELLTALES.into_iter().find(is_anothers) {
-            Some((header, scheme)) => Refusal::OtherScheme { missing: missing.clone(), header, scheme },
-            None => refusal,
-        }
+    /// If the proof is missing but the call has another sender's, says so: the connector's `auth` is probably wrong.
+    fn with_hint(&self, error: ProofError) -> ProofError {
+        let ProofError::Missing(missing) = &error else { return error };
+        let is_anothers = |header: &str| self.headers.contains_key(header) && !missing.to_lowercase().contains(header);
+        let of_scheme = SCHEMES.iter().flat_map(|scheme| scheme.hint_headers).find(|header| is_anothers(header));
+        let (header, scheme) = if let Some(header) = of_scheme {
+            let schemes = SCHEMES.iter().filter(|scheme| scheme.hint_headers.contains(header));
+            (*header, format!("auth {}", Vec::from_iter(schemes.map(|scheme| scheme.name)).join(" or ")))
+        } else if let Some((header, scheme)) = FALLBACK_HINTS.into_iter().find(|(header, _)| is_anothers(header)) {
+            (header, scheme.to_owned())
+        } else {
+            return error;
+        };
+        ProofError::OtherScheme { missing: missing.clone(), header, scheme }
     }
 
-    /// For a connector whose operator has chosen to have no secret.
-    pub fn waive_proof(self, sender: &dyn Sender) -> Result<ProvedCall, Refusal> {
+    /// Accepts the call unchecked, for a connector whose operator has chosen to have no secret.
+    pub fn waive_proof(self, sender: &dyn Sender) -> Result<ProvedCall, ProofError> {
         let (mut headers, mut query) = (Fields::from_headers(self.headers), self.query);
         for name in sender.proof_headers().into_iter().chain(CREDENTIAL_HEADERS) {
             headers.remove(name);
@@ -115,42 +116,42 @@ impl<'a> Call<'a> {
         }
         query.remove(CREDENTIAL_PARAMETER);
         let head = CallHead { connector: self.connector.clone(), method: self.method.to_owned(), headers, query };
-        let body = sender.without_proof(self.body).ok_or_else(|| Refusal::Missing("readable body".to_owned()))?;
+        let body = sender.without_proof(self.body).ok_or_else(|| ProofError::Missing("readable body".to_owned()))?;
         Ok(ProvedCall { head, body })
     }
 
-    pub(crate) fn header(&self, name: &str) -> Result<&str, Refusal> {
+    pub(crate) fn header(&self, name: &str) -> Result<&str, ProofError> {
         let value = self.headers.get(name).and_then(|value| str::from_utf8(value.as_bytes()).ok());
-        value.map(str::trim).ok_or_else(|| Refusal::Missing(format!("{name} header")))
+        value.map(str::trim).ok_or_else(|| ProofError::Missing(format!("{name} header")))
     }
 
-    /// Every item of a list in a header that may also be repeated.
+    /// The items of a header that holds a list. The header may also be repeated.
     pub(crate) fn list<'s>(
         &'s self,
         name: &str,
         separator: char,
-    ) -> Result<impl Iterator<Item = &'s str> + use<'s>, Refusal> {
+    ) -> Result<impl Iterator<Item = &'s str> + use<'s>, ProofError> {
         self.header(name)?;
         let values = self.headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok());
         Ok(values.flat_map(move |value| value.split(separator)).map(|item| item.trim_matches([' ', '\t', ','])))
     }
 
-    pub(crate) fn check_seconds(&self, unix_seconds: &str) -> Result<(), Refusal> {
+    pub(crate) fn check_seconds(&self, unix_seconds: &str) -> Result<(), ProofError> {
         self.check_time(unix_seconds.parse().ok().and_then(|seconds: i64| seconds.checked_mul(1000)), TOLERANCE)
     }
 
-    /// Passes a signed time that is at most `max_age` behind ours, and at most [`TOLERANCE`] ahead.
-    pub(crate) fn check_time(&self, unix_millis: Option<i64>, max_age: Duration) -> Result<(), Refusal> {
+    /// Passes a signed time that is at most `max_age` behind the gateway's, and at most [`TOLERANCE`] ahead.
+    pub(crate) fn check_time(&self, unix_millis: Option<i64>, max_age: Duration) -> Result<(), ProofError> {
         match unix_millis.map(Timestamp::from_millis) {
-            Some(sent) if sent > self.now + TOLERANCE => Err(Refusal::Stale(TOLERANCE)),
+            Some(sent) if sent > self.now + TOLERANCE => Err(ProofError::Stale(TOLERANCE)),
             Some(sent) if sent >= self.now - max_age => Ok(()),
-            _ => Err(Refusal::Stale(max_age)),
+            _ => Err(ProofError::Stale(max_age)),
         }
     }
 }
 
-pub(crate) fn check_token(token: &str, secret: &Secret) -> Result<(), Refusal> {
-    secret.matches(token.as_bytes()).then_some(()).ok_or(Refusal::WrongToken)
+pub(crate) fn check_token(token: &str, secret: &Secret) -> Result<(), ProofError> {
+    secret.matches(token.as_bytes()).then_some(()).ok_or(ProofError::WrongToken)
 }
 
 /// A call from someone who holds the secret, with the proof taken out.

@@ -7,20 +7,27 @@ use hookwake_core::event::{Event, Found};
 use sha2::{Digest, Sha256};
 
 use crate::mac::{BodySignature, Encoding};
-use crate::{Call, Refusal, Sender, Setup};
+use crate::{Call, ProofError, Scheme, Sender, Setup};
 
-pub(crate) const SETUP: Setup = Setup {
-    secret_from: Some("the integration's Client Secret"),
-    steps: "In Sentry, make an internal integration under Settings > Custom Integrations, with the URL \
-        as Webhook URL.",
+pub(crate) const SCHEME: Scheme = Scheme {
+    name: "sentry",
+    label: "Sentry",
+    setup: Setup {
+        secret_from: Some("the integration's Client Secret"),
+        steps: "In Sentry, make an internal integration under Settings > Custom Integrations, with the URL \
+            as Webhook URL.",
+    },
+    is_for_scripts: false,
+    hint_headers: &[SIGNATURE],
+    build: |_| Ok(Box::new(Sentry)),
 };
 
 const SIGNATURE: &str = "sentry-hook-signature";
 
-pub(crate) struct Sentry;
+struct Sentry;
 
 impl Sender for Sentry {
-    fn verify(&self, call: &Call<'_>, secret: &Secret) -> Result<(), Refusal> {
+    fn verify(&self, call: &Call<'_>, secret: &Secret) -> Result<(), ProofError> {
         BodySignature::sha256("", Encoding::Hex).verify(call, SIGNATURE, secret)
     }
 
@@ -35,5 +42,16 @@ impl Sender for Sentry {
 
     fn deadline(&self) -> Option<Duration> {
         Some(Duration::from_secs(1))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{BODY, DIGEST, SECRET, check};
+
+    #[test]
+    fn a_signed_body_is_proved() {
+        check(SCHEME, SECRET, &[(SIGNATURE, DIGEST)], BODY, None);
     }
 }

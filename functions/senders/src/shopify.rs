@@ -6,19 +6,26 @@ use hookwake_core::Secret;
 use hookwake_core::event::Event;
 
 use crate::mac::{BodySignature, Encoding};
-use crate::{Call, Refusal, Sender, Setup, header};
+use crate::{Call, ProofError, Scheme, Sender, Setup, header};
 
-pub(crate) const SETUP: Setup = Setup {
-    secret_from: Some("the app's client secret, or the key shown under the shop's webhooks"),
-    steps: "In Shopify, subscribe to the topics with the URL, in JSON format.",
+pub(crate) const SCHEME: Scheme = Scheme {
+    name: "shopify",
+    label: "Shopify",
+    setup: Setup {
+        secret_from: Some("the app's client secret, or the key shown under the shop's webhooks"),
+        steps: "In Shopify, subscribe to the topics with the URL, in JSON format.",
+    },
+    is_for_scripts: false,
+    hint_headers: &[SIGNATURES[0]],
+    build: |_| Ok(Box::new(Shopify)),
 };
 
 const SIGNATURES: [&str; 2] = ["x-shopify-hmac-sha256", "shopify-hmac-sha256"];
 
-pub(crate) struct Shopify;
+struct Shopify;
 
 impl Sender for Shopify {
-    fn verify(&self, call: &Call<'_>, secret: &Secret) -> Result<(), Refusal> {
+    fn verify(&self, call: &Call<'_>, secret: &Secret) -> Result<(), ProofError> {
         let [usual, other] = SIGNATURES;
         let name = if call.header(usual).is_err() && call.header(other).is_ok() { other } else { usual };
         BodySignature::sha256("", Encoding::Base64).verify(call, name, secret)
@@ -34,5 +41,16 @@ impl Sender for Shopify {
 
     fn deadline(&self) -> Option<Duration> {
         Some(Duration::from_secs(5))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{BODY, SECRET, check};
+
+    #[test]
+    fn a_signed_body_is_proved() {
+        check(SCHEME, SECRET, &[("x-shopify-hmac-sha256", "dXEH6g6yUJ/CESIczphLijdXC211hsIsRvQ3nIsEPhc=")], BODY, None);
     }
 }

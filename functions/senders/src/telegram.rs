@@ -4,18 +4,18 @@ use hookwake_core::Secret;
 use http::StatusCode;
 
 use crate::proof::check_token;
-use crate::{Call, Refusal, Sender};
+use crate::{Call, ProofError, Sender};
 
-const TOKEN: &str = "x-telegram-bot-api-secret-token";
+pub(crate) const TOKEN: &str = "x-telegram-bot-api-secret-token";
 
 pub struct Telegram;
 
 impl Sender for Telegram {
-    fn verify(&self, call: &Call<'_>, secret: &Secret) -> Result<(), Refusal> {
+    fn verify(&self, call: &Call<'_>, secret: &Secret) -> Result<(), ProofError> {
         check_token(call.header(TOKEN)?, secret)
     }
 
-    fn fault_of(&self, secret: &Secret) -> Option<&'static str> {
+    fn secret_problem(&self, secret: &Secret) -> Option<&'static str> {
         let secret = secret.expose();
         let fits = secret.len() <= 256 && secret.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
         (!fits).then_some("Telegram takes only a secret of up to 256 letters, digits, dashes and underscores")

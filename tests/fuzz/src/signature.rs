@@ -3,7 +3,7 @@
 use base64::prelude::*;
 use hmac::{Hmac, KeyInit, Mac};
 use hookwake_core::{Secret, Timestamp};
-use hookwake_senders::{Algorithm, Amc, Call, Encoding, Missy, Options, Refusal, Scheme, Sender, Telegram};
+use hookwake_senders::{Algorithm, Amc, Call, Encoding, Missy, Options, ProofError, Scheme, Sender, Telegram};
 use http::{HeaderValue, Request};
 use serde_json::{Value, json};
 use sha1::Sha1;
@@ -61,7 +61,7 @@ pub fn check(input: &[u8]) -> &'static str {
     let mut call = sign(choices, name, &secret, &key, NOW + offset);
 
     if call.max_age.is_some_and(|max_age| !(-max_age..=300).contains(&offset)) {
-        assert!(matches!(call.prove(&secret, None), Err(Refusal::Stale(_))), "{call} at {offset}");
+        assert!(matches!(call.prove(&secret, None), Err(ProofError::Stale(_))), "{call} at {offset}");
         return "stale";
     }
     let kept = call.prove(&secret, None).unwrap_or_else(|refusal| panic!("{call}: {refusal}"));
@@ -217,7 +217,7 @@ fn is_in_every_change(secret: &str, body: &[u8]) -> bool {
 
 impl Signed {
     /// Returns all of the call that a run would get to read.
-    fn prove(&self, secret: &str, previous: Option<&str>) -> Result<String, Refusal> {
+    fn prove(&self, secret: &str, previous: Option<&str>) -> Result<String, ProofError> {
         let (mut request, ()) = Request::new(()).into_parts();
         // What HTTP cannot carry is left out.
         for (name, value) in &self.headers {

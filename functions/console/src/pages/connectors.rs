@@ -8,6 +8,7 @@ use hookwake_core::{ApiError, PublicOrigin, Secret};
 use hookwake_ingress::connector::{self, View};
 use hookwake_ingress::{RecordVersion, automation};
 use hookwake_runs::Removal;
+use hookwake_senders::Scheme;
 use hookwake_story::health::judge;
 use maud::{Markup, html};
 use serde_json::Value;
@@ -19,23 +20,6 @@ use crate::layout::Section;
 use crate::parts::{self, empty, link};
 use crate::session::{Posted, Session};
 
-const SCHEMES: [(&str, &str); 15] = [
-    ("bearer", "A script, with a bearer token"),
-    ("github", "GitHub"),
-    ("gitlab", "GitLab"),
-    ("linear", "Linear"),
-    ("meta", "Meta"),
-    ("graph", "Microsoft Graph"),
-    ("pagerduty", "PagerDuty"),
-    ("sentry", "Sentry"),
-    ("shopify", "Shopify"),
-    ("slack", "Slack"),
-    ("standard", "Standard Webhooks or Svix"),
-    ("stripe", "Stripe"),
-    ("header", "A token in a header"),
-    ("query", "A token in the URL"),
-    ("hmac", "Any HMAC signature"),
-];
 const CHATS: [(&str, &str); 5] = [
     ("slack", "Slack chat"),
     ("github", "GitHub comments"),
@@ -154,7 +138,7 @@ pub(crate) async fn save(
     Posted(session, form): Posted<Form>,
 ) -> Result<Response, ApiError> {
     let issues_its_own =
-        form.sender == "slack" || form.scheme().is_some_and(|scheme| scheme.setup().secret_from.is_some());
+        form.sender == "slack" || form.scheme().is_some_and(|scheme| scheme.setup.secret_from.is_some());
     let made =
         (form.is_new && form.secret.trim().is_empty() && !issues_its_own && !is_bridged(&form.sender)).then(|| {
             let subject = format!("{}/{}", form.nonce.clone().unwrap_or_else(new_nonce), form.id.trim());
@@ -188,11 +172,11 @@ pub(crate) async fn save(
             @if let Some(url) = url(&view, &public, &origin) { label { "URL" input readonly value=(url); } }
             @if let (Some(secret), None) = (&made, &view.registration) { label { "Secret" input readonly value=(secret.expose()); small { "It is shown only now." } } }
             @match form.scheme() {
-                Some(scheme) => p { (scheme.setup().steps) },
+                Some(scheme) => p { (scheme.setup.steps) },
                 None if CHATS.iter().any(|(adapter, _)| *adapter == view.adapter) => p { "The next steps are in " code { "docs/chats/" (view.adapter) ".md" } "." },
                 None => {},
             }
-            @if form.starts == "bot" && form.thread.trim().is_empty() && form.scheme().is_some_and(|scheme| scheme.is_for_scripts()) {
+            @if form.starts == "bot" && form.thread.trim().is_empty() && form.scheme().is_some_and(|scheme| scheme.is_for_scripts) {
                 p { "Send a body like " code { r#"{"thread": "any-name", "text": "What the agent is asked"}"# } "." }
             }
             .buttons { a .button.primary href=(link("/console/calls", &[("connector", view.id.as_str())])) { "Watch for its calls" } }
@@ -227,7 +211,7 @@ async fn fields(session: &Session, form: &Form, problem: Option<&str>) -> Result
             }
             .pair {
                 label { "Sender" select name="sender" {
-                    optgroup label="Webhooks" { @for (scheme, label) in SCHEMES { (option(&format!("{WEBHOOK}{scheme}"), label, &form.sender)) } }
+                    optgroup label="Webhooks" { @for scheme in Scheme::menu() { (option(&format!("{WEBHOOK}{}", scheme.name), scheme.label, &form.sender)) } }
                     optgroup label="Chats" { @for (adapter, label) in CHATS { (option(adapter, label, &form.sender)) } }
                     optgroup label="Others" { @for (adapter, label) in CONTRACTS { (option(adapter, label, &form.sender)) } }
                     @if is_unlisted { (option(&form.sender, &form.sender, &form.sender)) }

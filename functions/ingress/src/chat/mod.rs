@@ -74,7 +74,7 @@ enum Target {
 
 impl ChatDoor {
     pub(crate) fn warning(&self) -> Option<&'static str> {
-        self.link.as_ref().and_then(|link| link.edge.sender().fault_of(link.secrets.current()))
+        self.link.as_ref().and_then(|link| link.edge.sender().secret_problem(link.secrets.current()))
     }
 
     pub(crate) async fn receive(&self, cx: &Context, request: Request) -> Result<Response, ApiError> {

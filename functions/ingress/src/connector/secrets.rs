@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use hookwake_core::ids::{ConnectorId, Owner};
 use hookwake_core::{ApiError, Sealed, Secret, Vault, VaultError};
-use hookwake_senders::{Call, ProvedCall, Refusal, Sender};
+use hookwake_senders::{Call, ProofError, ProvedCall, Sender};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -136,7 +136,7 @@ impl SecretPair {
         &self.current
     }
 
-    pub(crate) fn prove(&self, call: Call<'_>, sender: &dyn Sender) -> Result<ProvedCall, Refusal> {
+    pub(crate) fn prove(&self, call: Call<'_>, sender: &dyn Sender) -> Result<ProvedCall, ProofError> {
         call.prove(sender, &self.current, self.previous.as_ref())
     }
 }

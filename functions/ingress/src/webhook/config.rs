@@ -5,7 +5,7 @@ use std::time::Duration;
 use hookwake_core::ids::AutomationId;
 use hookwake_core::template::Template;
 use hookwake_core::{ApiError, Context, extract, limits};
-use hookwake_senders::{Algorithm, Encoding, Misfit, Options, Scheme, Sender};
+use hookwake_senders::{Algorithm, Encoding, OptionError, Options, Scheme, Sender};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -61,8 +61,8 @@ impl Webhook {
             verify_token: opening.secrets.take("verifyToken"),
         };
         let sender = config.auth.sender(options);
-        let sender =
-            sender.map_err(|Misfit { field, problem }| ApiError::invalid_field(&format!("config.{field}"), problem))?;
+        let sender = sender
+            .map_err(|OptionError { field, problem }| ApiError::invalid_field(&format!("config.{field}"), problem))?;
         let largest = cx.host().largest_body;
         let max_body_bytes = config.max_body_bytes.unwrap_or(limits::DEFAULT_BODY_BYTES.min(largest));
         if !(1..=largest).contains(&max_body_bytes) {

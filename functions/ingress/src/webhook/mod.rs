@@ -71,7 +71,7 @@ enum Repeat {
 
 impl Webhook {
     pub(crate) fn warning(&self) -> Option<&'static str> {
-        self.sender.fault_of(self.secrets.current())
+        self.sender.secret_problem(self.secrets.current())
     }
 
     pub(crate) async fn receive(&self, cx: &Context, request: Request) -> Result<Response, ApiError> {

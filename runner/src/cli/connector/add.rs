@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, bail};
 use hookwake_core::Secret;
 use hookwake_core::ids::{AgentName, AutomationId, ConnectorId};
 use hookwake_core::message::Source;
-use hookwake_senders::{Scheme, Setup};
+use hookwake_senders::{SCHEMES, Scheme, Setup};
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
 use serde_json::{Value, json};
@@ -20,9 +20,7 @@ use crate::client::{Address, Client};
 pub(in crate::cli) struct Add {
     /// The last part of its URL
     id: ConnectorId,
-    /// How a caller is proved: bearer, github, gitlab, graph, header, hmac, linear, meta, pagerduty, query, sentry,
-    /// shopify, slack, standard or stripe [default: bearer]
-    #[arg(long, value_name = "SCHEME", value_parser = scheme)]
+    #[arg(long, value_name = "SCHEME", value_parser = scheme, help = auth_help())]
     auth: Option<Scheme>,
     /// A chat, or Missy's or AMC's contract. With missy or amc as its id too, it answers at their own path
     #[arg(long, value_parser = ["slack", "telegram", "github", "discord", "imessage", "missy", "amc"], conflicts_with = "auth")]
@@ -92,7 +90,7 @@ impl Add {
         }
         let given = self.given_secret(&setup, &origin.unwrap_or_else(|| client.address().to_string()))?;
         let secret = given.clone().unwrap_or_else(|| Secret::generate(""));
-        let verify_token = (self.auth == Some(Scheme::Meta)).then(|| Secret::generate(""));
+        let verify_token = self.auth.is_some_and(Scheme::needs_verify_token).then(|| Secret::generate(""));
         let draft = json!({
             "adapter": self.adapter,
             "title": self.title,
@@ -121,7 +119,7 @@ impl Add {
 
     fn setup(&self) -> Setup {
         match self.adapter.as_deref() {
-            None => self.auth.unwrap_or_default().setup(),
+            None => self.auth.unwrap_or_default().setup,
             Some("missy") => hookwake_senders::Missy::SETUP,
             Some(_) => hookwake_senders::Amc::SETUP,
         }
@@ -145,7 +143,7 @@ impl Add {
 
     /// A sender with bodies of its own cannot name a thread in them, so its calls share one.
     fn thread(&self) -> Option<String> {
-        let is_script = self.auth.unwrap_or_default().is_for_scripts();
+        let is_script = self.auth.unwrap_or_default().is_for_scripts;
         self.thread.clone().or_else(|| (self.bot().is_some() && !is_script).then(|| self.id.to_string()))
     }
 
@@ -176,6 +174,13 @@ impl Add {
         ];
         fields.into_iter().filter(|(_, value)| !value.is_null()).collect()
     }
+}
+
+fn auth_help() -> String {
+    let mut names = Vec::from_iter(SCHEMES.iter().map(|scheme| scheme.name));
+    names.sort_unstable();
+    let last = names.pop().unwrap_or_default();
+    format!("How a caller is proved: {} or {last} [default: {}]", names.join(", "), Scheme::default().name)
 }
 
 fn scheme(name: &str) -> Result<Scheme, serde::de::value::Error> {
