@@ -12,20 +12,20 @@ use serde_json::Value;
 
 use crate::{AppKey, Fault, FaultKind};
 
-const PATIENCE: Duration = Duration::from_secs(10);
-const FILE_PATIENCE: Duration = Duration::from_secs(25);
+const TIMEOUT: Duration = Duration::from_secs(10);
+const FILE_TIMEOUT: Duration = Duration::from_secs(25);
 /// An answer repeats the text that was posted, in several forms.
-const LONGEST_ANSWER: usize = limits::MIB;
+const MAX_ANSWER_BYTES: usize = limits::MIB;
 
 pub enum Credential {
     Token(Secret),
-    /// GitHub's alone.
+    /// The key of a GitHub App.
     App(AppKey),
 }
 
 pub struct Api<'a> {
     pub cx: &'a Context,
-    /// Without a slash at its end.
+    /// The API's base URL, with no trailing slash.
     pub url: &'a str,
     pub credential: &'a Credential,
 }
@@ -38,7 +38,7 @@ impl Api<'_> {
         }
     }
 
-    /// A POST, or with no body a GET. Any status is an answer.
+    /// Sends a POST, or a GET if there is no body. An error status is returned as an answer too.
     pub(crate) async fn call(
         &self,
         path: &str,
@@ -48,25 +48,25 @@ impl Api<'_> {
         self.send(request(&format!("{}{path}", self.url), bearer, body)?).await
     }
 
-    pub(crate) async fn download(&self, url: &str, bearer: Option<&Secret>, largest: usize) -> Result<Bytes, Fault> {
-        let call = HttpCall { patience: FILE_PATIENCE, longest_answer: largest, ..request(url, bearer, None)? };
+    pub(crate) async fn download(&self, url: &str, bearer: Option<&Secret>, max_bytes: usize) -> Result<Bytes, Fault> {
+        let call = HttpCall { patience: FILE_TIMEOUT, longest_answer: max_bytes, ..request(url, bearer, None)? };
         match self.send(call).await? {
             answer if !answer.status.is_success() => Err(self.fault(&answer)),
-            answer if answer.is_cut => Err(Fault::refused(format!("the file is over the limit of {largest} bytes"))),
+            answer if answer.is_cut => Err(Fault::refused(format!("the file is over the limit of {max_bytes} bytes"))),
             answer => Ok(answer.body),
         }
     }
 
     pub(crate) fn fault(&self, answer: &HttpAnswer) -> Fault {
-        let said = self.without_token(&String::from_utf8_lossy(&answer.body));
-        Fault::of_answer(answer.status, &answer.headers, said.as_bytes())
+        let body = self.without_token(&String::from_utf8_lossy(&answer.body));
+        Fault::of_answer(answer.status, &answer.headers, body.as_bytes())
     }
 
     async fn send(&self, call: HttpCall) -> Result<HttpAnswer, Fault> {
         self.cx.http().send(call).await.map_err(|error| Fault::passing(self.without_token(&error.to_string())))
     }
 
-    /// Telegram's is in the URL, which an error or a proxy's page may repeat.
+    /// Hides the token. Telegram's is in the URL, which an error or a proxy's page may repeat.
     fn without_token(&self, text: &str) -> String {
         let secret_part = self.token().ok().and_then(|token| token.expose().rsplit(':').next());
         secret_part
@@ -77,7 +77,7 @@ impl Api<'_> {
 
 fn request(url: &str, bearer: Option<&Secret>, body: Option<&Value>) -> Result<HttpCall, Fault> {
     let to = Destination::new(url, Network::Anywhere).map_err(Fault::refused)?;
-    let mut call = HttpCall::post_json(to, body.map(Value::to_string).unwrap_or_default(), PATIENCE, LONGEST_ANSWER);
+    let mut call = HttpCall::post_json(to, body.map(Value::to_string).unwrap_or_default(), TIMEOUT, MAX_ANSWER_BYTES);
     if body.is_none() {
         call.method = Method::GET;
     }
@@ -89,7 +89,7 @@ fn request(url: &str, bearer: Option<&Secret>, body: Option<&Value>) -> Result<H
     Ok(call)
 }
 
-/// `null` unless the answer is JSON.
+/// The answer's body, or `null` if it is not JSON.
 pub(crate) fn json(answer: &HttpAnswer) -> Value {
     serde_json::from_slice(&answer.body).unwrap_or_default()
 }

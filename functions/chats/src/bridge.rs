@@ -29,7 +29,8 @@ pub struct Hold {
 
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Held {
+#[schema(as = Held)]
+pub struct HoldStatus {
     /// The runner that has it instead.
     pub other_runner: Option<String>,
     /// Where reading goes on, by names of the bridge's choosing.

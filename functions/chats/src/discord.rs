@@ -7,8 +7,8 @@ use hookwake_core::ids::ConnectorId;
 use hookwake_core::message::ChannelType;
 use serde::Deserialize;
 
-use crate::heard::{NO_MENTION, fields, is_true, objects, with_quoted};
-use crate::{Files, Heard, Measure, Platform, Rules, Skip, Standing, is_digits};
+use crate::message::{NO_MENTION, fields, is_true, objects, with_quoted};
+use crate::{Files, Measure, ParsedMessage, Platform, Rules, SenderTrust, SkipReason, is_digits};
 
 const ENCLOSED: [&str; 3] = ["message_snapshots.*.message", "message_snapshots.*.message.embeds.*", "embeds.*"];
 
@@ -23,7 +23,7 @@ struct Enclosed {
 }
 
 impl Platform for Discord {
-    fn hear(&self, event: &Event, rules: &Rules<'_>) -> Result<Heard, Skip> {
+    fn parse(&self, event: &Event, rules: &Rules<'_>) -> Result<ParsedMessage, SkipReason> {
         let [id, kind, channel, guild, text, parent, parents_author] = fields(
             event,
             [
@@ -41,8 +41,9 @@ impl Platform for Discord {
             ["author.id", "author.bot", "webhook_id", "author.global_name", "author.username", "attachments.0.id"],
         );
         // 0 is a plain message and 19 a reply. The rest are joins, pins and the like.
-        let is_said = matches!(kind.as_deref(), None | Some("0" | "19"));
-        let ((id, channel), author) = id.zip(channel).zip(author).filter(|_| is_said).ok_or("it is not a message")?;
+        let is_message = matches!(kind.as_deref(), None | Some("0" | "19"));
+        let ((id, channel), author) =
+            id.zip(channel).zip(author).filter(|_| is_message).ok_or("it is not a message")?;
         let text = text.unwrap_or_default();
         let with_addressee = format!("{} <@{}>", text.replace("<@!", "<@"), parents_author.unwrap_or_default());
         let enclosed = ENCLOSED.into_iter().flat_map(|path| objects::<Enclosed>(event, path));
@@ -55,7 +56,7 @@ impl Platform for Discord {
         }
         let (kind, channel_type) =
             if guild.is_some() { ("channel", ChannelType::Group) } else { ("dm", ChannelType::Dm) };
-        Ok(Heard {
+        Ok(ParsedMessage {
             channel: Some(format!("discord:{kind}:{channel}")),
             channel_type,
             key: Some(id.clone()),
@@ -63,9 +64,9 @@ impl Platform for Discord {
             parent,
             sender: author,
             sender_name: name.or(username),
-            standing: Standing::of(is_true(&is_bot) || webhook.is_some()),
+            standing: SenderTrust::of(is_true(&is_bot) || webhook.is_some()),
             text: Some(text),
-            ..Heard::default()
+            ..ParsedMessage::default()
         })
     }
 
@@ -81,7 +82,7 @@ impl Platform for Discord {
         Measure::plain(2000)
     }
 
-    /// Each answer tells when to wait.
+    /// Discord needs no fixed pause, since each of its responses says how long to wait.
     fn pace(&self) -> Duration {
         Duration::ZERO
     }

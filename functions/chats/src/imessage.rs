@@ -5,13 +5,13 @@ use std::time::Duration;
 use hookwake_core::event::Event;
 use hookwake_core::ids::ConnectorId;
 
-use crate::heard::fields;
-use crate::{Files, Heard, Measure, Platform, Rules, Skip, is_digits};
+use crate::message::fields;
+use crate::{Files, Measure, ParsedMessage, Platform, Rules, SkipReason, is_digits};
 
 pub(crate) struct IMessage;
 
 impl Platform for IMessage {
-    fn hear(&self, event: &Event, _: &Rules<'_>) -> Result<Heard, Skip> {
+    fn parse(&self, event: &Event, _: &Rules<'_>) -> Result<ParsedMessage, SkipReason> {
         let [skipped, guid, handle, text, parent] =
             fields(event, ["skipped", "guid", "handle", "text", "thread_originator_guid"]);
         match skipped.as_deref() {
@@ -23,7 +23,7 @@ impl Platform for IMessage {
         if !self.is_address(&handle) {
             return Err("its sender is neither a number nor an email address");
         }
-        Ok(Heard {
+        Ok(ParsedMessage {
             channel: Some(handle.clone()),
             key: Some(guid.clone()),
             platform_id: guid,
@@ -31,11 +31,11 @@ impl Platform for IMessage {
             alias: Some(handle.to_ascii_lowercase()),
             sender: handle,
             text: Some(text.unwrap_or_default()),
-            ..Heard::default()
+            ..ParsedMessage::default()
         })
     }
 
-    /// With no colon, so that none can pass for another connector's channel.
+    /// An address has no colon, so that it cannot pass for another connector's channel.
     fn is_address(&self, address: &str) -> bool {
         let is_email = address.contains('@') && !address.contains(|c: char| c.is_whitespace() || ":;".contains(c));
         is_email || address.strip_prefix('+').is_some_and(is_digits)

@@ -1,18 +1,18 @@
 //! Chat platforms: what their events say, and how to post to them. Nothing here knows the store.
 //!
-//! Slack, Telegram and GitHub call the gateway, which posts to them too: each has an [`Edge`]. Discord
-//! and iMessage are reached through a runner, which speaks the [`bridge`] protocol.
+//! Slack, Telegram and GitHub call the gateway, which posts to them too: each has a [`DirectApi`].
+//! Discord and iMessage are reached through a runner, which speaks the [`bridge`] protocol.
 
 mod api;
 pub mod bridge;
 mod discord;
 mod github;
-mod heard;
 mod imessage;
+mod message;
+mod outcome;
 mod slack;
 mod split;
 mod telegram;
-mod verdict;
 
 use std::time::Duration;
 
@@ -27,15 +27,17 @@ use hookwake_senders::Sender;
 pub use api::{Api, Credential};
 pub use discord::amc_fields;
 pub use github::AppKey;
-pub use heard::{Heard, RemoteFile, Rules, Standing};
+pub use message::{ParsedMessage, RemoteFile, Rules, SenderTrust};
+pub use outcome::{Done, Fault, FaultKind, PostResult};
 pub use split::Measure;
-pub use verdict::{Done, Fault, FaultKind, Verdict};
 
-/// Why an event is not one to answer.
-type Skip = &'static str;
+/// Why an event is not a message that the connector should answer.
+type SkipReason = &'static str;
 
+/// What the gateway knows of one chat platform.
 pub trait Platform: Sync {
-    fn hear(&self, event: &Event, rules: &Rules<'_>) -> Result<Heard, Skip>;
+    /// Finds the message in one of the platform's events, or says why the event is skipped.
+    fn parse(&self, event: &Event, rules: &Rules<'_>) -> Result<ParsedMessage, SkipReason>;
 
     /// Whether a text names a place that can be posted to.
     fn is_address(&self, address: &str) -> bool;
@@ -43,6 +45,7 @@ pub trait Platform: Sync {
     /// The id of the channel at an address.
     fn channel(&self, connector: &ConnectorId, address: &str) -> String;
 
+    /// How long a post may be.
     fn measure(&self) -> Measure;
 
     /// The time to leave between two posts in a channel.
@@ -58,7 +61,8 @@ pub trait Platform: Sync {
         false
     }
 
-    fn edge(&self) -> Option<&dyn Edge> {
+    /// `None` for a platform that is reached through a runner's bridge.
+    fn direct_api(&self) -> Option<&dyn DirectApi> {
         None
     }
 }
@@ -71,17 +75,17 @@ pub enum Files {
     OneByOne,
 }
 
-/// A platform that the gateway talks to itself.
+/// The API of a platform that the gateway calls itself, with no bridge.
 #[async_trait]
-pub trait Edge: Sync {
+pub trait DirectApi: Sync {
     fn sender(&self) -> &'static dyn Sender;
 
     fn api_url(&self) -> &'static str;
 
-    /// `reply_to` is the platform's id of a message there.
-    async fn post(&self, api: &Api<'_>, address: &str, text: &str, reply_to: Option<&str>) -> Verdict;
+    /// Posts one part. `reply_to` is the platform's id of the message that it answers.
+    async fn post(&self, api: &Api<'_>, address: &str, text: &str, reply_to: Option<&str>) -> PostResult;
 
-    async fn show_typing(&self, _api: &Api<'_>, _address: &str) -> Verdict {
+    async fn show_typing(&self, _api: &Api<'_>, _address: &str) -> PostResult {
         Err(Fault::refused("this platform shows no typing"))
     }
 
@@ -89,7 +93,7 @@ pub trait Edge: Sync {
         None
     }
 
-    /// The bytes of a [`RemoteFile`], if there are at most `largest`.
+    /// Downloads a [`RemoteFile`]. It fails if the file has more than `max_bytes`.
     async fn fetch(&self, _api: &Api<'_>, _source: &str, _largest: usize) -> Result<Bytes, Fault> {
         Err(Fault::refused("this platform hands out no files"))
     }

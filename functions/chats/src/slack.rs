@@ -10,17 +10,17 @@ use hookwake_senders::Sender;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::heard::{OUR_OWN, are_same, fields, is_true, objects, with_quoted};
+use crate::message::{OUR_OWN, are_same, fields, is_true, objects, with_quoted};
 use crate::{
-    Api, Done, Edge, Fault, FaultKind, Heard, Measure, Platform, RemoteFile, Rules, Skip, Standing, Verdict, api,
-    is_digits,
+    Api, DirectApi, Done, Fault, FaultKind, Measure, ParsedMessage, Platform, PostResult, RemoteFile, Rules,
+    SenderTrust, SkipReason, api, is_digits,
 };
 
 const FILE_ORIGIN: &str = "https://files.slack.com";
-/// Our posts carry it as their metadata's type.
+/// The metadata type that marks the gateway's own posts.
 const MARK: &str = "hookwake_post";
-/// The other subtypes are edits, deletions, joins and the like.
-const SAID: [&str; 4] = ["bot_message", "file_share", "me_message", "thread_broadcast"];
+/// The subtypes that are new messages. The others are edits, deletions, joins and the like.
+const MESSAGE_SUBTYPES: [&str; 4] = ["bot_message", "file_share", "me_message", "thread_broadcast"];
 
 pub(crate) struct Slack;
 
@@ -34,7 +34,7 @@ struct File {
 }
 
 impl Platform for Slack {
-    fn hear(&self, event: &Event, rules: &Rules<'_>) -> Result<Heard, Skip> {
+    fn parse(&self, event: &Event, rules: &Rules<'_>) -> Result<ParsedMessage, SkipReason> {
         let [kind, subtype, channel, channel_type, ts, thread, text] = fields(
             event,
             [
@@ -60,10 +60,10 @@ impl Platform for Slack {
         );
         // Each edit of a mention comes as the mention again.
         let [edited_at] = fields(event, ["event.edited.ts"]);
-        let is_said = matches!(kind.as_deref(), Some("message" | "app_mention"))
+        let is_message = matches!(kind.as_deref(), Some("message" | "app_mention"))
             && edited_at.is_none()
-            && subtype.is_none_or(|subtype| SAID.contains(&&*subtype));
-        let (channel, ts) = channel.zip(ts).filter(|_| is_said).ok_or("it is not a new message")?;
+            && subtype.is_none_or(|subtype| MESSAGE_SUBTYPES.contains(&&*subtype));
+        let (channel, ts) = channel.zip(ts).filter(|_| is_message).ok_or("it is not a new message")?;
         let our_user = installed_as.filter(|_| is_true(&is_installed_as_bot));
         if are_same(&user, &our_user) || is_from_our_app(event) {
             return Err(OUR_OWN);
@@ -87,13 +87,13 @@ impl Platform for Slack {
             let source = file.url_private_download.or(file.url_private)?;
             Some(RemoteFile { source, name: file.name, mime: file.mimetype, size: file.size })
         };
-        Ok(Heard {
+        Ok(ParsedMessage {
             channel: Some(self.channel(&event.head().connector, &address)),
             channel_type: if is_direct { ChannelType::Dm } else { ChannelType::Group },
             // One mention comes both as `message` and as `app_mention`, under two event ids.
             key: Some(format!("{channel}:{ts}")),
             platform_id: ts,
-            standing: Standing::of(bot.is_some()),
+            standing: SenderTrust::of(bot.is_some()),
             sender: user.or_else(|| bot.clone()).ok_or("it has no sender")?,
             alias: bot,
             sender_name: name,
@@ -119,12 +119,12 @@ impl Platform for Slack {
         Measure { limit: 4000, weight: |c| if "&<>".contains(c) { "&amp;".len() } else { c.len_utf16() } }
     }
 
-    fn edge(&self) -> Option<&dyn Edge> {
+    fn direct_api(&self) -> Option<&dyn DirectApi> {
         Some(self)
     }
 }
 
-/// With a user's token the sender is that user, and only these tell.
+/// A post that was made with a user's token has that user as its sender. Only the app's id or our mark reveals it.
 fn is_from_our_app(event: &Event) -> bool {
     let [ours, app, bots_app, mark] =
         fields(event, ["api_app_id", "event.app_id", "event.bot_profile.app_id", "event.metadata.event_type"]);
@@ -136,7 +136,7 @@ fn parts(address: &str) -> (&str, Option<&str>) {
 }
 
 #[async_trait]
-impl Edge for Slack {
+impl DirectApi for Slack {
     fn sender(&self) -> &'static dyn Sender {
         &hookwake_senders::Slack
     }
@@ -145,7 +145,7 @@ impl Edge for Slack {
         "https://slack.com/api"
     }
 
-    async fn post(&self, api: &Api<'_>, address: &str, text: &str, _: Option<&str>) -> Verdict {
+    async fn post(&self, api: &Api<'_>, address: &str, text: &str, _: Option<&str>) -> PostResult {
         let (channel, thread) = parts(address);
         let mut message = json!({
             "channel": channel,
@@ -160,23 +160,23 @@ impl Edge for Slack {
             fields.insert("thread_ts".to_owned(), thread.into());
         }
         let answer = api.call("/chat.postMessage", Some(api.token()?), Some(&message)).await?;
-        let (said, mut fault) = (api::json(&answer), api.fault(&answer));
+        let (body, mut fault) = (api::json(&answer), api.fault(&answer));
         if answer.status.is_success() {
-            if said.get("ok") == Some(&Value::Bool(true)) {
-                return Ok(Done::posted(said.get("ts").and_then(Value::as_str)));
+            if body.get("ok") == Some(&Value::Bool(true)) {
+                return Ok(Done::posted(body.get("ts").and_then(Value::as_str)));
             }
-            fault.kind = kind_of(said.get("error").and_then(Value::as_str));
+            fault.kind = kind_of(body.get("error").and_then(Value::as_str));
         }
         Err(fault)
     }
 
-    async fn fetch(&self, api: &Api<'_>, source: &str, largest: usize) -> Result<Bytes, Fault> {
+    async fn fetch(&self, api: &Api<'_>, source: &str, max_bytes: usize) -> Result<Bytes, Fault> {
         let origin = |url| Destination::new(url, Network::Anywhere).ok().map(|to| to.url().origin());
         // A file can be a link to anywhere, and the token goes with the call.
         if ![origin(FILE_ORIGIN), origin(api.url)].contains(&origin(source)) {
             return Err(Fault::refused("the file is not at Slack"));
         }
-        api.download(source, Some(api.token()?), largest).await
+        api.download(source, Some(api.token()?), max_bytes).await
     }
 }
 

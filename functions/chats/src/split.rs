@@ -1,9 +1,10 @@
 //! Splitting a text into posts that a platform takes.
 
-/// So that no answer floods a channel.
-const MOST_PARTS: usize = 25;
+/// An answer is cut after this many posts, so that it cannot flood a channel.
+const MAX_PARTS: usize = 25;
 const CUT_NOTICE: &str = "[The rest is too long to post here.]";
 
+/// How a platform counts the length of a post, and its limit.
 pub struct Measure {
     pub(crate) limit: usize,
     /// The most that a character can count for, once it is escaped.
@@ -11,7 +12,7 @@ pub struct Measure {
 }
 
 impl Measure {
-    /// Platforms differ on whether an emoji counts twice, so it always does.
+    /// Platforms differ on whether an emoji counts twice, so here it always counts twice.
     pub(crate) fn plain(limit: usize) -> Self {
         Self { limit, weight: char::len_utf16 }
     }
@@ -24,7 +25,7 @@ impl Measure {
             (part, text) = text.split_at(self.end_of_part(text));
             match part {
                 _ if part.trim().is_empty() => {}
-                _ if parts.len() < MOST_PARTS => parts.push(part),
+                _ if parts.len() < MAX_PARTS => parts.push(part),
                 _ => return [parts, vec![CUT_NOTICE]].concat(),
             }
         }
@@ -75,6 +76,6 @@ mod tests {
 
         let flood = "x".repeat(1000);
         let parts = Measure::plain(10).split(&flood);
-        assert_eq!((parts.len(), parts.last()), (MOST_PARTS + 1, Some(&CUT_NOTICE)));
+        assert_eq!((parts.len(), parts.last()), (MAX_PARTS + 1, Some(&CUT_NOTICE)));
     }
 }

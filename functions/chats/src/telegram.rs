@@ -11,10 +11,10 @@ use hookwake_senders::Sender;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::heard::{NO_MENTION, fields, is_true, objects};
+use crate::message::{NO_MENTION, fields, is_true, objects};
 use crate::{
-    Api, Done, Edge, Fault, FaultKind, Heard, Measure, Platform, Registrar, RemoteFile, Rules, Skip, Standing, Verdict,
-    api, is_digits,
+    Api, DirectApi, Done, Fault, FaultKind, Measure, ParsedMessage, Platform, PostResult, Registrar, RemoteFile, Rules,
+    SenderTrust, SkipReason, api, is_digits,
 };
 
 const FILE_FIELDS: [&str; 5] = ["document", "audio", "video", "voice", "video_note"];
@@ -30,7 +30,7 @@ struct File {
 }
 
 impl Platform for Telegram {
-    fn hear(&self, event: &Event, rules: &Rules<'_>) -> Result<Heard, Skip> {
+    fn parse(&self, event: &Event, rules: &Rules<'_>) -> Result<ParsedMessage, SkipReason> {
         let [update, id, chat, chat_type, topic, is_in_topic, text, caption] = fields(
             event,
             [
@@ -68,7 +68,7 @@ impl Platform for Telegram {
         }
         let topic = topic.filter(|_| is_true(&is_in_topic));
         let address = topic.map_or_else(|| chat.clone(), |topic| format!("{chat}:{topic}"));
-        Ok(Heard {
+        Ok(ParsedMessage {
             channel: Some(self.channel(&event.head().connector, &address)),
             channel_type: if is_direct { ChannelType::Dm } else { ChannelType::Group },
             key: update,
@@ -76,10 +76,10 @@ impl Platform for Telegram {
             parent,
             sender,
             sender_name: name,
-            standing: Standing::of(is_true(&is_bot)),
+            standing: SenderTrust::of(is_true(&is_bot)),
             text: Some(text),
             files,
-            ..Heard::default()
+            ..ParsedMessage::default()
         })
     }
 
@@ -101,7 +101,7 @@ impl Platform for Telegram {
         true
     }
 
-    fn edge(&self) -> Option<&dyn Edge> {
+    fn direct_api(&self) -> Option<&dyn DirectApi> {
         Some(self)
     }
 }
@@ -121,7 +121,7 @@ fn files(event: &Event) -> Vec<RemoteFile> {
 }
 
 #[async_trait]
-impl Edge for Telegram {
+impl DirectApi for Telegram {
     fn sender(&self) -> &'static dyn Sender {
         &hookwake_senders::Telegram
     }
@@ -130,7 +130,7 @@ impl Edge for Telegram {
         "https://api.telegram.org"
     }
 
-    async fn post(&self, api: &Api<'_>, address: &str, text: &str, reply_to: Option<&str>) -> Verdict {
+    async fn post(&self, api: &Api<'_>, address: &str, text: &str, reply_to: Option<&str>) -> PostResult {
         let mut message = addressed(address);
         message.insert("text".to_owned(), text.into());
         message.insert("link_preview_options".to_owned(), json!({ "is_disabled": true }));
@@ -148,7 +148,7 @@ impl Edge for Telegram {
         Ok(Done::posted(result_of(api, &answer)?.get("message_id")))
     }
 
-    async fn show_typing(&self, api: &Api<'_>, address: &str) -> Verdict {
+    async fn show_typing(&self, api: &Api<'_>, address: &str) -> PostResult {
         let mut action = addressed(address);
         action.insert("action".to_owned(), "typing".into());
         result_of(api, &call(api, "sendChatAction", &action).await?).map(|_| Done::default())
@@ -158,12 +158,12 @@ impl Edge for Telegram {
         Some(self)
     }
 
-    async fn fetch(&self, api: &Api<'_>, source: &str, largest: usize) -> Result<Bytes, Fault> {
+    async fn fetch(&self, api: &Api<'_>, source: &str, max_bytes: usize) -> Result<Bytes, Fault> {
         let wanted = Map::from_iter([("file_id".to_owned(), source.into())]);
         let file = result_of(api, &call(api, "getFile", &wanted).await?)?;
         let path =
             file.get("file_path").and_then(Value::as_str).ok_or_else(|| Fault::refused("the file has no path"))?;
-        api.download(&format!("{}/file/bot{}/{path}", api.url, api.token()?.expose()), None, largest).await
+        api.download(&format!("{}/file/bot{}/{path}", api.url, api.token()?.expose()), None, max_bytes).await
     }
 }
 
@@ -203,11 +203,11 @@ fn moved_to(answer: &HttpAnswer) -> Option<Value> {
 }
 
 fn result_of(api: &Api<'_>, answer: &HttpAnswer) -> Result<Value, Fault> {
-    let said = api::json(answer);
-    if let (true, Some(result)) = (answer.status.is_success(), said.get("result")) {
+    let body = api::json(answer);
+    if let (true, Some(result)) = (answer.status.is_success(), body.get("result")) {
         return Ok(result.clone());
     }
-    let mut fault = api.fault(answer).waiting(said.pointer("/parameters/retry_after").and_then(Value::as_f64));
+    let mut fault = api.fault(answer).waiting(body.pointer("/parameters/retry_after").and_then(Value::as_f64));
     match answer.status.as_u16() {
         // A malformed token leads to no route.
         404 => fault.kind = FaultKind::Auth,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use hookwake_chats::Standing;
+use hookwake_chats::SenderTrust;
 use hookwake_core::event::Event;
 use hookwake_core::ids::{ChannelId, ConnectorId, MessageId};
 use hookwake_core::message::Source;
@@ -119,9 +119,9 @@ impl Arrival {
         let (chat, skipped) = (plan.chat.as_ref(), plan.skipped);
         let on_platform = chat.and_then(|chat| chat.on_platform.as_ref());
         let (strangers_fate, strangers_reason) = match chat.map(|chat| chat.standing) {
-            None | Some(Standing::Trusted) => (None, None),
-            Some(Standing::Person) => (Some("quarantined"), Some("its sender is not on the allowlist")),
-            Some(Standing::Bot) => (Some("skipped"), Some("its sender is a bot that is not on the allowlist")),
+            None | Some(SenderTrust::Trusted) => (None, None),
+            Some(SenderTrust::Person) => (Some("quarantined"), Some("its sender is not on the allowlist")),
+            Some(SenderTrust::Bot) => (Some("skipped"), Some("its sender is a bot that is not on the allowlist")),
         };
         // Most calls have neither, and these queries are most of the statement's cost.
         let entry = if chat.is_some() || plan.sender.is_some() { ENTRY } else { "FROM allowlist WHERE 0" };

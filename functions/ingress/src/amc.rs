@@ -3,7 +3,7 @@
 use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use hookwake_chats::Standing;
+use hookwake_chats::SenderTrust;
 use hookwake_core::event::{EventPath, Found};
 use hookwake_core::ids::{AgentName, ChannelId, ConnectorId};
 use hookwake_core::message::{ChannelType, Source};
@@ -109,7 +109,7 @@ impl Amc {
             channel_type: if channel_type.as_deref() == Some("group") { ChannelType::Group } else { ChannelType::Dm },
             sender_name,
             person,
-            standing: if self.allowlist { Standing::Person } else { Standing::Trusted },
+            standing: if self.allowlist { SenderTrust::Person } else { SenderTrust::Trusted },
             on_platform: None,
         };
         Ok(Plan { text, sender, chat: Some(chat), ..Plan::new(self.channel(&channel)?, vec![self.run()]) })

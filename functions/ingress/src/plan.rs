@@ -1,7 +1,7 @@
 //! What an adapter makes of a proved call: its channel, its runs, and all else that is stored with it.
 
 use hookwake_attachments::File;
-use hookwake_chats::Standing;
+use hookwake_chats::SenderTrust;
 use hookwake_core::ApiError;
 use hookwake_core::destination::Destination;
 use hookwake_core::extract::InboxOrigin;
@@ -37,7 +37,7 @@ pub(crate) struct Chat {
     pub(crate) channel_type: ChannelType,
     pub(crate) sender_name: Option<String>,
     pub(crate) person: Option<String>,
-    pub(crate) standing: Standing,
+    pub(crate) standing: SenderTrust,
     /// With none, it came as AMC's push.
     pub(crate) on_platform: Option<OnPlatform>,
 }

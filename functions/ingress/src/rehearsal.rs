@@ -7,7 +7,7 @@ use std::net::Ipv4Addr;
 
 use bytes::Bytes;
 use hookwake_attachments::File;
-use hookwake_chats::Standing;
+use hookwake_chats::SenderTrust;
 use hookwake_core::event::{CallHead, Event};
 use hookwake_core::ids::{AgentName, AutomationId, ChannelId, ConnectorId, MessageId};
 use hookwake_core::ports::Topic;
@@ -196,7 +196,7 @@ async fn plan_for(
         }
     };
     if let Some(chat) = plan.chat.as_mut().filter(|_| is_trusted) {
-        chat.standing = Standing::Trusted;
+        chat.standing = SenderTrust::Trusted;
     }
     Ok((plan, arrival))
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use bytes::Bytes;
-use hookwake_chats::bridge::{Held, Hold, Screened, Submission};
+use hookwake_chats::bridge::{Hold, HoldStatus, Screened, Submission};
 use hookwake_core::ids::{AttachmentId, ConnectorId};
 use hookwake_core::message::Source;
 use hookwake_core::text::head;
@@ -64,7 +64,7 @@ impl Link {
         format!("/runner/v1/bridges/{}/{rest}", self.id)
     }
 
-    pub(super) async fn hold(&self, duration: Duration, wants_cursors: bool) -> Result<Held, CallError> {
+    pub(super) async fn hold(&self, duration: Duration, wants_cursors: bool) -> Result<HoldStatus, CallError> {
         let hold = Hold {
             holder: self.holder.clone(),
             runner: self.runner.clone(),

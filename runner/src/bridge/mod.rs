@@ -14,8 +14,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use hookwake_chats::Verdict;
-use hookwake_chats::bridge::{Held, Task};
+use hookwake_chats::PostResult;
+use hookwake_chats::bridge::{HoldStatus, Task};
 use hookwake_core::Secret;
 use hookwake_core::message::Source;
 use http::StatusCode;
@@ -64,7 +64,7 @@ impl Platform {
         lost
     }
 
-    async fn post(&self, task: &Task, files: Vec<LocalFile>) -> Verdict {
+    async fn post(&self, task: &Task, files: Vec<LocalFile>) -> PostResult {
         match self {
             Self::Discord(discord) => discord.post(task, files).await,
             Self::IMessage(imessage) => imessage.post(task, files).await,
@@ -129,7 +129,7 @@ impl Keeper {
         let (link, mut under_way) = (&self.link, JoinSet::new());
         let carry = async {
             loop {
-                let Held { cursors, bell_socket, .. } = self.take().await;
+                let HoldStatus { cursors, bell_socket, .. } = self.take().await;
                 tracing::info!(connector = %link.id, "bridge held");
                 let Lost = tokio::select! {
                     lost = self.keep() => lost,
@@ -145,13 +145,13 @@ impl Keeper {
     }
 
     /// What stands in the way is reported once.
-    async fn take(&self) -> Held {
+    async fn take(&self) -> HoldStatus {
         let (id, adapter) = (&self.link.id, self.platform.source().name());
         let (mut backoff, mut reported) =
             (Backoff::new(Duration::from_millis(250), self.lease.min(Duration::from_secs(30))), None);
         loop {
             let obstacle = match self.link.hold(self.lease * LEASES_A_HOLD, true).await {
-                Ok(Held { other_runner: Some(other), .. }) => format!("the runner {other:?} holds it"),
+                Ok(HoldStatus { other_runner: Some(other), .. }) => format!("the runner {other:?} holds it"),
                 Ok(held) => return held,
                 Err(error) if error.status() == Some(StatusCode::NOT_FOUND) => {
                     format!("{error}: run `hookwake connector add {id} --adapter {adapter}`")
@@ -176,7 +176,7 @@ impl Keeper {
                 _ = problem.changed() => {}
             }
             pause = match self.link.hold(hold, false).await {
-                Ok(Held { other_runner: None, .. }) => hold / 3,
+                Ok(HoldStatus { other_runner: None, .. }) => hold / 3,
                 Ok(_) => return Lost,
                 Err(error) if error.status() == Some(StatusCode::NOT_FOUND) => return Lost,
                 Err(_) => hold / 20,

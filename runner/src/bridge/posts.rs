@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hookwake_chats::bridge::{Collect, Collected, Task, TaskReport};
-use hookwake_chats::{Done, Fault, Verdict};
+use hookwake_chats::{Done, Fault, PostResult};
 use hookwake_core::ids::AttachmentId;
 use hookwake_runs::protocol::Wait;
 use http::header::CONTENT_TYPE;
@@ -65,7 +65,7 @@ async fn perform(link: Arc<Link>, platform: Arc<Platform>, task: Task, asked_at:
     within(TIME_TO_END, link.post::<IgnoredAny>("report", &report)).await;
 }
 
-async fn post(link: &Link, platform: &Platform, task: &Task, asked_at: Moment) -> Verdict {
+async fn post(link: &Link, platform: &Platform, task: &Task, asked_at: Moment) -> PostResult {
     let mut files = Vec::new();
     for id in task.post.iter().flat_map(|post| &post.attachments) {
         files.push(download(link, id).await?);

@@ -15,7 +15,7 @@ use crate::{Api, Fault, FaultKind, api};
 
 pub struct AppKey {
     pub id: String,
-    /// In PEM. It is parsed only when it is used, since that costs a Worker milliseconds.
+    /// The private key in PEM. It is parsed only when it is used, since that costs a Worker milliseconds.
     pub key: Secret,
 }
 
@@ -43,7 +43,7 @@ impl AppKey {
         granted.get("token").and_then(Value::as_str).and_then(Secret::parse).ok_or_else(|| unusable("no token came"))
     }
 
-    /// It starts a minute early, for a clock that is ahead of GitHub's.
+    /// The JWT is dated a minute back, in case our clock is ahead of GitHub's.
     fn jwt(&self, now: i64) -> Option<Secret> {
         let parts =
             [json!({ "alg": "RS256", "typ": "JWT" }), json!({ "iat": now - 60, "exp": now + 300, "iss": self.id })];

@@ -1,6 +1,6 @@
 //! Markdown's other ways to write a character. A mention is made of what is shown, not of what is written.
 
-/// Those that stand for a part of a mention.
+/// The named entities that can stand for a part of a mention.
 const NAMED: [(&str, char); 5] =
     [("commat;", '@'), ("sol;", '/'), ("lowbar;", '_'), ("UnderBar;", '_'), ("fjlig;", 'f')];
 

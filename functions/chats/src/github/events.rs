@@ -4,8 +4,8 @@ use hookwake_core::event::Event;
 use hookwake_core::message::ChannelType;
 
 use super::{GitHub, REVIEW_THREAD, markdown};
-use crate::heard::{NO_MENTION, OUR_OWN, are_same, fields};
-use crate::{Heard, Platform, Rules, Skip, Standing, is_digits};
+use crate::message::{NO_MENTION, OUR_OWN, are_same, fields};
+use crate::{ParsedMessage, Platform, Rules, SenderTrust, SkipReason, is_digits};
 
 const INSIDERS: [&str; 3] = ["OWNER", "MEMBER", "COLLABORATOR"];
 /// Only someone who can write to the repository sets these off.
@@ -14,7 +14,7 @@ const INSIDE_TRIGGERS: [&str; 5] = ["push", "schedule", "workflow_dispatch", "re
 /// The part of an event that a person wrote.
 struct Writing {
     object: &'static str,
-    /// The action that says that it is new.
+    /// The `action` of the event in which the text first appears.
     first_action: &'static str,
     is_comment: bool,
 }
@@ -32,18 +32,18 @@ impl Writing {
     }
 }
 
-pub(super) fn hear(event: &Event, rules: &Rules<'_>) -> Result<Heard, Skip> {
+pub(super) fn parse(event: &Event, rules: &Rules<'_>) -> Result<ParsedMessage, SkipReason> {
     let header = |name| event.head().headers.get(name).map(|value| value.trim().to_owned());
     let name = header("x-github-event").ok_or("it has no X-GitHub-Event header")?;
     let [sender, login, kind, owner] =
         fields(event, ["sender.id", "sender.login", "sender.type", "repository.owner.id"]);
     let standing = match kind.as_deref() {
-        Some("Bot") => Standing::Bot,
-        _ if are_same(&sender, &owner) => Standing::Trusted,
-        _ => Standing::Person,
+        Some("Bot") => SenderTrust::Bot,
+        _ if are_same(&sender, &owner) => SenderTrust::Trusted,
+        _ => SenderTrust::Person,
     };
     let alias = login.as_deref().map(str::to_lowercase);
-    let heard = Heard {
+    let message = ParsedMessage {
         channel_type: ChannelType::Group,
         key: header("x-github-delivery"),
         sender: sender.or_else(|| alias.clone()).ok_or("it has no sender")?,
@@ -51,26 +51,26 @@ pub(super) fn hear(event: &Event, rules: &Rules<'_>) -> Result<Heard, Skip> {
         alias: alias.filter(|login| !is_digits(login)),
         sender_name: login,
         standing,
-        ..Heard::default()
+        ..ParsedMessage::default()
     };
     let is_picked = rules.matches_on("headers.x-github-event") || rules.matches_on("body.action");
     match Writing::in_event(&name) {
-        Some(writing) => hear_writing(event, rules, &writing, is_picked, heard),
+        Some(writing) => parse_writing(event, rules, &writing, is_picked, message),
         None if !is_picked => Err("only a match on headers.x-github-event or body.action lets this event in"),
-        None if name == "push" && standing != Standing::Bot || is_insiders_workflow(event) => {
-            Ok(Heard { standing: Standing::Trusted, ..heard })
+        None if name == "push" && standing != SenderTrust::Bot || is_insiders_workflow(event) => {
+            Ok(ParsedMessage { standing: SenderTrust::Trusted, ..message })
         }
-        None => Ok(heard),
+        None => Ok(message),
     }
 }
 
-fn hear_writing(
+fn parse_writing(
     event: &Event,
     rules: &Rules<'_>,
     writing: &Writing,
     is_picked: bool,
-    heard: Heard,
-) -> Result<Heard, Skip> {
+    message: ParsedMessage,
+) -> Result<ParsedMessage, SkipReason> {
     let paths = ["id", "title", "body", "author_association", "user.id", "in_reply_to_id", "path", "state"];
     let paths = paths.map(|path| format!("{}.{path}", writing.object));
     let [id, title, body, association, author, thread, file, state] =
@@ -98,15 +98,19 @@ fn hear_writing(
     let address = address.filter(|address| GitHub.is_address(address)).ok_or("it names no issue or pull request")?;
     // The association is the author's, and somebody else may have edited, labelled or pushed.
     let is_insider = association.is_some_and(|association| INSIDERS.contains(&&*association))
-        && (is_new || author.as_ref() == Some(&heard.sender));
+        && (is_new || author.as_ref() == Some(&message.sender));
     let is_insider = is_insider || action.as_deref() == Some("synchronize") && is_from_own_branch(event);
     let id = id.unwrap_or_default();
-    Ok(Heard {
+    Ok(ParsedMessage {
         channel: Some(GitHub.channel(&event.head().connector, &address)),
         platform_id: if file.is_some() { format!("{REVIEW_THREAD}{}", thread.unwrap_or(id)) } else { id },
-        standing: if is_insider && heard.standing != Standing::Bot { Standing::Trusted } else { heard.standing },
+        standing: if is_insider && message.standing != SenderTrust::Bot {
+            SenderTrust::Trusted
+        } else {
+            message.standing
+        },
         text: Some(text),
-        ..heard
+        ..message
     })
 }
 

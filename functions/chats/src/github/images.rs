@@ -11,7 +11,7 @@ use super::markdown::WORD_JOINER;
 
 /// An HTML parser reads `image` as `img`.
 const LOADING_TAGS: [&str; 5] = ["img", "image", "source", "video", "audio"];
-/// A text that still changes after this many was made to, and is defused inside its code too.
+/// A text that still changes after this many passes was crafted to, so it is defused inside its code too.
 const MAX_PASSES: usize = 3;
 
 /// Defusing a tag changes how the text around it is read, which can bring an image out of what was code.
@@ -47,7 +47,7 @@ fn images(text: &str) -> impl Iterator<Item = usize> {
 
 /// The ranges that GitHub is sure to show as code, in order.
 ///
-/// It may take a backtick into a bare URL or a tag where our parser does not. From there on the two pair
+/// GitHub may take a backtick into a bare URL or a tag where our parser does not. From there on the two pair
 /// backticks differently, so no later span counts.
 fn code(text: &str, options: Options) -> Vec<Range<usize>> {
     let (mut code, mut are_spans_sure, mut is_in_url) = (Vec::new(), true, false);

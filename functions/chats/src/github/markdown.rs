@@ -7,10 +7,10 @@ use super::images;
 use crate::Measure;
 
 const MARK: &str = "<!-- hookwake -->";
-/// Unseen, and unlike backticks it cannot be undone by what stands around it.
+/// An invisible character that breaks up a mention or an image. Unlike backticks, no text around it can undo it.
 pub(super) const WORD_JOINER: &str = "\u{2060}";
 
-/// GitHub takes 65,536. A mention, an entity, an image or a tag may gain a joiner.
+/// GitHub takes 65,536 characters. A mention, an entity, an image or a tag may gain a joiner.
 pub(super) const MEASURE: Measure =
     Measure { limit: 65_500, weight: |c| if matches!(c, '@' | '&' | '!' | '<') { 2 } else { c.len_utf16() } };
 
@@ -55,7 +55,8 @@ fn defuse_teams(text: &str) -> String {
     comment + text.get(copied..).unwrap_or_default()
 }
 
-/// Not a link by reference: its definition gains a joiner, and it stays a link only if its label does too.
+/// Whether a mention inside this element can stay as it is. One in a link by reference cannot: the definition
+/// gains a joiner, and the link survives only if its label does too.
 fn pings_nobody(event: &Event<'_>) -> bool {
     match event {
         Event::Start(Tag::Link { link_type, .. }) => {

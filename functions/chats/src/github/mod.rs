@@ -16,19 +16,20 @@ use serde_json::json;
 
 pub use app::AppKey;
 
-use crate::verdict::number;
+use crate::outcome::number;
 use crate::{
-    Api, Credential, Done, Edge, Fault, FaultKind, Heard, Measure, Platform, Rules, Skip, Verdict, api, is_digits,
+    Api, Credential, DirectApi, Done, Fault, FaultKind, Measure, ParsedMessage, Platform, PostResult, Rules,
+    SkipReason, api, is_digits,
 };
 
-/// What the `platform_id` of a review comment starts with. The number of its thread's first follows.
+/// The prefix of a review comment's `platform_id`. The id of the first comment in its thread follows.
 const REVIEW_THREAD: &str = "review-thread:";
 
 pub(crate) struct GitHub;
 
 impl Platform for GitHub {
-    fn hear(&self, event: &Event, rules: &Rules<'_>) -> Result<Heard, Skip> {
-        events::hear(event, rules)
+    fn parse(&self, event: &Event, rules: &Rules<'_>) -> Result<ParsedMessage, SkipReason> {
+        events::parse(event, rules)
     }
 
     fn is_address(&self, address: &str) -> bool {
@@ -43,12 +44,12 @@ impl Platform for GitHub {
         markdown::MEASURE
     }
 
-    fn edge(&self) -> Option<&dyn Edge> {
+    fn direct_api(&self) -> Option<&dyn DirectApi> {
         Some(self)
     }
 }
 
-/// The repository and the number. Both go into a URL.
+/// Splits an address into its repository and number. Both go into a URL, so their characters are checked.
 fn parts(address: &str) -> Option<(&str, &str)> {
     let (repository, number) = address.split_once('#')?;
     let is_name = |name: &str| {
@@ -59,7 +60,7 @@ fn parts(address: &str) -> Option<(&str, &str)> {
 }
 
 #[async_trait]
-impl Edge for GitHub {
+impl DirectApi for GitHub {
     fn sender(&self) -> &'static dyn Sender {
         &hookwake_senders::GitHub
     }
@@ -68,7 +69,7 @@ impl Edge for GitHub {
         "https://api.github.com"
     }
 
-    async fn post(&self, api: &Api<'_>, address: &str, text: &str, reply_to: Option<&str>) -> Verdict {
+    async fn post(&self, api: &Api<'_>, address: &str, text: &str, reply_to: Option<&str>) -> PostResult {
         let (repository, number) = parts(address).ok_or_else(|| Fault::refused("it is not OWNER/REPO#NUMBER"))?;
         let token = match api.credential {
             Credential::Token(token) => token.clone(),
@@ -89,7 +90,7 @@ impl Edge for GitHub {
     }
 }
 
-/// A rate limit can come as 403 too.
+/// Turns an error status into a fault. GitHub may report a rate limit as 403.
 fn checked(api: &Api<'_>, answer: HttpAnswer) -> Result<HttpAnswer, Fault> {
     if answer.status.is_success() {
         return Ok(answer);

@@ -87,8 +87,7 @@ impl Form {
             String::new()
         };
         // A sender with bodies of its own cannot name a thread in them, so its calls share one.
-        let needs_thread =
-            !bot.is_empty() && self.is_new && self.scheme().is_some_and(|scheme| !scheme.is_for_scripts());
+        let needs_thread = !bot.is_empty() && self.is_new && self.scheme().is_some_and(|scheme| !scheme.is_for_scripts);
         let fields = [
             ("auth", self.sender.strip_prefix(WEBHOOK).unwrap_or_default()),
             ("bot", &bot),

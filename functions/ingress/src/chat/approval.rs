@@ -1,6 +1,6 @@
 //! An approver's answer, written in a chat.
 
-use hookwake_chats::{Heard, Standing};
+use hookwake_chats::{ParsedMessage, SenderTrust};
 use hookwake_core::{ApiError, Context};
 use hookwake_runs::approvals::{self, Asked};
 use hookwake_runs::protocol::Decision;
@@ -10,13 +10,13 @@ use super::ChatDoor;
 
 impl ChatDoor {
     /// If a message answers a request, takes the answer and returns why the message starts nothing.
-    pub(super) async fn take_answer(&self, cx: &Context, heard: &Heard) -> Result<Option<String>, ApiError> {
+    pub(super) async fn take_answer(&self, cx: &Context, heard: &ParsedMessage) -> Result<Option<String>, ApiError> {
         let Some((decision, asked)) = heard.text.as_deref().and_then(|text| answer_in(text, self.mention.as_deref()))
         else {
             return Ok(None);
         };
         let approver = format!("{}:{}", self.source.name(), heard.sender);
-        if heard.standing == Standing::Bot || !Settings::get(cx).await?.approvers.contains(&approver) {
+        if heard.standing == SenderTrust::Bot || !Settings::get(cx).await?.approvers.contains(&approver) {
             return Ok(Some(format!("it answers a request, and {approver} is not one of the approvers")));
         }
         Ok(Some(match approvals::decide(cx, &asked, decision, &approver).await {

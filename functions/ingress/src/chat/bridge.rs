@@ -12,7 +12,7 @@ use axum::{Json, Router};
 use bytes::Bytes;
 use hookwake_access::{Reach, Runner};
 use hookwake_attachments::{File, MOST_A_MESSAGE, Naming};
-use hookwake_chats::bridge::{Collect, Collected, Held, Hold, Screened, Submission, Task, TaskReport};
+use hookwake_chats::bridge::{Collect, Collected, Hold, HoldStatus, Screened, Submission, Task, TaskReport};
 use hookwake_core::event::{CallHead, Event};
 use hookwake_core::extract::{InboxOrigin, JsonBody, PathId, QueryParams};
 use hookwake_core::ids::{AttachmentId, ConnectorId};
@@ -79,13 +79,13 @@ fn parse(id: &ConnectorId, message: &RawValue) -> Result<(Event, Bytes), ApiErro
 
 /// Take a bridge, keep it, or let it go
 #[utoipa::path(post, path = "/runner/v1/bridges/{id}/hold", params(("id" = ConnectorId, Path)), request_body = Hold,
-    responses((status = 200, body = Held)))]
+    responses((status = 200, body = HoldStatus)))]
 async fn hold(
     _: Runner,
     cx: Context,
     PathId(id): PathId<ConnectorId>,
     JsonBody(hold): JsonBody<Hold>,
-) -> Result<Json<Held>, ApiError> {
+) -> Result<Json<HoldStatus>, ApiError> {
     let source = open(&cx, &id).await?.source;
     if source != hold.adapter {
         return Err(ApiError::invalid_field("adapter", format!("that of the connector {id} is {}", source.name())));
@@ -107,7 +107,7 @@ async fn hold(
         if hold.wants_cursors { cursors } else { "SELECT '{}' AS cursors" },
     ];
     let [other, cursors] = cx.store().write(batch.map(|sql| params.bind(sql)).into()).await?;
-    Ok(Json(Held {
+    Ok(Json(HoldStatus {
         other_runner: other.value()?,
         cursors: serde_json::from_str(&cursors.value::<String>()?.unwrap_or_default()).map_err(ApiError::internal)?,
         bell_socket: cx.host().bell == BellKind::Socket,

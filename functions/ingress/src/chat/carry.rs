@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use hookwake_attachments::LARGEST;
 use hookwake_chats::bridge::Post;
-use hookwake_chats::{Api, Done, Fault, FaultKind, Verdict};
+use hookwake_chats::{Api, Done, Fault, FaultKind, PostResult};
 use hookwake_core::Context;
 use hookwake_core::ids::AttachmentId;
 use hookwake_core::ports::{StoreError, Topic};
@@ -142,7 +142,7 @@ impl Carrier<'_> {
         })
     }
 
-    pub(super) fn judge(&self, part: Option<Part>, verdict: Verdict) -> Conclusion {
+    pub(super) fn judge(&self, part: Option<Part>, verdict: PostResult) -> Conclusion {
         match verdict {
             Ok(done) => self.success(part, done),
             Err(fault) => self.failure(&fault),

@@ -1,6 +1,6 @@
 //! The `config` of a chat connector, and the rules between its fields.
 
-use hookwake_chats::{AppKey, Credential, Edge};
+use hookwake_chats::{AppKey, Credential, DirectApi};
 use hookwake_core::destination::{Destination, Network};
 use hookwake_core::ids::AutomationId;
 use hookwake_core::message::Source;
@@ -45,7 +45,7 @@ impl ChatDoor {
         if config.app_id.is_some() && source != Source::Github {
             return Err(invalid("appId", "only a GitHub connector takes it"));
         }
-        let link = platform.edge().map(|edge| config.link(edge, opening)).transpose()?;
+        let link = platform.direct_api().map(|edge| config.link(edge, opening)).transpose()?;
         let replies = config.reply.map_or(link.is_some(), |reply| reply == Reply::Chat);
         let target = match (config.bot, config.automation) {
             (Some(_), Some(_)) => {
@@ -104,7 +104,7 @@ impl ChatDoor {
 }
 
 impl Config {
-    fn link(&self, edge: &'static dyn Edge, opening: &mut Opening<'_>) -> Result<Link, ApiError> {
+    fn link(&self, edge: &'static dyn DirectApi, opening: &mut Opening<'_>) -> Result<Link, ApiError> {
         let api_url = self.api_url.as_deref().unwrap_or(edge.api_url()).trim().trim_end_matches('/').to_owned();
         let url = Destination::new(&api_url, Network::Anywhere).map_err(|error| invalid("apiUrl", error))?;
         if url.url().query().is_some() || url.url().fragment().is_some() {

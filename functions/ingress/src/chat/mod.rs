@@ -15,7 +15,7 @@ use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use hookwake_attachments::{File, LARGEST, MOST_A_MESSAGE};
-use hookwake_chats::{Credential, Edge, Heard, Platform, RemoteFile, Rules};
+use hookwake_chats::{Credential, DirectApi, ParsedMessage, Platform, RemoteFile, Rules};
 use hookwake_core::event::Event;
 use hookwake_core::extract::InboxOrigin;
 use hookwake_core::ids::{AgentName, ChannelId, ConnectorId, Owner};
@@ -61,7 +61,7 @@ pub(crate) struct ChatDoor {
 
 /// What the gateway needs to talk to a platform itself.
 struct Link {
-    edge: &'static dyn Edge,
+    edge: &'static dyn DirectApi,
     secrets: SecretPair,
     api_url: String,
     credential: Option<Credential>,
@@ -106,7 +106,7 @@ impl ChatDoor {
     }
 
     /// As [`Self::hear`], and acts on an approver's answer.
-    async fn take(&self, cx: &Context, event: &Event) -> Result<Result<Heard, String>, ApiError> {
+    async fn take(&self, cx: &Context, event: &Event) -> Result<Result<ParsedMessage, String>, ApiError> {
         Ok(match self.hear(cx, event).await? {
             Ok(heard) => self.take_answer(cx, &heard).await?.map_or(Ok(heard), Err),
             skipped => skipped,
@@ -114,7 +114,7 @@ impl ChatDoor {
     }
 
     /// What an event says, or why it is skipped.
-    pub(crate) async fn hear(&self, cx: &Context, event: &Event) -> Result<Result<Heard, String>, ApiError> {
+    pub(crate) async fn hear(&self, cx: &Context, event: &Event) -> Result<Result<ParsedMessage, String>, ApiError> {
         if let Some(reason) = self.filter.mismatch(event) {
             return Ok(Err(reason));
         }
@@ -123,7 +123,7 @@ impl ChatDoor {
             matched: self.filter.paths(),
             starts_an_automation: matches!(self.target, Some(Target::Automation(_))),
         };
-        let heard = match self.platform.hear(event, &rules) {
+        let heard = match self.platform.parse(event, &rules) {
             Ok(heard) if heard.needs_history => heard,
             heard => return Ok(heard.map_err(str::to_owned)),
         };
@@ -135,7 +135,12 @@ impl ChatDoor {
     }
 
     /// `files` are those that a bridge has uploaded.
-    pub(crate) fn plan(&self, arrival: Arrival, heard: Result<Heard, String>, mut files: Vec<File>) -> (Arrival, Plan) {
+    pub(crate) fn plan(
+        &self,
+        arrival: Arrival,
+        heard: Result<ParsedMessage, String>,
+        mut files: Vec<File>,
+    ) -> (Arrival, Plan) {
         let planned = heard.and_then(|heard| {
             // Events outside any conversation share a channel only to be merged.
             let shared = self.policy.merges().then(|| self.platform.channel(&self.id, "events"));

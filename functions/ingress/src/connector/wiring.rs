@@ -11,7 +11,7 @@ use crate::automation::Automation;
 
 /// Whether an adapter is that of a chat which only a runner's bridge can reach.
 pub fn is_bridged(adapter: &str) -> bool {
-    Source::named(adapter).and_then(hookwake_chats::platform).is_some_and(|chat| chat.edge().is_none())
+    Source::named(adapter).and_then(hookwake_chats::platform).is_some_and(|chat| chat.direct_api().is_none())
 }
 
 impl View {

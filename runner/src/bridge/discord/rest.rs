@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use hookwake_attachments::LARGEST;
 use hookwake_chats::bridge::Task;
-use hookwake_chats::{Done, Fault, FaultKind, Verdict};
+use hookwake_chats::{Done, Fault, FaultKind, PostResult};
 use hookwake_core::text::head;
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, Method};
@@ -26,7 +26,7 @@ const SUPPRESS_EMBEDS: u32 = 1 << 2;
 const FILE_TOO_LARGE: u64 = 40005;
 
 impl Discord {
-    pub(in crate::bridge) async fn post(&self, task: &Task, files: Vec<LocalFile>) -> Verdict {
+    pub(in crate::bridge) async fn post(&self, task: &Task, files: Vec<LocalFile>) -> PostResult {
         let channel: u64 = task.address.parse().map_err(|_| Fault::refused("the channel is not a number"))?;
         let Some(post) = &task.post else {
             let typing = self.request(Method::POST, &format!("/channels/{channel}/typing"))?.body("");

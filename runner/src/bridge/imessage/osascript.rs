@@ -6,7 +6,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use hookwake_chats::bridge::Task;
-use hookwake_chats::{Done, Fault, FaultKind, Verdict};
+use hookwake_chats::{Done, Fault, FaultKind, PostResult};
 use hookwake_core::ports::Clock as _;
 use hookwake_core::text::head;
 use tokio::io::AsyncWriteExt;
@@ -37,7 +37,7 @@ const FILES_STAY: Duration = Duration::from_secs(24 * 60 * 60);
 const NOT_AUTHORIZED: &str = "-1743";
 
 impl IMessage {
-    pub(in crate::bridge) async fn post(&self, task: &Task, mut files: Vec<LocalFile>) -> Verdict {
+    pub(in crate::bridge) async fn post(&self, task: &Task, mut files: Vec<LocalFile>) -> PostResult {
         let Some(post) = &task.post else { return Ok(Done::default()) };
         let (handle, text, file) = (&task.address, post.text.replace('\0', ""), files.pop());
         // Its first letter also keeps what follows from being read as options.

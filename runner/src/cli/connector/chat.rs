@@ -44,7 +44,7 @@ impl Options {
         mut config: BTreeMap<&'static str, Value>,
         secret_stdin: bool,
     ) -> Result<()> {
-        let edge = hookwake_chats::platform(source).and_then(|platform| platform.edge());
+        let edge = hookwake_chats::platform(source).and_then(|platform| platform.direct_api());
         let (fields, questions): (Vec<_>, Vec<_>) =
             self.secrets_to_ask(source, secret_stdin).into_iter().flatten().unzip();
         let mut secrets: BTreeMap<_, _> = fields.into_iter().zip(read_secrets(&questions)?).collect();

@@ -1,4 +1,4 @@
-//! What an event says, in the same terms for every platform.
+//! A chat message in the same terms for every platform, and helpers for parsing one out of an event.
 
 use hookwake_core::event::{Event, EventPath, Found};
 use hookwake_core::message::ChannelType;
@@ -6,13 +6,13 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 #[derive(Default)]
-pub struct Heard {
-    /// An event outside any conversation has none.
+pub struct ParsedMessage {
+    /// `None` for an event outside any conversation.
     pub channel: Option<String>,
     pub channel_type: ChannelType,
-    /// What stays the same however often the message is delivered, and as whichever event.
+    /// The key for deduplication. It stays the same if the message is delivered again, even as another kind of event.
     pub key: Option<String>,
-    /// What a reply to it names.
+    /// The platform's id of the message, which a reply to it names.
     pub platform_id: String,
     /// The `platform_id` of the message that it replies to.
     pub parent: Option<String>,
@@ -20,27 +20,27 @@ pub struct Heard {
     /// Another name under which the allowlist may have the sender.
     pub alias: Option<String>,
     pub sender_name: Option<String>,
-    pub standing: Standing,
-    /// With none, the event's body is what was said.
+    pub standing: SenderTrust,
+    /// If this is `None`, the event's whole body is the text.
     pub text: Option<String>,
     pub files: Vec<RemoteFile>,
-    /// It is for us only if its channel has had a message that was.
+    /// The message does not address the bot, so it counts only if an earlier one in its channel did.
     pub needs_history: bool,
 }
 
 /// What becomes of a sender who is not on the allowlist.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum Standing {
-    /// The platform vouches for them.
+pub enum SenderTrust {
+    /// The platform vouches for the sender, so the message is accepted.
     Trusted,
-    /// Quarantined.
+    /// The message is quarantined.
     #[default]
     Person,
-    /// Skipped.
+    /// The message is skipped.
     Bot,
 }
 
-impl Standing {
+impl SenderTrust {
     pub(crate) fn of(is_bot: bool) -> Self {
         if is_bot { Self::Bot } else { Self::Person }
     }
@@ -49,7 +49,7 @@ impl Standing {
 /// A file that is still at the platform.
 #[derive(Serialize, Deserialize)]
 pub struct RemoteFile {
-    /// What the platform's `fetch` takes.
+    /// The URL or id that [`DirectApi::fetch`](crate::DirectApi::fetch) takes.
     pub source: String,
     pub name: Option<String>,
     pub mime: Option<String>,
@@ -59,7 +59,7 @@ pub struct RemoteFile {
 /// What a connector's config says about the events that are meant for it.
 pub struct Rules<'a> {
     pub mention: Option<&'a str>,
-    /// The paths that its `match` names. The event has passed that already.
+    /// The paths that the connector's `match` names. The event has already passed that filter.
     pub matched: Vec<String>,
     pub starts_an_automation: bool,
 }
@@ -69,7 +69,7 @@ impl Rules<'_> {
         self.matched.iter().any(|named| named == path)
     }
 
-    /// `None` if the connector has no mention.
+    /// Whether `text` has the connector's mention as a word of its own. `None` if the connector has no mention.
     pub(crate) fn is_mentioned_in(&self, text: &str) -> Option<bool> {
         let (mention, text) = (self.mention?.to_lowercase(), text.to_lowercase());
         let is_in_word = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
@@ -90,7 +90,7 @@ pub(crate) fn fields<const N: usize>(event: &Event, paths: [&str; N]) -> [Option
     event.first(paths.map(in_body).each_ref()).map(|found| found.and_then(Found::as_scalar).map(Into::into))
 }
 
-/// The objects at a path that fit `T`.
+/// The objects at a dotted path in the body. Those that do not decode as `T` are left out.
 pub(crate) fn objects<T: DeserializeOwned>(event: &Event, path: &str) -> Vec<T> {
     let mut all = Vec::new();
     event.select(&[&in_body(path)], &mut |_, found| {
@@ -114,7 +114,7 @@ pub(crate) fn is_true(flag: &Option<String>) -> bool {
     flag.as_deref() == Some("true")
 }
 
-/// Whether both are there, and the same.
+/// Whether both values are present and equal.
 pub(crate) fn are_same(one: &Option<String>, other: &Option<String>) -> bool {
     one.is_some() && one == other
 }

@@ -1,4 +1,4 @@
-//! How a call to a platform went. Bridges report it in this form too.
+//! The outcome of a call to a platform. Bridges report theirs in this form too.
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -8,13 +8,13 @@ use http::{HeaderMap, StatusCode};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-const LONGEST_DETAIL: usize = 300;
-/// For a rate limit that does not say how long it lasts.
+const MAX_DETAIL_BYTES: usize = 300;
+/// The wait after a rate limit that does not say how long it lasts.
 const DEFAULT_WAIT: Duration = Duration::from_secs(60);
-const SHORTEST_WAIT: Duration = Duration::from_millis(250);
-const LONGEST_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
+const MIN_WAIT: Duration = Duration::from_millis(250);
+const MAX_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
 
-pub type Verdict = Result<Done, Fault>;
+pub type PostResult = Result<Done, Fault>;
 
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", default)]
@@ -31,7 +31,7 @@ pub struct Fault {
     pub detail: String,
     /// Of a rate limit.
     wait_seconds: Option<f64>,
-    /// Known only where the call was made.
+    /// The HTTP status. A bridge does not report it to the gateway.
     #[serde(skip)]
     pub status: Option<StatusCode>,
 }
@@ -68,7 +68,7 @@ impl Fault {
         Self::new(FaultKind::Passing, detail)
     }
 
-    /// What a status means unless a platform says otherwise.
+    /// Classifies an HTTP error by its status. A platform's own code may then correct the kind.
     pub fn of_answer(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Self {
         let kind = match status.as_u16() {
             401 | 403 => FaultKind::Auth,
@@ -77,19 +77,19 @@ impl Fault {
             408 | 500.. => FaultKind::Passing,
             _ => FaultKind::Refused,
         };
-        let said = String::from_utf8_lossy(body).replace(char::is_control, " ");
-        let detail = format!("the platform answered {}: {}", status.as_u16(), head(&said, LONGEST_DETAIL));
+        let body = String::from_utf8_lossy(body).replace(char::is_control, " ");
+        let detail = format!("the platform answered {}: {}", status.as_u16(), head(&body, MAX_DETAIL_BYTES));
         Self { kind, detail, wait_seconds: number(headers, "retry-after"), status: Some(status) }
     }
 
-    /// Takes a wait that the platform gave in a way of its own.
+    /// Sets the wait, for a platform that gives it elsewhere than in `Retry-After`.
     pub fn waiting(self, seconds: Option<f64>) -> Self {
         Self { wait_seconds: seconds.or(self.wait_seconds), ..self }
     }
 
     pub fn wait(&self) -> Duration {
         let asked = self.wait_seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds.max(0.0)).ok());
-        asked.unwrap_or(DEFAULT_WAIT).clamp(SHORTEST_WAIT, LONGEST_WAIT)
+        asked.unwrap_or(DEFAULT_WAIT).clamp(MIN_WAIT, MAX_WAIT)
     }
 }
 
