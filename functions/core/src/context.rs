@@ -23,10 +23,10 @@ pub struct Keys {
     amc: AmcVariables,
 }
 
-/// Those of AMC's variables that every host can be given.
+/// The `AMC_` variables that every host takes.
 #[derive(Clone, Default)]
 pub struct AmcVariables {
-    /// Clients written for AMC already hold it. It opens the inbox alone.
+    /// A token that clients written for AMC already hold. It opens only the inbox.
     pub token: Option<Secret>,
     pub push_url: Option<Secret>,
     pub push_secret: Option<Secret>,
@@ -188,7 +188,7 @@ impl Context {
         &self.0.host
     }
 
-    /// Of this process, isolate or instance.
+    /// How long this process, isolate or instance has run.
     pub fn uptime(&self) -> Duration {
         self.0.memory.started_at.get().map_or(Duration::ZERO, |started| started.until(self.now()))
     }

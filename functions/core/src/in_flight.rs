@@ -8,12 +8,12 @@ use crate::{ApiError, Context, Timestamp, limits};
 
 /// The cap is the host's largest body and this much, so that one such body holds up no usual one.
 const HEADROOM: usize = 8 * limits::MIB;
-/// Waiting is kinder than a 503, since GitHub never tries again. It gives up at 10 seconds.
+/// A call waits this long for room before its 503, because GitHub never retries and gives up after 10 seconds.
 const PATIENCE: Duration = Duration::from_secs(8);
 const PAUSE: Duration = Duration::from_millis(50);
 /// Cloudflare can abandon a request without dropping anything that it holds.
 const LONGEST_HOLD: Duration = Duration::from_secs(180);
-/// Work on this much takes about a millisecond.
+/// Parsing or hashing this many bytes takes about a millisecond.
 const MAX_QUICK_BYTES: usize = 64 * limits::KIB;
 
 /// Room for a body, until it is dropped.

@@ -5,11 +5,11 @@
 pub const KIB: usize = 1024;
 pub const MIB: usize = 1024 * KIB;
 
-/// Unless a connector says otherwise. It holds GitHub's largest payload, 25 MB.
+/// The body limit of a connector that sets none. It fits GitHub's largest payload, 25 MB.
 pub const DEFAULT_BODY_BYTES: usize = 25 * MIB;
 /// A body up to this size is kept in its message's row; a larger one becomes a blob.
 pub const INLINE_BODY_BYTES: usize = 256 * KIB;
-/// Of a message's text in a list. A hundred fit in a Worker's memory.
+/// A list cuts each message's text here, so that a hundred fit in a Worker's memory.
 pub const LISTED_TEXT_BYTES: usize = 64 * KIB;
 /// A call's headers and query together.
 pub const CALL_HEAD_BYTES: usize = 64 * KIB;

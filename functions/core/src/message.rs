@@ -19,7 +19,7 @@ impl Source {
     pub const ALL: [Self; 6] =
         [Self::Discord, Self::Github, Self::Imessage, Self::Slack, Self::Telegram, Self::Webhook];
 
-    /// Also that of its adapter.
+    /// The platform's name, which is also the name of its adapter.
     pub fn name(self) -> &'static str {
         match self {
             Self::Discord => "discord",

@@ -15,7 +15,7 @@ pub struct Place {
 }
 
 impl Place {
-    /// The platform's part.
+    /// The platform's own id for the channel.
     pub fn address(&self) -> &str {
         let given = self.channel.as_str().trim();
         match given.splitn(3, ':').collect::<Vec<_>>()[..] {
@@ -29,7 +29,7 @@ impl Place {
         }
     }
 
-    /// The same however the channel was written.
+    /// The outbox's name for this place. It is the same however the channel was written.
     pub fn endpoint(&self) -> String {
         format!("{} of {}", self.address(), self.connector)
     }

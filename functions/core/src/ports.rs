@@ -105,7 +105,7 @@ pub trait Http: Send + Sync {
     async fn send(&self, call: HttpCall) -> Result<HttpAnswer, HttpError>;
 }
 
-/// It has no `Debug`, since its URL and headers may hold credentials.
+/// One outbound request. It has no `Debug`, since its URL and headers may hold credentials.
 pub struct HttpCall {
     pub method: Method,
     pub to: Destination,
@@ -133,7 +133,7 @@ pub struct HttpAnswer {
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub body: Bytes,
-    /// The body went on. That is no error, since the status may be all that the caller needs.
+    /// The body was longer than the limit. That is no error, since the status may be all that the caller needs.
     pub is_cut: bool,
 }
 
@@ -183,7 +183,7 @@ pub trait Clock: Send + Sync {
     async fn sleep(&self, duration: Duration);
 }
 
-/// Work that nobody waits for. A host may cut it short, so the store must already know that it is owed.
+/// Work that nobody waits for. A host may cut it short, so the store must already have a record of it.
 #[async_trait]
 pub trait Background: Send + Sync {
     fn spawn(&self, work: BoxFuture<'static, ()>);
@@ -220,7 +220,7 @@ pub trait Bell: Send + Sync {
     /// Asks for a tick no later than `at`.
     fn tick_at(&self, at: Timestamp);
 
-    /// Hears every ring from the time it returns.
+    /// Returns a listener that notices every later ring of `topic`.
     async fn listen(&self, topic: &Topic) -> Box<dyn Listener>;
 
     /// The runners that hold a socket to it, and when each last said its name there.
@@ -235,7 +235,7 @@ pub trait Listener: Send {
     async fn wait(&mut self, limit: Duration) -> ControlFlow<()>;
 }
 
-/// The listener of a bell that is broken or absent: it hears nothing.
+/// The listener of a bell that is broken or absent. Each wait lasts its full time.
 pub struct Deaf(pub Arc<dyn Clock>);
 
 #[async_trait]

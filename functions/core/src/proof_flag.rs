@@ -13,7 +13,7 @@ use http::request::Parts;
 pub struct ProofFlag(Arc<AtomicBool>);
 
 impl ProofFlag {
-    /// Where the host gave the request none, nobody reads the flag that this returns.
+    /// The request's flag. If the host gave it none, this is a new flag that nobody reads.
     pub fn of(request: &Parts) -> Self {
         request.extensions.get().cloned().unwrap_or_default()
     }

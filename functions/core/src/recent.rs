@@ -1,4 +1,4 @@
-//! What was just made from the stored connectors and automations, so that a burst of calls reads them once.
+//! A short-lived cache of opened connectors, so that a burst of calls reads each from the store only once.
 
 use std::any::Any;
 use std::collections::HashMap;
@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::ports::StoreError;
 use crate::{Context, Timestamp};
 
-/// How long a change can go unseen that was not made through a batch of this process.
+/// How long an entry is kept. A change that another process makes can go unseen for this long.
 const LIFE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
@@ -48,7 +48,7 @@ impl Context {
         }
         let Some(value) = find.await?.map(Arc::new) else { return Ok(None) };
         let mut kept = self.recent().lock();
-        // After a change meanwhile, it may be from before that.
+        // If a connector changed during the read, the value may be out of date already.
         if self.host().is_one_process && kept.changes == changes {
             kept.values.insert(key.to_owned(), (now, value.clone()));
         }

@@ -17,7 +17,7 @@ pub struct Template(Vec<Piece>);
 pub struct Occasion<'a> {
     pub received_at: Timestamp,
     pub trigger_title: &'a str,
-    /// Of the calls in its run.
+    /// How many calls the run has merged.
     pub count: usize,
 }
 
@@ -72,7 +72,7 @@ fn placeholder(name: &str) -> Result<Piece, TemplateError> {
         "at" => Piece::ReceivedAt,
         "trigger" => Piece::TriggerTitle,
         "count" => Piece::Count,
-        // ahpd's others, as they are for a run that one webhook call starts.
+        // ahpd's other placeholders, with the values that they have in a run that one webhook call starts.
         "event" => Piece::Literal("Webhook call".to_owned()),
         "session" | "sessionTitle" => Piece::Literal(String::new()),
         _ => match name.trim().strip_prefix("event.") {

@@ -33,12 +33,12 @@ impl Timestamp {
         text.parse::<jiff::Timestamp>().ok().or_else(in_utc).map(|time| Self(time.as_millisecond()))
     }
 
-    /// As a `Retry-After` header has it.
+    /// Parses a date in the form of a `Retry-After` header.
     pub fn parse_http_date(text: &str) -> Option<Self> {
         jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok().map(|time| Self(time.as_millisecond()))
     }
 
-    /// Midnight, in UTC.
+    /// The midnight, in UTC, at which this time's day began.
     pub fn start_of_day(self) -> Self {
         Self(self.0 - self.0.rem_euclid(24 * 60 * 60 * 1000))
     }
@@ -88,7 +88,7 @@ impl fmt::Display for Timestamp {
 
 impl utoipa::ToSchema for Timestamp {}
 
-/// As answers have it.
+/// The API shows a time as RFC 3339 text.
 impl utoipa::PartialSchema for Timestamp {
     fn schema() -> RefOr<Schema> {
         ObjectBuilder::new()

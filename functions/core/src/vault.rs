@@ -19,7 +19,7 @@ const NONCE_BYTES: usize = 24;
 #[derive(Clone)]
 pub struct Vault {
     root: Hmac<Sha256>,
-    /// Its key is random and kept nowhere, so what it sealed would be lost.
+    /// A stand-in's key is random and kept nowhere, so anything that it sealed would be lost.
     is_stand_in: bool,
 }
 

@@ -7,10 +7,10 @@ use crate::{BellKind, Context};
 
 /// D1 allows an invocation 50 queries, and the request has other things to ask.
 const MOST_POLLS: u32 = 20;
-/// Polls made in case the bell is broken. The rest are left for rings that were for others.
+/// How many polls are made on a timer, in case the bell is broken. The remaining polls follow rings.
 const TIMED_POLLS: u32 = 16;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
-/// Where no ring can come, this is how late a wait may end.
+/// The time between polls on a host that has no bell.
 const BRISK_PAUSE: Duration = Duration::from_millis(150);
 
 impl Context {
