@@ -7,18 +7,22 @@ use hookwake_core::{Context, Timestamp};
 use http::header::RETRY_AFTER;
 
 use crate::outcome::{KEPT_OF_AN_ANSWER, Next, Outcome, conclude};
-use crate::{Delivery, Letter, Unwritten};
+use crate::{Delivery, OutgoingRequest, RequestError};
 
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 /// If the outcome cannot be stored, the attempt's lease runs out and it counts as lost.
-pub async fn attempt(cx: &Context, delivery: &Delivery, letter: impl Future<Output = Result<Letter, Unwritten>>) {
+pub async fn attempt(
+    cx: &Context,
+    delivery: &Delivery,
+    letter: impl Future<Output = Result<OutgoingRequest, RequestError>>,
+) {
     let outcome = match delivery.lost_outcome() {
         Some(lost) => lost,
         None => match letter.await {
             Ok(letter) => send(cx, delivery, letter).await,
-            Err(Unwritten::Impossible(reason)) => Outcome::failed(Next::GiveUp, reason),
-            Err(Unwritten::Store(error)) => delivery.own_fault(error, cx.now()),
+            Err(RequestError::Impossible(reason)) => Outcome::failed(Next::GiveUp, reason),
+            Err(RequestError::Store(error)) => delivery.own_fault(error, cx.now()),
         },
     };
     if let Err(error) = conclude(cx, delivery, outcome, |_| Vec::new()).await {
@@ -26,7 +30,7 @@ pub async fn attempt(cx: &Context, delivery: &Delivery, letter: impl Future<Outp
     }
 }
 
-async fn send(cx: &Context, delivery: &Delivery, letter: Letter) -> Outcome {
+async fn send(cx: &Context, delivery: &Delivery, letter: OutgoingRequest) -> Outcome {
     let contract = delivery.kind.contract();
     let headers = (contract.headers)(delivery, &letter, cx.now());
     let mut call = HttpCall::post_json(letter.to, letter.body, contract.patience, KEPT_OF_AN_ANSWER);

@@ -1,7 +1,7 @@
 //! What a webhook is told of a message: that it is there, and nothing that it says.
 
 use hookwake_core::{Context, Timestamp};
-use hookwake_delivery::{Delivery, Letter, Unwritten, subscription};
+use hookwake_delivery::{Delivery, OutgoingRequest, RequestError, subscription};
 use hookwake_store::HasStore;
 use hookwake_store::messages::DATE;
 use hookwake_store::params;
@@ -20,7 +20,7 @@ struct Heading {
     channel: String,
 }
 
-pub async fn notification_letter(cx: &Context, delivery: &Delivery) -> Result<Letter, Unwritten> {
+pub async fn notification_letter(cx: &Context, delivery: &Delivery) -> Result<OutgoingRequest, RequestError> {
     let id = &delivery.message;
     let find = params!(id = id).bind(&format!(
         "SELECT seq, {DATE} AS sent_at, coalesce(sender, connector) AS sender, recipient, channel
@@ -28,7 +28,7 @@ pub async fn notification_letter(cx: &Context, delivery: &Delivery) -> Result<Le
     ));
     let heading = cx.store().read(find).await?.first()?;
     let Heading { seq, sent_at, sender, recipient, channel } =
-        heading.ok_or_else(|| Unwritten::impossible("its message is gone"))?;
+        heading.ok_or_else(|| RequestError::impossible("its message is gone"))?;
     // A token's holder gets the ids that the inbox's tools take.
     let (msg_id, thread) = match channel.strip_prefix(CHANNEL_PREFIX).filter(|_| recipient.is_some()) {
         Some(thread) => (mail_id(seq, id), thread),

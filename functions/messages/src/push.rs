@@ -5,7 +5,7 @@ use hookwake_core::destination::{Destination, Network};
 use hookwake_core::extract::{InboxOrigin, Origin};
 use hookwake_core::ids::MessageId;
 use hookwake_core::sql::Statement;
-use hookwake_delivery::{Letter, Unwritten};
+use hookwake_delivery::{OutgoingRequest, RequestError};
 use hookwake_store::HasStore;
 use hookwake_store::{Settings, params};
 
@@ -18,18 +18,18 @@ pub fn note_origin(InboxOrigin(origin): &InboxOrigin) -> Statement {
     )
 }
 
-pub async fn push_letter(cx: &Context, message: &MessageId) -> Result<Letter, Unwritten> {
+pub async fn push_letter(cx: &Context, message: &MessageId) -> Result<OutgoingRequest, RequestError> {
     let find = params!(id = message).bind(&Extent::ALONE.select("SELECT seq FROM messages WHERE id = :id"));
     let [rows, origin, settings] =
         cx.store().read_together([find, "SELECT origin FROM inbox_origin".into(), Settings::query()]).await?;
     let origin = Origin(origin.value()?.unwrap_or_default());
     let (url, secret) =
-        Settings::of(settings)?.push_target(cx)?.ok_or_else(|| Unwritten::impossible("no push URL is set"))?;
+        Settings::of(settings)?.push_target(cx)?.ok_or_else(|| RequestError::impossible("no push URL is set"))?;
     let envelope = Extent::ALONE.envelopes(cx, &origin, rows).await?.pop();
-    let envelope = envelope.ok_or_else(|| Unwritten::impossible("its message is gone"))?;
-    Ok(Letter {
-        to: Destination::new(url.expose(), Network::Anywhere).map_err(Unwritten::impossible)?,
-        body: serde_json::to_vec(&envelope).map_err(Unwritten::impossible)?.into(),
+    let envelope = envelope.ok_or_else(|| RequestError::impossible("its message is gone"))?;
+    Ok(OutgoingRequest {
+        to: Destination::new(url.expose(), Network::Anywhere).map_err(RequestError::impossible)?,
+        body: serde_json::to_vec(&envelope).map_err(RequestError::impossible)?.into(),
         signing_key: secret.expose().into(),
     })
 }

@@ -19,7 +19,7 @@ use hookwake_core::ids::{AttachmentId, ConnectorId};
 use hookwake_core::ports::Topic;
 use hookwake_core::text::head;
 use hookwake_core::{ApiError, BellKind, Context, limits};
-use hookwake_delivery::{Delivery, Says, offer};
+use hookwake_delivery::{ChatAction, Delivery, offer};
 use hookwake_messages::allowlist;
 use hookwake_runs::protocol::{Wait, Waited};
 use hookwake_store::HasStore;
@@ -235,13 +235,13 @@ async fn collect(
 
 /// What the bridge is to do for a delivery, or how the attempt ends without it.
 async fn task(cx: &Context, door: &ChatDoor, state: &State, delivery: &Delivery) -> Result<Task, Conclusion> {
-    let errand = delivery.errand.as_ref().ok_or_else(carry::unreadable)?;
-    let carrier = Carrier { cx, door, state, delivery, errand };
+    let job = delivery.job.as_ref().ok_or_else(carry::unreadable)?;
+    let carrier = Carrier { cx, door, state, delivery, job };
     if let Some(outcome) = carrier.obstacle() {
         return Err(outcome.into());
     }
     let post = carrier.part().await.map_err(|error| delivery.own_fault(error, cx.now()))?.map(|part| part.post);
-    if post.is_none() && !matches!(errand.says, Says::Typing) {
+    if post.is_none() && !matches!(job.action, ChatAction::Typing) {
         return Err(carrier.judge(None, Err(carry::gone())));
     }
     let within = delivery.deadline().map_or(TIME_TO_BEGIN, |deadline| cx.now().until(deadline));
@@ -250,7 +250,7 @@ async fn task(cx: &Context, door: &ChatDoor, state: &State, delivery: &Delivery)
         attempt: delivery.attempt,
         part: delivery.progress,
         within_ms: within.as_millis().try_into().unwrap_or(u64::MAX),
-        address: errand.to.address().to_owned(),
+        address: job.to.address().to_owned(),
         post,
     })
 }
@@ -288,9 +288,9 @@ async fn report(
 ) -> Result<Json<Value>, ApiError> {
     let (door, state) = (open(&cx, &id).await?, State::of(&cx, &id).await?);
     if let Some(delivery) = &offer::collected(&cx, &id, &delivery, attempt).await?
-        && let Some(errand) = &delivery.errand
+        && let Some(job) = &delivery.job
     {
-        let carrier = Carrier { cx: &cx, door: &door, state: &state, delivery, errand };
+        let carrier = Carrier { cx: &cx, door: &door, state: &state, delivery, job };
         carry::conclude(&cx, delivery, carrier.judge(carrier.part().await?, fault.map_or(Ok(done), Err))).await?;
     }
     Ok(Json(json!({})))

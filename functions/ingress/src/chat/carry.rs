@@ -9,7 +9,7 @@ use hookwake_core::Context;
 use hookwake_core::ids::AttachmentId;
 use hookwake_core::ports::{StoreError, Topic};
 use hookwake_core::sql::Statement;
-use hookwake_delivery::{Delivery, Errand, Next, Outcome, Says, State as DeliveryState, offer};
+use hookwake_delivery::{ChatAction, ChatJob, Delivery, Next, Outcome, State as DeliveryState, offer};
 use hookwake_store::params;
 use serde_json::json;
 
@@ -40,13 +40,13 @@ async fn attempt_or_offer(cx: &Context, delivery: &Delivery) -> Result<Conclusio
     if let Some(lost) = delivery.lost_outcome() {
         return Ok(lost.into());
     }
-    let Some(errand) = &delivery.errand else { return Ok(unreadable()) };
-    let Some(Door::Chat(door)) = connector::try_open(cx, &errand.to.connector, None).await? else {
-        let reason = format!("the chat connector {} is not open", errand.to.connector);
+    let Some(job) = &delivery.job else { return Ok(unreadable()) };
+    let Some(Door::Chat(door)) = connector::try_open(cx, &job.to.connector, None).await? else {
+        let reason = format!("the chat connector {} is not open", job.to.connector);
         return Ok(Outcome::failed(Next::GiveUp, reason).into());
     };
     let state = State::of(cx, &door.id).await?;
-    let carrier = Carrier { cx, door: &door, state: &state, delivery, errand };
+    let carrier = Carrier { cx, door: &door, state: &state, delivery, job };
     match (carrier.obstacle(), &door.link) {
         (Some(outcome), _) => Ok(outcome.into()),
         (None, Some(link)) => carrier.attempt(link).await,
@@ -59,7 +59,7 @@ pub(super) struct Carrier<'a> {
     pub(super) door: &'a ChatDoor,
     pub(super) state: &'a State,
     pub(super) delivery: &'a Delivery,
-    pub(super) errand: &'a Errand,
+    pub(super) job: &'a ChatJob,
 }
 
 /// The part of a delivery that is next.
@@ -79,10 +79,10 @@ impl Carrier<'_> {
                 if is_uncollected { "no runner's bridge posted it in time" } else { "it was not posted in time" };
             return Some(Outcome::failed(Next::GiveUp, reason));
         }
-        if matches!(self.errand.says, Says::File { .. }) {
+        if matches!(self.job.action, ChatAction::File { .. }) {
             return None;
         }
-        if !self.door.platform.is_address(self.errand.to.address()) {
+        if !self.door.platform.is_address(self.job.to.address()) {
             return Some(Outcome::failed(Next::GiveUp, "its channel is no place that can be posted to"));
         }
         let until = self.state.quiet_until.filter(|until| *until > now)?;
@@ -91,11 +91,11 @@ impl Carrier<'_> {
 
     /// `None` for typing, and for a message that is gone.
     pub(super) async fn part(&self) -> Result<Option<Part>, StoreError> {
-        if matches!(self.errand.says, Says::Typing) {
+        if matches!(self.job.action, ChatAction::Typing) {
             return Ok(None);
         }
-        let Some(content) = Content::of(self.cx, self.delivery, &self.errand.says).await? else { return Ok(None) };
-        let mut parts = content.parts(self.door, &self.errand.says).into_iter().skip(self.delivery.progress);
+        let Some(content) = Content::of(self.cx, self.delivery, &self.job.action).await? else { return Ok(None) };
+        let mut parts = content.parts(self.door, &self.job.action).into_iter().skip(self.delivery.progress);
         Ok(parts.next().map(|post| Part { content, post, is_last: parts.next().is_none() }))
     }
 
@@ -103,14 +103,14 @@ impl Carrier<'_> {
         let Some(credential) = &link.credential else {
             return Ok(self.failure(&Fault::new(FaultKind::Auth, "the connector has no token")));
         };
-        let (api, address) = (Api { cx: self.cx, url: &link.api_url, credential }, self.errand.to.address());
-        if let Says::File { id, source, name } = &self.errand.says {
+        let (api, address) = (Api { cx: self.cx, url: &link.api_url, credential }, self.job.to.address());
+        if let ChatAction::File { id, source, name } = &self.job.action {
             return self.copy_file(link, &api, id, source, name.as_deref()).await;
         }
         let part = self.part().await?;
-        let verdict = match (&part, &self.errand.says) {
+        let verdict = match (&part, &self.job.action) {
             (Some(Part { post, .. }), _) => link.edge.post(&api, address, &post.text, post.reply_to.as_deref()).await,
-            (None, Says::Typing) => link.edge.show_typing(&api, address).await,
+            (None, ChatAction::Typing) => link.edge.show_typing(&api, address).await,
             (None, _) => Err(gone()),
         };
         Ok(self.judge(part, verdict))
@@ -155,8 +155,7 @@ impl Carrier<'_> {
             if part.as_ref().is_none_or(|part| part.is_last) { Next::Done { pause } } else { Next::NextPart { pause } };
         let platform_id = done.platform_id.unwrap_or_default();
         let first = part.filter(|_| self.delivery.progress == 0);
-        let record =
-            first.map(|part| part.content.record(self.cx, self.door, self.delivery, self.errand, &platform_id));
+        let record = first.map(|part| part.content.record(self.cx, self.door, self.delivery, self.job, &platform_id));
         let recovery = self.state.refusal.as_ref().map(|_| state::note_refusal(&self.door.id, None));
         let answer = Some(format!("part {} posted", self.delivery.progress + 1));
         Conclusion(Outcome { answer, ..Outcome::of(next) }, record.into_iter().chain(recovery).collect())
@@ -191,11 +190,13 @@ pub(super) async fn conclude(
     delivery: &Delivery,
     Conclusion(outcome, mut also): Conclusion,
 ) -> Result<(), StoreError> {
-    let (message, says) = (&delivery.message, delivery.errand.as_ref().map(|errand| &errand.says));
+    let (message, action) = (&delivery.message, delivery.job.as_ref().map(|job| &job.action));
     let at_its_end = |state: DeliveryState| {
-        match says {
-            Some(Says::Message) if state == DeliveryState::Dead => also.extend(hookwake_delivery::mark_unsent(message)),
-            Some(Says::File { id, .. }) if state.is_final() => also.extend([
+        match action {
+            Some(ChatAction::Message) if state == DeliveryState::Dead => {
+                also.extend(hookwake_delivery::mark_unsent(message))
+            }
+            Some(ChatAction::File { id, .. }) if state.is_final() => also.extend([
                 hookwake_attachments::drop_from(message, id),
                 hookwake_runs::end_delay(&params!(message = message), hookwake_delivery::HAS_NO_FILE_TO_FETCH),
             ]),
@@ -203,10 +204,10 @@ pub(super) async fn conclude(
         }
         also
     };
-    match (hookwake_delivery::conclude(cx, delivery, outcome, at_its_end).await?, says) {
+    match (hookwake_delivery::conclude(cx, delivery, outcome, at_its_end).await?, action) {
         (DeliveryState::Offered, _) => cx.bell().ring(&Topic::Work),
-        (state, Some(Says::File { .. })) if state.is_final() => cx.bell().ring(&Topic::Work),
-        (state, Some(Says::Message)) if state.is_final() => cx.bell().ring(&Topic::Answer(message.clone())),
+        (state, Some(ChatAction::File { .. })) if state.is_final() => cx.bell().ring(&Topic::Work),
+        (state, Some(ChatAction::Message)) if state.is_final() => cx.bell().ring(&Topic::Answer(message.clone())),
         _ => {}
     }
     Ok(())

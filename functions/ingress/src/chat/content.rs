@@ -8,7 +8,7 @@ use hookwake_core::ids::{AgentName, MessageId, RunId};
 use hookwake_core::message::{ChannelType, Source};
 use hookwake_core::ports::StoreError;
 use hookwake_core::sql::Statement;
-use hookwake_delivery::{Delivery, Errand, Says};
+use hookwake_delivery::{ChatAction, ChatJob, Delivery};
 use hookwake_store::HasStore;
 use hookwake_store::messages::{NEXT_DATE, NEXT_SEQ};
 use hookwake_store::params;
@@ -42,8 +42,8 @@ pub(super) struct Content {
 }
 
 impl Content {
-    pub(super) async fn of(cx: &Context, delivery: &Delivery, says: &Says) -> Result<Option<Self>, StoreError> {
-        if let Says::Approval { id } = says {
+    pub(super) async fn of(cx: &Context, delivery: &Delivery, action: &ChatAction) -> Result<Option<Self>, StoreError> {
+        if let ChatAction::Approval { id } = action {
             return Ok(hookwake_runs::approvals::find(cx, id).await?.map(|approval| Self {
                 text: approval.question(cx.now()),
                 files: Vec::new(),
@@ -55,11 +55,15 @@ impl Content {
         }
         // A run's delivery has the run's slot after its message's ULID.
         let slot = delivery.id.as_str().rsplit('_').next().and_then(|tag| tag.split('-').next()?.parse::<u8>().ok());
-        let params = params!(message = delivery.message, slot = slot, is_failure = matches!(says, Says::Failure));
-        cx.store().read(params.bind(if matches!(says, Says::Message) { OF_MESSAGE } else { OF_RUN })).await?.first()
+        let params =
+            params!(message = delivery.message, slot = slot, is_failure = matches!(action, ChatAction::Failure));
+        cx.store()
+            .read(params.bind(if matches!(action, ChatAction::Message) { OF_MESSAGE } else { OF_RUN }))
+            .await?
+            .first()
     }
 
-    pub(super) fn parts(&self, door: &ChatDoor, says: &Says) -> Vec<Post> {
+    pub(super) fn parts(&self, door: &ChatDoor, action: &ChatAction) -> Vec<Post> {
         let post = |text: &str| Post { text: text.to_owned(), reply_to: None, attachments: Vec::new() };
         let mut parts: Vec<Post> = door.platform.measure().split(&self.text).into_iter().map(post).collect();
         for file in &self.files {
@@ -68,10 +72,10 @@ impl Content {
             }
             parts.last_mut().into_iter().for_each(|last| last.attachments.push(file.id.clone()));
         }
-        let is_threaded = match says {
-            Says::Message => true,
+        let is_threaded = match action {
+            ChatAction::Message => true,
             // Between two people, quoting each question is noise.
-            Says::Reply => self.channel_type == ChannelType::Group,
+            ChatAction::Reply => self.channel_type == ChannelType::Group,
             _ => false,
         };
         // Elsewhere a reply only points at its parent. On GitHub that decides where each part lands.
@@ -88,14 +92,14 @@ impl Content {
         cx: &Context,
         door: &ChatDoor,
         delivery: &Delivery,
-        errand: &Errand,
+        job: &ChatJob,
         platform_id: &str,
     ) -> Statement {
-        if matches!(errand.says, Says::Message) {
+        if matches!(job.action, ChatAction::Message) {
             return params!(id = delivery.message, platform_id = platform_id)
                 .bind("UPDATE messages SET platform_id = :platform_id WHERE id = :id");
         }
-        let (given, address) = (errand.to.channel.as_str(), errand.to.address());
+        let (given, address) = (job.to.channel.as_str(), job.to.address());
         let channel = if given == address { door.platform.channel(&door.id, address) } else { given.to_owned() };
         let (fence, params) = delivery.fence();
         let params = params.and(params!(
@@ -105,7 +109,7 @@ impl Content {
             channel = channel,
             agent = self.agent,
             run = self.run,
-            reply_to = matches!(errand.says, Says::Reply).then_some(&delivery.message),
+            reply_to = matches!(job.action, ChatAction::Reply).then_some(&delivery.message),
             platform_id = platform_id,
             text = self.text,
             now = cx.now(),

@@ -23,7 +23,7 @@ use hookwake_core::message::Source;
 use hookwake_core::sql::Statement;
 use hookwake_core::text::head;
 use hookwake_core::{ApiError, Context, Place, limits};
-use hookwake_delivery::{Errand, Says};
+use hookwake_delivery::{ChatAction, ChatJob};
 use hookwake_messages::allowlist::LONGEST_FIELD;
 use hookwake_runs::NewRun;
 use hookwake_senders::{Call, Handshake};
@@ -202,9 +202,10 @@ impl ChatDoor {
         let wanted = remote.into_iter().filter(|file| file.size <= Some(LARGEST)).take(MOST_A_MESSAGE);
         let owe = |(index, RemoteFile { source, name, mime, size })| {
             let file = File::expected(now, mime, size.unwrap_or(0));
-            let errand = Errand { to: self.place(channel), says: Says::File { id: file.id.clone(), source, name } };
+            let job =
+                ChatJob { to: self.place(channel), action: ChatAction::File { id: file.id.clone(), source, name } };
             listed.push(file);
-            errand.fetch(&arrival.id, index, now)
+            job.fetch(&arrival.id, index, now)
         };
         wanted.enumerate().map(owe).collect()
     }

@@ -3,7 +3,7 @@
 use hookwake_core::destination::{Destination, LONGEST_URL, Network};
 use hookwake_core::ids::ConnectorId;
 use hookwake_core::{ApiError, Context};
-use hookwake_delivery::{Delivery, Letter, Unwritten};
+use hookwake_delivery::{Delivery, OutgoingRequest, RequestError};
 use hookwake_store::HasStore;
 use hookwake_store::params;
 
@@ -39,24 +39,24 @@ impl Prefix {
 }
 
 /// It is held to the prefix, and signed with the secret, that the connector has now.
-pub async fn callback_letter(cx: &Context, delivery: &Delivery) -> Result<Letter, Unwritten> {
+pub async fn callback_letter(cx: &Context, delivery: &Delivery) -> Result<OutgoingRequest, RequestError> {
     let message = &delivery.message;
     let find = params!(id = message).bind("SELECT connector FROM messages WHERE id = :id");
     let id: Option<ConnectorId> = cx.store().read(find).await?.value()?;
     let run = hookwake_runs::of_message(cx, message).await?.into_iter().next();
-    let (id, run) = id.zip(run).ok_or_else(|| Unwritten::impossible("its message is gone"))?;
+    let (id, run) = id.zip(run).ok_or_else(|| RequestError::impossible("its message is gone"))?;
     let Some(Door::Webhook(webhook)) = connector::try_open(cx, &id, None).await? else {
-        return Err(Unwritten::impossible(format!("the connector {id} is not open, so nothing can sign it")));
+        return Err(RequestError::impossible(format!("the connector {id} is not open, so nothing can sign it")));
     };
     let to = match &webhook.target {
         Target::Bot { callback_prefix: Some(prefix), .. } => prefix.admit(delivery.url.as_deref()),
-        _ => return Err(Unwritten::impossible(format!("the connector {id} no longer calls back"))),
+        _ => return Err(RequestError::impossible(format!("the connector {id} no longer calls back"))),
     };
     let channel = run.channel.clone();
-    Ok(Letter {
-        to: to.map_err(Unwritten::impossible)?,
+    Ok(OutgoingRequest {
+        to: to.map_err(RequestError::impossible)?,
         body: serde_json::to_vec(&Answer::new(channel.thread(), message.clone(), Some(run)))
-            .map_err(Unwritten::impossible)?
+            .map_err(RequestError::impossible)?
             .into(),
         signing_key: webhook.sender.callback_key(webhook.secrets.current()),
     })

@@ -10,7 +10,7 @@ use hookwake_core::message::{ChannelType, Source};
 use hookwake_core::ports::{StoreError, Topic};
 use hookwake_core::sql::Statement;
 use hookwake_core::{ApiError, Context, Place, Timestamp};
-use hookwake_delivery::{Errand, Progress, State};
+use hookwake_delivery::{ChatJob, Progress, State};
 use hookwake_store::HasStore;
 use hookwake_store::params;
 use hookwake_store::sql::Params;
@@ -72,7 +72,7 @@ impl Route {
     }
 
     pub(super) fn owe_post(&self, message: &MessageId, now: Timestamp) -> Option<Statement> {
-        self.platform().map(|_| Errand::send(self.place(), message, now, now + TIME_TO_BEGIN))
+        self.platform().map(|_| ChatJob::send(self.place(), message, now, now + TIME_TO_BEGIN))
     }
 }
 

@@ -4,7 +4,7 @@ use axum::http::StatusCode;
 use hookwake_access::Reach;
 use hookwake_core::extract::JsonBody;
 use hookwake_core::{ApiError, Context};
-use hookwake_delivery::Errand;
+use hookwake_delivery::ChatJob;
 use hookwake_store::HasStore;
 use hookwake_store::params;
 use serde::Deserialize;
@@ -33,7 +33,7 @@ pub(crate) async fn show(
     reach.check(&typing.channel_id)?;
     let route = cx.store().read(Route::query(&params!(channel = typing.channel_id))).await?.first::<Route>()?;
     if let Some(route) = route.filter(|route| route.platform().is_some_and(|platform| platform.shows_typing())) {
-        let [] = cx.store().write(vec![Errand::typing(route.place(), &route.last_message, cx.now())]).await?;
+        let [] = cx.store().write(vec![ChatJob::typing(route.place(), &route.last_message, cx.now())]).await?;
         cx.bell().tick_at(cx.now());
     }
     Ok(StatusCode::NO_CONTENT)

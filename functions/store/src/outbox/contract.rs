@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
-use super::{Delivery, Letter};
+use super::{Delivery, OutgoingRequest};
 
 const MINUTE: u64 = 60;
 const HOUR: u64 = 60 * MINUTE;
@@ -46,7 +46,7 @@ pub struct Contract {
     pub at_once: u32,
     /// Its share's slots, as a multiple of the most that the host allows an endpoint.
     pub share_factor: u32,
-    pub headers: fn(&Delivery, &Letter, Timestamp) -> Headers,
+    pub headers: fn(&Delivery, &OutgoingRequest, Timestamp) -> Headers,
 }
 
 const CALLBACK: Contract = Contract {
@@ -128,11 +128,11 @@ impl Kind {
     }
 }
 
-fn body_signature(letter: &Letter) -> String {
+fn body_signature(letter: &OutgoingRequest) -> String {
     format!("sha256={}", hex::encode(sign(letter, "")))
 }
 
-fn sign(letter: &Letter, prefix: &str) -> Vec<u8> {
+fn sign(letter: &OutgoingRequest, prefix: &str) -> Vec<u8> {
     // HMAC takes a key of any length.
     let mac = Hmac::<Sha256>::new_from_slice(&letter.signing_key);
     mac.map(|mac| mac.chain_update(prefix).chain_update(&letter.body).finalize().into_bytes().to_vec())

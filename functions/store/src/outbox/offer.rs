@@ -49,6 +49,12 @@ pub fn recall(connector: &ConnectorId, now: Timestamp) -> Statement {
         .bind(&format!("UPDATE deliveries SET due_at = :now WHERE key IN (SELECT key {})", of_connector("offered")))
 }
 
+/// Makes a connector's offers due, for the batch that removes the connector.
+pub fn recall_offers(batch: &mut crate::Batch<'_>, connector: &ConnectorId) {
+    batch.push(recall(connector, batch.context().now()));
+    batch.wake_outbox();
+}
+
 pub async fn is_waiting(cx: &Context, connector: &ConnectorId) -> Result<bool, StoreError> {
     // Where nothing has a timer, a waiting bridge is what notices that a pause is over.
     if cx.host().bell == BellKind::Absent {

@@ -8,8 +8,8 @@ use hookwake_core::sql::Statement;
 use hookwake_core::{Context, Timestamp};
 use serde::Deserialize;
 
+use super::chat_job::has_sent;
 use super::claim::next_claim;
-use super::errand::has_sent;
 use super::outcome::unpark_next;
 use super::{State, wake_if_due};
 

@@ -10,7 +10,7 @@ use hookwake_core::sql::Statement;
 use hookwake_core::{ApiError, Context, Sealed, Secret, Timestamp, VaultError};
 use serde::Deserialize;
 
-use super::{Delivery, Letter, State, Unwritten};
+use super::{Delivery, OutgoingRequest, RequestError, State};
 
 /// What the name of a subscriber who holds a token starts with.
 pub const TOKEN_PREFIX: &str = "token:";
@@ -63,24 +63,28 @@ pub async fn remove(cx: &Context, subscriber: &str) -> Result<(), StoreError> {
 }
 
 /// Addresses a notification, whose body is made from its subscriber's name. The URL is checked anew.
-pub async fn letter(cx: &Context, delivery: &Delivery, body: impl FnOnce(&str) -> String) -> Result<Letter, Unwritten> {
+pub async fn letter(
+    cx: &Context,
+    delivery: &Delivery,
+    body: impl FnOnce(&str) -> String,
+) -> Result<OutgoingRequest, RequestError> {
     let find = params!(subscriber = delivery.endpoint).bind(FIND);
     let [found, settings] = cx.store().read_together([find, Settings::query()]).await?;
     let (found, settings) = (found.first::<Subscription>()?, Settings::of(settings)?);
-    let subscription = found.ok_or_else(|| Unwritten::impossible("its webhook was deleted"))?;
+    let subscription = found.ok_or_else(|| RequestError::impossible("its webhook was deleted"))?;
     // First, because under the wrong vault key a token that works would pass for a revoked one.
     let signing_key = subscription.secret(cx)?.expose().into();
     if let Some(name) = subscription.subscriber.strip_prefix(TOKEN_PREFIX)
         && !tokens::is_live(cx, name).await?
     {
         remove(cx, &subscription.subscriber).await?;
-        return Err(Unwritten::impossible("its token no longer works, so its webhook is deleted"));
+        return Err(RequestError::impossible("its token no longer works, so its webhook is deleted"));
     }
     if subscription.disabled_at.is_some() || !settings.wallets && !subscription.subscriber.starts_with(TOKEN_PREFIX) {
-        return Err(Unwritten::impossible("its webhook is disabled"));
+        return Err(RequestError::impossible("its webhook is disabled"));
     }
-    Ok(Letter {
-        to: Destination::of_caller(&subscription.url, &settings.webhook_origins).map_err(Unwritten::impossible)?,
+    Ok(OutgoingRequest {
+        to: Destination::of_caller(&subscription.url, &settings.webhook_origins).map_err(RequestError::impossible)?,
         body: body(&subscription.subscriber).into(),
         signing_key,
     })

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::HasStore;
 use crate::keys::RUN_KEY;
-use crate::outbox::Errand;
+use crate::outbox::ChatJob;
 use crate::{Settings, params};
 use hookwake_core::ids::{AgentName, ApprovalId, ChannelId, InvalidId, MessageId, RunId};
 use hookwake_core::ports::{StoreError, Topic};
@@ -165,7 +165,7 @@ pub async fn ask(cx: &Context, run: &RunId, ask: &Ask) -> Result<Verdict, ApiErr
             lease::IS_HELD
         )),
     ];
-    let post = settings.approvals_to.map(|to| Errand::approval(to, &ask.id, &message, now, deadline));
+    let post = settings.approvals_to.map(|to| ChatJob::approval(to, &ask.id, &message, now, deadline));
     let is_posted = post.is_some();
     batch.splice(1..1, post);
     let [leased] = cx.store().write(batch).await?;

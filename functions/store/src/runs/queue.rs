@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use crate::outbox::{Errand, Says};
+use crate::outbox::{ChatAction, ChatJob};
 use crate::sql::Params;
 use crate::{Batch, params};
 use hookwake_core::ids::{AgentName, AutomationId, MessageId, RunId};
@@ -46,11 +46,11 @@ impl NewRun {
         let is_the_thread =
             |to: &Place| self.reply_in.as_ref().is_some_and(|thread| thread.endpoint() == to.endpoint());
         let places = [
-            (self.reply_in.clone(), Says::Reply),
-            (self.deliver_to.clone().filter(|to| !is_the_thread(to)), Says::Answer),
-            (self.deliver_to.clone(), Says::Failure),
+            (self.reply_in.clone(), ChatAction::Reply),
+            (self.deliver_to.clone().filter(|to| !is_the_thread(to)), ChatAction::Answer),
+            (self.deliver_to.clone(), ChatAction::Failure),
         ];
-        let posts = places.into_iter().filter_map(|(to, says)| Some(Errand { to: to?, says }.planned()));
+        let posts = places.into_iter().filter_map(|(to, action)| Some(ChatJob { to: to?, action }.planned()));
         Some(posts.collect::<Vec<_>>()).filter(|posts| !posts.is_empty())
     }
 }

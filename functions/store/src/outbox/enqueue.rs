@@ -25,6 +25,17 @@ pub fn enqueue_notification(batch: &mut crate::Batch<'_>, message: &MessageId) {
     batch.wake_outbox();
 }
 
+/// Makes due the callbacks of the runs that `ending` selects. `params` must have `:now`.
+pub fn release_run_callbacks(batch: &mut crate::Batch<'_>, params: &Params, ending: &str) {
+    batch.push(release_callbacks(params, ending));
+    batch.wake_outbox();
+}
+
+/// Deletes the deliveries, with their attempts, of the messages whose `seq` the query `chosen` returns.
+pub fn delete_for_messages(batch: &mut crate::Batch<'_>, params: &Params, chosen: &str) {
+    batch.extend(forget(params, chosen));
+}
+
 const INSERT: &str = "INSERT OR IGNORE INTO deliveries (id, kind, message, endpoint, url, state, due_at)";
 
 /// A callback that waits for the end of its message's first run, and has that run's id but for the prefix.

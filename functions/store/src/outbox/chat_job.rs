@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use crate::params;
 use crate::sql::Params;
+use crate::{Batch, Handle, HasStore, params};
+use hookwake_core::Context;
 use hookwake_core::ids::{ApprovalId, AttachmentId, MessageId};
+use hookwake_core::ports::StoreError;
 use hookwake_core::sql::Statement;
 use hookwake_core::{Place, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -24,15 +26,15 @@ pub const HAS_NO_FILE_TO_FETCH: &str = "NOT EXISTS (
 
 /// A delivery's `target`.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Errand {
+pub struct ChatJob {
     pub to: Place,
     #[serde(flatten)]
-    pub says: Says,
+    pub action: ChatAction,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "says", rename_all = "lowercase")]
-pub enum Says {
+pub enum ChatAction {
     /// Its message, which was sent with `/messages/send`.
     Message,
     /// Its run's answer, under the message that asked.
@@ -52,17 +54,17 @@ pub enum Says {
     },
 }
 
-impl Errand {
+impl ChatJob {
     /// For a run's `posts`.
     pub fn planned(&self) -> Value {
         json!({ "endpoint": self.to.endpoint(), "target": self })
     }
 
     /// Owes it now, if `message` is accepted. `tag` tells it from that message's other deliveries.
-    fn owe(&self, message: &MessageId, tag: &str, now: Timestamp, expires_at: Option<Timestamp>) -> Statement {
-        let (kind, endpoint) = match self.says {
-            Says::Typing => ("typing", format!("typing in {}", self.to.endpoint())),
-            Says::File { .. } => ("file", format!("files of {}", self.to.connector)),
+    fn insert(&self, message: &MessageId, tag: &str, now: Timestamp, expires_at: Option<Timestamp>) -> Statement {
+        let (kind, endpoint) = match self.action {
+            ChatAction::Typing => ("typing", format!("typing in {}", self.to.endpoint())),
+            ChatAction::File { .. } => ("file", format!("files of {}", self.to.connector)),
             _ => ("chat", self.to.endpoint()),
         };
         let id = format!("dlv_{}_{tag}", message.ulid());
@@ -83,13 +85,13 @@ impl Errand {
 
     /// Owes the post of a message that its sender waits for.
     pub fn send(to: Place, message: &MessageId, now: Timestamp, expires_at: Timestamp) -> Statement {
-        Self { to, says: Says::Message }.owe(message, "send", now, Some(expires_at))
+        Self { to, action: ChatAction::Message }.insert(message, "send", now, Some(expires_at))
     }
 
     /// Owes the post of a request, if that is stored and open.
     pub fn approval(to: Place, id: &ApprovalId, message: &MessageId, now: Timestamp, deadline: Timestamp) -> Statement {
-        let errand = Self { to, says: Says::Approval { id: id.clone() } };
-        let mut owe = errand.owe(message, &id.as_str().replace('_', "-"), now, Some(deadline));
+        let job = Self { to, action: ChatAction::Approval { id: id.clone() } };
+        let mut owe = job.insert(message, &id.as_str().replace('_', "-"), now, Some(deadline));
         owe.sql.push_str(&format!(" AND EXISTS (SELECT 1 FROM approvals WHERE id = '{id}' AND decision IS NULL)"));
         owe
     }
@@ -97,12 +99,55 @@ impl Errand {
     /// `message` is any in the channel.
     pub fn typing(to: Place, message: &MessageId, now: Timestamp) -> Statement {
         let tag = format!("typing-{}", now.millis() / TYPING_LASTS.as_millis() as i64);
-        Self { to, says: Says::Typing }.owe(message, &tag, now, Some(now + TYPING_LASTS))
+        Self { to, action: ChatAction::Typing }.insert(message, &tag, now, Some(now + TYPING_LASTS))
     }
 
     pub fn fetch(&self, message: &MessageId, index: usize, now: Timestamp) -> Statement {
-        self.owe(message, &format!("file-{index}"), now, None)
+        self.insert(message, &format!("file-{index}"), now, None)
     }
+}
+
+/// Queues the post of a message whose sender waits for it. `stored` is a query that finds the message if it was stored.
+pub fn enqueue_send<T: 'static>(
+    batch: &mut Batch<'_>,
+    to: Place,
+    message: &MessageId,
+    deadline: Timestamp,
+    stored: &Handle<Option<T>>,
+) {
+    batch.push(ChatJob::send(to, message, batch.context().now(), deadline));
+    batch.signal_with(stored, |cx, stored| {
+        if stored.is_some() {
+            cx.bell().tick_at(cx.now());
+        }
+    });
+}
+
+/// Queues the post of a run's request to use a tool, if that request is stored and undecided.
+pub fn enqueue_approval(batch: &mut Batch<'_>, to: Place, id: &ApprovalId, message: &MessageId, deadline: Timestamp) {
+    let now = batch.context().now();
+    batch.push(ChatJob::approval(to, id, message, now, deadline));
+    batch.tick_at(now);
+}
+
+/// Queues a typing indicator. `message` is any message in the channel.
+pub async fn enqueue_typing(cx: &Context, to: Place, message: &MessageId) -> Result<(), StoreError> {
+    let mut batch = cx.store().batch();
+    batch.push(ChatJob::typing(to, message, cx.now()));
+    batch.tick_at(cx.now());
+    batch.commit().await.map(drop)
+}
+
+/// Queues the download of the file at `index` in a message. The action of `job` is [`ChatAction::File`].
+pub fn enqueue_download(batch: &mut Batch<'_>, message: &MessageId, index: usize, job: &ChatJob) {
+    batch.push(job.fetch(message, index, batch.context().now()));
+    batch.wake_outbox();
+}
+
+/// Queues the posts of the runs that `ending` selects. `params` must have `:now` and `:has_answer`.
+pub fn enqueue_run_posts(batch: &mut Batch<'_>, params: &Params, ending: &str) {
+    batch.push(owe_posts(params, ending));
+    batch.wake_outbox();
 }
 
 /// Owes the posts of the runs that `ending` selects. `params` must have `:now`, and `:has_answer` or else
