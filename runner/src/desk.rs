@@ -170,8 +170,8 @@ impl<'a> Desk<'a> {
     }
 
     /// Waits for an approver, through outages and sleep. The error is why the tool may not be used.
-    pub(crate) async fn ask(&self, tool: &str, input: Box<RawValue>, patience: Duration) -> Result<(), Refusal> {
-        let (attempt, seconds) = (self.run.attempt, patience.as_secs().try_into().unwrap_or(u32::MAX));
+    pub(crate) async fn ask(&self, tool: &str, input: Box<RawValue>, timeout: Duration) -> Result<(), Denial> {
+        let (attempt, seconds) = (self.run.attempt, timeout.as_secs().try_into().unwrap_or(u32::MAX));
         let ask = Ask {
             id: ApprovalId::generate(),
             attempt,
@@ -182,7 +182,7 @@ impl<'a> Desk<'a> {
         };
         let asked_at = Moment::now();
         let mut verdict = self.insist(&self.path("approvals"), &ask, PATIENCE).await?;
-        let length = patience + self.lease.duration();
+        let length = timeout + self.lease.duration();
         self.term.send_replace(Term { from: asked_at, length, is_stretched: true });
         if verdict.decision.is_none() {
             tracing::info!(run = %self.run.id, "the agent asks to use {tool:?}: see `hookwake approvals`, then `hookwake approve {}`", ask.id);
@@ -196,23 +196,23 @@ impl<'a> Desk<'a> {
             }
             Ok(verdict)
         };
-        let verdict = within(patience.saturating_sub(asked_at.elapsed()), answer).await;
+        let verdict = within(timeout.saturating_sub(asked_at.elapsed()), answer).await;
         let left = self.term.borrow().left().min(self.lease.duration());
         self.requests_over.fetch_add(1, Ordering::Relaxed);
-        let is_lost = matches!(verdict, Some(Err(Refusal::RunLost)));
+        let is_lost = matches!(verdict, Some(Err(Denial::RunLost)));
         self.term.send_replace(Term {
             from: Moment::now(),
             length: if is_lost { Duration::ZERO } else { left },
             is_stretched: false,
         });
-        match verdict.ok_or(Refusal::Silence)?? {
+        match verdict.ok_or(Denial::TimedOut)?? {
             Verdict { decision: Some(Decision::Approved), .. } => Ok(()),
-            _ if asked_at.elapsed() >= patience => Err(Refusal::Silence),
-            Verdict { reason, .. } => Err(Refusal::Denied(reason.unwrap_or_default())),
+            _ if asked_at.elapsed() >= timeout => Err(Denial::TimedOut),
+            Verdict { reason, .. } => Err(Denial::Denied(reason.unwrap_or_default())),
         }
     }
 
-    async fn insist(&self, path: &str, body: &impl serde::Serialize, limit: Duration) -> Result<Verdict, Refusal> {
+    async fn insist(&self, path: &str, body: &impl serde::Serialize, limit: Duration) -> Result<Verdict, Denial> {
         let mut backoff = Backoff::new(Duration::from_millis(250), PATIENCE / 3);
         loop {
             // The gateway refuses these calls until a lapsed lease has been renewed.
@@ -220,9 +220,9 @@ impl<'a> Desk<'a> {
             match self.client.post(path, body, limit).await {
                 Ok(verdict) => return Ok(verdict),
                 Err(error) => match error.status() {
-                    Some(StatusCode::CONFLICT) => return Err(Refusal::RunLost),
+                    Some(StatusCode::CONFLICT) => return Err(Denial::RunLost),
                     Some(status) if status.is_client_error() => {
-                        return Err(Refusal::Denied(format!("it could not be asked for: {error}")));
+                        return Err(Denial::Denied(format!("it could not be asked for: {error}")));
                     }
                     _ => Moment::now().after(backoff.next()).await,
                 },
@@ -232,11 +232,11 @@ impl<'a> Desk<'a> {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Refusal {
+pub(crate) enum Denial {
     #[error("{0}")]
     Denied(String),
     #[error("nobody approved it in time")]
-    Silence,
+    TimedOut,
     #[error("the run is over")]
     RunLost,
 }

@@ -87,3 +87,8 @@ pub fn expand_home(path: &Path) -> PathBuf {
         _ => path.to_owned(),
     }
 }
+
+/// Turns a path from the settings into an absolute one. A relative path starts at `folder`.
+pub fn resolve(path: &Path, folder: &Path) -> PathBuf {
+    folder.join(expand_home(path))
+}

@@ -9,7 +9,8 @@ use hookwake_core::ids::AttachmentId;
 use hookwake_runs::protocol::{Attachment, Outcome};
 use http::Method;
 
-use super::{Scratch, Stop};
+use super::process::Stop;
+use super::scratch::Scratch;
 use crate::client::{Client, PATIENCE};
 use crate::desk::Desk;
 use crate::file_name::file_name;

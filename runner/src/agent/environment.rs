@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::Path;
 
-use super::{Agent, Kind};
 use crate::desk::Desk;
 
 pub(super) type Variables = BTreeMap<OsString, OsString>;
@@ -24,29 +23,7 @@ const FOR_EVERY_AGENT: [&str; 12] = [
     "SSL_CERT_DIR",
 ];
 
-/// How Claude Code finds its login and its API.
-pub(crate) const FOR_CLAUDE: [&str; 13] = [
-    "ANTHROPIC_API_KEY",
-    "ANTHROPIC_AUTH_TOKEN",
-    "ANTHROPIC_BASE_URL",
-    "CLAUDE_CODE_OAUTH_TOKEN",
-    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
-    "CLAUDE_CONFIG_DIR",
-    "NODE_EXTRA_CA_CERTS",
-    "HTTPS_PROXY",
-    "HTTP_PROXY",
-    "NO_PROXY",
-    "https_proxy",
-    "http_proxy",
-    "no_proxy",
-];
-
 pub(super) const RUN_TOKEN: &str = "HOOKWAKE_RUN_TOKEN";
-
-pub(super) fn of(agent: &Agent) -> Variables {
-    let for_kind: &[&str] = if matches!(agent.kind, Kind::Claude(_)) { &FOR_CLAUDE } else { &[] };
-    with_own(for_kind, &agent.env)
-}
 
 /// The short list and `also_passed` from the runner's environment, and then `own`.
 pub(super) fn with_own(also_passed: &[&str], own: &BTreeMap<String, String>) -> Variables {

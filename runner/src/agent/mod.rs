@@ -1,13 +1,21 @@
 //! Running an agent once: its folder, its environment, and what its output means.
+//!
+//! [`Agent::run`] does what every kind of agent needs: `prepare`, attachments, memory and approvals. `driver.rs` is the
+//! interface behind which the kinds differ, and `settings.rs` chooses the kind.
 
+mod approvals;
 mod attachments;
-mod claude;
+pub(crate) mod claude;
 mod command;
+mod driver;
 mod environment;
-pub(crate) mod prepare;
+mod memory;
+mod prepare;
 mod process;
-mod question;
+mod scratch;
+mod settings;
 pub(crate) mod supervisor;
+mod tool_calls;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -15,43 +23,33 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use hookwake_core::ids::AgentName;
-use hookwake_core::limits::ANSWER_BYTES;
-use hookwake_core::prompt::Prompt;
-use hookwake_core::text::head;
 use hookwake_runs::protocol::{Caps, Input, Outcome, Usage};
-use tempfile::TempDir;
 
 use attachments::Attachments;
-pub(crate) use claude::{
-    Asking, Claude, InboxAt, Login, Memory, Server, Servers, SystemPrompt, Tool, has_own_key, provider_variables,
-};
-pub(crate) use environment::FOR_CLAUDE;
+use driver::{Driver, Job, Reply, Turn};
+use environment::Variables;
+use memory::{Memory, MemorySettings};
+pub(crate) use prepare::TRY_AGAIN_STATUS;
+use process::Launch;
 pub(crate) use process::Stop;
-use process::{Ending, Launch};
+use scratch::Scratch;
+pub(crate) use settings::AgentTable;
 
 use crate::desk::Desk;
 
-const CUT_NOTICE: &str = "\n[The answer was cut here: it is longer than 1.5 MiB.]";
-
-#[derive(Debug)]
 pub(crate) struct Agent {
     /// An absolute path, or a name to look for on `PATH`.
     pub(crate) program: PathBuf,
-    pub(crate) kind: Kind,
-    /// Without one, each run gets an empty folder.
-    pub(crate) workspace: Option<PathBuf>,
-    pub(crate) prepare: Option<prepare::Prepare>,
+    driver: Box<dyn Driver>,
+    /// Without a workspace, each run gets an empty folder.
+    workspace: Option<PathBuf>,
+    prepare: Option<prepare::Prepare>,
+    memory: Option<MemorySettings>,
+    approval_timeout: Duration,
     pub(crate) env: BTreeMap<String, String>,
     pub(crate) timeout: Duration,
     pub(crate) concurrency: u32,
     pub(crate) caps: Caps,
-}
-
-#[derive(Debug)]
-pub(crate) enum Kind {
-    /// The program's arguments.
-    Command(Vec<String>),
-    Claude(Box<Claude>),
 }
 
 /// Why an agent can take no run for now, and what the operator can do about it.
@@ -73,42 +71,6 @@ impl From<io::Error> for Unavailable {
     }
 }
 
-/// A private folder that lasts for one run.
-struct Scratch(TempDir);
-
-impl Scratch {
-    fn new() -> io::Result<Self> {
-        tempfile::Builder::new()
-            .prefix("hookwake-")
-            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
-            .tempdir()
-            .map(Self)
-    }
-
-    fn folder(&self, name: &str) -> io::Result<PathBuf> {
-        let path = self.0.path().join(name);
-        std::fs::create_dir_all(&path).map(|()| path)
-    }
-}
-
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        if let Err(error) = hookwake_files::remove_tree(self.0.path()) {
-            tracing::warn!(folder = %self.0.path().display(), %error, "a run's folder cannot be removed");
-        }
-    }
-}
-
-/// What both kinds of agent are given.
-struct Job<'a> {
-    desk: &'a Desk<'a>,
-    prompt: &'a Prompt,
-    event_file: PathBuf,
-    attachments: Attachments,
-    scratch: &'a Scratch,
-    stop: &'a Stop,
-}
-
 impl Agent {
     /// Finds what would keep every run from starting, without using one.
     pub(crate) async fn check(&self) -> Result<(), Unavailable> {
@@ -117,10 +79,13 @@ impl Agent {
         if let Some(prepare) = &self.prepare {
             prepare.check(&launch)?;
         }
-        match &self.kind {
-            Kind::Command(_) => Ok(()),
-            Kind::Claude(claude) => claude.check(launch, &self.env).await,
-        }
+        self.driver.check(launch).await
+    }
+
+    /// Runs the agent's program with `arguments`, as a run would, and returns what it prints, however it exits.
+    pub(crate) async fn query(&self, arguments: &[&str]) -> Result<String, Unavailable> {
+        let scratch = Scratch::new()?;
+        self.launch(&scratch)?.query(arguments).await
     }
 
     pub(crate) async fn run(
@@ -146,19 +111,29 @@ impl Agent {
         };
         launch.env.extend(attachments.folder.iter().map(|folder| (attachments::VARIABLE.into(), folder.into())));
 
-        let job = Job { desk, prompt: &input.prompt, event_file, attachments, scratch: &scratch, stop };
+        let (prompt, approval_timeout) = (&input.prompt, self.approval_timeout);
+        let job = Job { desk, prompt, event_file, attachments, scratch: &scratch, stop, approval_timeout };
         let started = Instant::now();
-        let (outcome, usage) = match &self.kind {
-            Kind::Command(arguments) => (command::run(launch, arguments, job).await?, Usage::default()),
-            Kind::Claude(claude) => claude.run(launch, &self.env, job).await?,
+        let session = self.driver.start(launch, &job)?;
+        let Reply { outcome, tool_calls, .. } = match self.memory() {
+            Some(memory) => memory.prompt(&*session, &job).await?,
+            None => session.prompt(Turn::new(&job, None, &[])).await?,
         };
-        Ok((outcome, Usage { duration_ms: started.elapsed().as_millis().try_into().ok(), ..usage }))
+        let duration_ms = started.elapsed().as_millis().try_into().ok();
+        Ok((outcome?, Usage { duration_ms, tool_calls: tool_calls.into_list(), ..Usage::default() }))
     }
 
-    /// Returns when to do so again, unless the agent has no memory.
+    /// Deletes idle conversations, and returns when to do so again. `None` if the agent has no memory.
     pub(crate) fn forget_idle(&self) -> Option<Duration> {
-        let Kind::Claude(claude) = &self.kind else { return None };
-        Some(claude.memory.as_ref()?.forget_idle(&environment::of(self)))
+        Some(self.memory()?.forget_idle())
+    }
+
+    fn memory(&self) -> Option<Memory<'_>> {
+        Some(Memory { settings: self.memory.as_ref()?, driver: &*self.driver, env: self.variables() })
+    }
+
+    fn variables(&self) -> Variables {
+        environment::with_own(self.driver.inherited_variables(), &self.env)
     }
 
     fn launch(&self, scratch: &Scratch) -> Result<Launch, Unavailable> {
@@ -172,33 +147,12 @@ impl Agent {
             }
             None => scratch.folder("work")?,
         };
-        let env = environment::of(self);
+        let env = self.variables();
         let program = which::which_in(&self.program, env.get(std::ffi::OsStr::new("PATH")), &folder).map_err(|_| {
-            let remedy = match self.kind {
-                Kind::Command(_) => "install it, or give its full path in `command`",
-                Kind::Claude(_) => "install Claude Code, or give its full path as `claude` in hookwake.toml",
-            };
+            let remedy = self.driver.install_hint();
             Unavailable(format!("the program {} was not found, or is not executable: {remedy}", self.program.display()))
         })?;
-        let scratch = scratch.0.path().to_owned();
-        Ok(Launch { program, arguments: Vec::new(), env, folder, scratch, timeout: self.timeout })
+        let (own_env, scratch) = (self.env.clone(), scratch.path().to_owned());
+        Ok(Launch { program, arguments: Vec::new(), env, own_env, folder, scratch, timeout: self.timeout })
     }
-}
-
-fn complete(mut text: String) -> Outcome {
-    if text.len() > ANSWER_BYTES {
-        text = format!("{}{CUT_NOTICE}", head(&text, ANSWER_BYTES - CUT_NOTICE.len()));
-    }
-    Outcome::Complete { text }
-}
-
-/// The outcome of an agent that gave no answer.
-fn unanswered(ending: Ending, stderr: &str) -> Outcome {
-    let cause = match ending {
-        Ending::Stopped(why) => return Outcome::interrupted(why),
-        Ending::TimedOut(limit) => format!("the agent timed out after {} seconds", limit.as_secs()),
-        Ending::Exited(0) | Ending::Dismissed => "the agent ended without a result".to_owned(),
-        Ending::Exited(code) => format!("the agent exited with status {code}"),
-    };
-    Outcome::Error { error: if stderr.is_empty() { cause } else { format!("{cause}: {stderr}") } }
 }

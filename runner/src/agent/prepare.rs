@@ -22,7 +22,6 @@ const BLANK: &str = "***";
 /// A shorter match with the end of a secret is more likely the start of a word.
 const SHORTEST_REMNANT_BYTES: usize = 4;
 
-#[derive(Debug)]
 pub(crate) struct Prepare {
     /// An absolute path, or a name to look for on `PATH`.
     program: PathBuf,
@@ -106,7 +105,7 @@ impl Prepare {
         };
         let arguments = self.arguments.iter().map(Into::into).collect();
         let (folder, scratch) = (agent.folder.clone(), agent.scratch.clone());
-        Ok(Launch { program, arguments, env, folder, scratch, timeout: self.timeout })
+        Ok(Launch { program, arguments, env, own_env: self.env.clone(), folder, scratch, timeout: self.timeout })
     }
 
     fn blank_secrets(&self, stderr: &str) -> String {

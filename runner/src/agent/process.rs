@@ -1,5 +1,6 @@
 //! One agent process under its supervisor. All three pipes move at once, so none can deadlock.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
@@ -24,6 +25,8 @@ const EXIT_GRACE: Duration = Duration::from_secs(3);
 const DRAIN: Duration = Duration::from_secs(1);
 const RUNNER_STOPPED: &str = "its runner was stopped";
 const STDERR_TAIL_BYTES: usize = 2048;
+const QUERY_TIMEOUT: Duration = Duration::from_secs(15);
+const MAX_QUERY_BYTES: usize = 64 * 1024;
 
 /// The reasons from outside for which an agent is stopped.
 #[derive(Default)]
@@ -41,6 +44,8 @@ pub(super) struct Launch {
     pub(super) program: PathBuf,
     pub(super) arguments: Vec<OsString>,
     pub(super) env: Variables,
+    /// The part of `env` that the agent's own settings give.
+    pub(super) own_env: BTreeMap<String, String>,
     pub(super) folder: PathBuf,
     pub(super) scratch: PathBuf,
     pub(super) timeout: Duration,
@@ -82,6 +87,18 @@ impl Launch {
     ) -> Result<Ended, Unavailable> {
         let (_never, is_waiting) = watch::channel(false);
         self.converse(stream::iter([input.to_vec()]), on_output, is_waiting, stop).await
+    }
+
+    /// Asks the program about itself with further `arguments`, and returns what it prints, however it exits.
+    pub(super) async fn query(mut self, arguments: &[&str]) -> Result<String, Unavailable> {
+        self.arguments.extend(arguments.iter().map(Into::into));
+        let mut answer = Vec::new();
+        let keep = |output: &[u8]| {
+            answer.extend(output.iter().take(MAX_QUERY_BYTES.saturating_sub(answer.len())));
+            Heard::More
+        };
+        Self { timeout: QUERY_TIMEOUT, ..self }.run(b"", keep, &Stop::default()).await?;
+        Ok(String::from_utf8_lossy(&answer).into_owned())
     }
 
     /// As [`Self::run`], with input that comes as it goes. The time in which it `is_waiting` does not count.

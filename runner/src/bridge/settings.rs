@@ -11,7 +11,7 @@ use serde::Deserialize;
 use super::discord::Discord;
 use super::imessage::IMessage;
 use super::{Bridge, Platform};
-use crate::settings::resolve;
+use hookwake_files::resolve;
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]

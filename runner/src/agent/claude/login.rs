@@ -4,7 +4,8 @@ use serde::Deserialize;
 
 use super::Provider;
 use crate::agent::process::Launch;
-use crate::agent::{Agent, Scratch, Unavailable};
+use crate::agent::scratch::Scratch;
+use crate::agent::{Agent, Unavailable};
 
 const STATUS: [&str; 3] = ["auth", "status", "--json"];
 
@@ -64,5 +65,5 @@ async fn of_runs(mut launch: Launch, provider: &Provider) -> Option<Login> {
 }
 
 async fn status(launch: Launch, flags: &[&str]) -> Option<Login> {
-    serde_json::from_str(&launch.ask(&[flags, &STATUS].concat()).await.ok()?).ok()
+    serde_json::from_str(&launch.query(&[flags, &STATUS].concat()).await.ok()?).ok()
 }

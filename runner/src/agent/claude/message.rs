@@ -4,7 +4,7 @@ use hookwake_core::prompt::Part;
 use hookwake_runs::protocol::{Audience, Said};
 use serde_json::json;
 
-use crate::agent::Job;
+use crate::agent::driver::Job;
 
 pub(super) fn input_line(job: &Job<'_>, has_inbox: bool, earlier: &[Said]) -> String {
     let (Job { prompt, event_file, attachments, .. }, run) = (job, job.desk.run);

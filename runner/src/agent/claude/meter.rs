@@ -10,17 +10,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::prices::Tokens;
+use crate::agent::driver::EarlierCost;
 
 /// For output whose tokens have not been reported.
 const BYTES_A_TOKEN: usize = 4;
-
-/// What a resumed conversation had cost before. Claude Code's result gives the total of all its runs.
-#[derive(Clone, Copy, Default)]
-pub(super) struct EarlierCost {
-    pub(super) usd: f64,
-    /// An earlier run ended with no result. Its estimate was counted, and the total may or may not include it.
-    pub(super) is_incomplete: bool,
-}
 
 /// An event of the API's own stream. Claude Code passes on none of a subagent's.
 #[derive(Deserialize)]
@@ -172,16 +165,5 @@ impl Request {
             tokens.output_tokens = tokens.output_tokens.max(written);
         }
         tokens
-    }
-}
-
-/// For an attempt that starts Claude Code more than once.
-pub(super) fn sum(first: Spending, second: Spending) -> Spending {
-    let tokens = |first: Option<u32>, second| first.into_iter().chain(second).reduce(u32::saturating_add);
-    Spending {
-        cost_usd: first.cost_usd.into_iter().chain(second.cost_usd).reduce(|first, second| first + second),
-        cost_is_estimate: first.cost_is_estimate || second.cost_is_estimate,
-        input_tokens: tokens(first.input_tokens, second.input_tokens),
-        output_tokens: tokens(first.output_tokens, second.output_tokens),
     }
 }

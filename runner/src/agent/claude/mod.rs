@@ -3,42 +3,41 @@
 //! By default `claude -p` reads any file that a message mentions with `@`, runs a leading
 //! `/command`, has some twenty tools, and loads its user's hooks, memory and MCP servers.
 
-mod asking;
 mod login;
-mod memory;
 mod message;
 mod meter;
+mod permissions;
 mod prices;
 mod provider;
 mod servers;
 mod setup;
 mod system_prompt;
-mod tool_calls;
 mod tools;
 mod transcript;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::any::Any;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use futures_util::{StreamExt, stream};
-use hookwake_runs::protocol::{History, Outcome, Said, Usage};
 use semver::Version;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::mpsc;
 
-pub(crate) use asking::Asking;
 pub(crate) use login::Login;
-use memory::Conversation;
-pub(crate) use memory::Memory;
 use meter::Meter;
 use provider::Provider;
-pub(crate) use provider::{has_own_key, provider_variables};
-pub(crate) use servers::{InboxAt, Server, Servers};
+pub(crate) use provider::{FOR_CLAUDE, has_own_key, provider_variables};
+pub(crate) use servers::InboxAt;
+pub(super) use servers::{Server, Servers};
 pub(crate) use system_prompt::SystemPrompt;
-pub(crate) use tools::Tool;
+pub(super) use tools::Tool;
 use transcript::Transcript;
 
+use super::driver::{Continuation, Driver, Job, Reply, Session, Turn};
+use super::environment::Variables;
 use super::process::{Ended, Ending, Heard, Launch, Stop};
-use super::{Job, Unavailable};
+use super::{Agent, Unavailable};
 
 /// The first to honour `client_composed`.
 const OLDEST: Version = Version::new(2, 1, 248);
@@ -80,24 +79,57 @@ const DEFAULTS: [(&str, &str); 2] = [("CLAUDE_CODE_MAX_RETRIES", "2"), ("API_TIM
 const DEFAULTS_FOR_SUBAGENTS: [(&str, &str); 2] =
     [("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"), ("CLAUDE_CODE_FORWARD_SUBAGENT_TEXT", "1")];
 
-#[derive(Debug)]
 pub(crate) struct Claude {
-    pub(crate) tools: Vec<Tool>,
-    pub(crate) servers: Servers,
+    /// The tools that it may use freely.
+    pub(super) tools: Vec<Tool>,
+    /// The tools that an approver must allow each time.
+    pub(super) ask: Vec<Tool>,
+    pub(super) servers: Servers,
     pub(crate) system_prompt: SystemPrompt,
-    /// It gets every built-in tool, on the whole machine. Only AMC's own setting turns this on.
+    /// Gives it every built-in tool, on the whole machine. Only `hookwake amc-receiver` can turn this on.
     pub(crate) skips_permissions: bool,
-    pub(crate) asking: Asking,
-    pub(crate) memory: Option<Memory>,
-    /// For its model and its limits on one run.
-    pub(crate) flags: Vec<String>,
+    /// The flags that choose its model and limit one run.
+    pub(super) flags: Vec<String>,
 }
 
-impl Claude {
-    /// A wrapper script may not tell its version. An old one behind it refuses our flags instead.
-    pub(super) async fn check(&self, launch: Launch, own_env: &BTreeMap<String, String>) -> Result<(), Unavailable> {
+/// Each turn starts Claude Code anew.
+struct ClaudeSession<'a> {
+    claude: &'a Claude,
+    provider: Provider,
+    launch: Launch,
+    /// The launch without a run's flags, for asking Claude Code about its login.
+    bare_launch: Launch,
+}
+
+impl Agent {
+    /// `None` if the agent is of another kind.
+    pub(crate) fn claude(&self) -> Option<&Claude> {
+        (&*self.driver as &dyn Any).downcast_ref()
+    }
+
+    pub(crate) fn claude_mut(&mut self) -> Option<&mut Claude> {
+        (&mut *self.driver as &mut dyn Any).downcast_mut()
+    }
+}
+
+#[async_trait]
+impl Driver for Claude {
+    fn install_hint(&self) -> &'static str {
+        "install Claude Code, or give its full path as `claude` in hookwake.toml"
+    }
+
+    fn inherited_variables(&self) -> &'static [&'static str] {
+        &FOR_CLAUDE
+    }
+
+    fn has_tools(&self) -> bool {
+        !self.tools.is_empty() || self.asks_for_approval() || self.servers.inbox.is_some()
+    }
+
+    /// A wrapper script may not tell its version. An old Claude Code behind one is found out when it refuses our flags.
+    async fn check(&self, launch: Launch) -> Result<(), Unavailable> {
         self.system_prompt.read()?;
-        Provider::find(own_env, &launch.env)?;
+        Provider::find(&launch.own_env, &launch.env)?;
         let mut start = Vec::new();
         let keep = |output: &[u8]| {
             start.extend(output.iter().take(100_usize.saturating_sub(start.len())));
@@ -116,94 +148,69 @@ impl Claude {
         }
     }
 
-    /// What it spends is noted at the job's desk as it goes, so that it counts however the run ends.
-    pub(super) async fn run(
-        &self,
-        bare_launch: Launch,
-        own_env: &BTreeMap<String, String>,
-        job: Job<'_>,
-    ) -> Result<(Outcome, Usage), Unavailable> {
-        let (provider, mut launch) = (Provider::find(own_env, &bare_launch.env)?, bare_launch.clone());
-        self.equip(&mut launch, &provider, &job)?;
-        let (transcript, ended) = if let Some(memory) = &self.memory {
-            self.converse_with_memory(memory, &launch, &job).await?
-        } else {
-            launch.arguments.push("--no-session-persistence".into());
-            self.converse(launch, &job, &[], Meter::default()).await?
-        };
-        if transcript.found_no_login() {
-            return Err(login::explain_absence(bare_launch, &provider).await);
-        }
-        transcript.judge(ended)
+    fn start(&self, bare_launch: Launch, job: &Job<'_>) -> Result<Box<dyn Session + '_>, Unavailable> {
+        let (provider, mut launch) = (Provider::find(&bare_launch.own_env, &bare_launch.env)?, bare_launch.clone());
+        self.equip(&mut launch, &provider, job)?;
+        Ok(Box::new(ClaudeSession { claude: self, provider, launch, bare_launch }))
     }
 
-    async fn converse_with_memory(
-        &self,
-        memory: &Memory,
-        launch: &Launch,
-        job: &Job<'_>,
-    ) -> Result<(Transcript<'_>, Ended), Unavailable> {
-        let (run, history) = (job.desk.run, job.desk.history(memory.idle).await);
-        let history = history.map_err(|error| Unavailable(format!("its channel's history did not arrive: {error}")))?;
-        let mut conversation = memory.recall(&run.channel_id, &history, &launch.env)?;
-        let (mut transcript, mut ended) = self.converse_in(&conversation, &history, launch, job).await?;
-        if conversation.is_resumed && transcript.found_no_conversation(&ended) {
-            tracing::warn!(run = %run.id, "the channel's conversation is lost, so it starts afresh from the recent messages");
-            conversation = conversation.begin_again(&history, &launch.env)?;
-            (transcript, ended) = self.converse_in(&conversation, &history, launch, job).await?;
-        }
-        if transcript.is_refused() && !transcript.model_has_spoken && conversation.may_cause_refusal(&history) {
-            // The message is sent by itself, to tell which of the two the API objects to.
-            let trial = conversation.begin_trial(&history, &launch.env)?;
-            let (alone, alone_ended) = self.converse_in(&trial, &History::default(), launch, job).await?;
-            if !alone.model_has_spoken {
-                trial.discard(&launch.env);
-                conversation.note(&run.id, &transcript);
-                return Ok((alone, alone_ended));
+    /// Claude Code files a transcript under the folder in which its conversation began, so every project is searched.
+    fn delete_conversation(&self, id: &str, env: &Variables) {
+        let projects = provider::config_folder(env).and_then(|folder| std::fs::read_dir(folder.join("projects")).ok());
+        for project in projects.into_iter().flatten().flatten().map(|entry| entry.path()) {
+            let _ = std::fs::remove_dir_all(project.join(id));
+            if std::fs::remove_file(project.join(format!("{id}.jsonl"))).is_ok() {
+                // This fails unless the folder is empty now.
+                let _ = std::fs::remove_dir(project);
             }
-            tracing::warn!(run = %run.id, "the API refuses the channel's conversation, so a new one takes its place");
-            conversation = trial.replace(conversation, &launch.env)?;
-            (transcript, ended) = (alone, alone_ended);
         }
-        conversation.note(&run.id, &transcript);
-        Ok((transcript, ended))
     }
+}
 
-    async fn converse_in(
-        &self,
-        conversation: &Conversation,
-        history: &History,
-        launch: &Launch,
-        job: &Job<'_>,
-    ) -> Result<(Transcript<'_>, Ended), Unavailable> {
-        let mut launch = launch.clone();
-        launch.arguments.extend(conversation.flags().into_iter().map(Into::into));
-        self.converse(launch, job, conversation.unheard(history), Meter::new(conversation.earlier_cost())).await
-    }
-
-    /// `earlier` is what it is told of its channel before the message.
-    async fn converse(
-        &self,
-        launch: Launch,
-        job: &Job<'_>,
-        earlier: &[Said],
-        meter: Meter,
-    ) -> Result<(Transcript<'_>, Ended), Unavailable> {
-        let ((ask, questions), (waits, is_waiting)) = (mpsc::unbounded_channel(), watch::channel(false));
-        let mut transcript = Transcript::of(self, meter, Some(ask).filter(|_| !self.asking.tools.is_empty()));
-        let line = message::input_line(job, self.servers.inbox == Some(InboxAt::Gateway), earlier);
-        let input = stream::iter([line.into_bytes()]).chain(self.asking.answers(questions, job.desk, &waits));
-        let spent_before = job.desk.spending();
-        let note_spending = |meter: &Meter| job.desk.note_spending(meter::sum(spent_before, meter.spending()));
+#[async_trait]
+impl Session for ClaudeSession<'_> {
+    async fn prompt(&self, turn: Turn<'_>) -> Result<Reply, Unavailable> {
+        let (claude, mut launch) = (self.claude, self.launch.clone());
+        launch.arguments.extend(conversation_flags(turn.conversation).into_iter().map(Into::into));
+        let meter = Meter::new(turn.conversation.map(|conversation| conversation.earlier_cost).unwrap_or_default());
+        let (ask, requests) = mpsc::unbounded_channel();
+        let mut transcript = Transcript::of(claude, meter, Some(ask).filter(|_| claude.asks_for_approval()));
+        let line = message::input_line(turn.job, claude.servers.inbox == Some(InboxAt::Gateway), turn.history);
+        let answers = permissions::answers(requests, &claude.ask, &turn.approvals);
+        let input = stream::iter([line.into_bytes()]).chain(answers);
         let read = |output: &[u8]| {
             let heard = transcript.read(output);
-            note_spending(&transcript.meter);
+            turn.report_spending(transcript.meter.spending());
             heard
         };
-        let ended = launch.converse(input, read, is_waiting, job.stop).await?;
+        let ended = launch.converse(input, read, turn.approvals.is_waiting(), turn.job.stop).await?;
         transcript.end_line();
-        note_spending(&transcript.meter);
-        Ok((transcript, ended))
+        turn.report_spending(transcript.meter.spending());
+        let found_no_login = transcript.found_no_login();
+        let mut reply = transcript.into_reply(ended, turn.conversation.is_some_and(|known| known.is_resumed));
+        if found_no_login {
+            reply.outcome = Err(login::explain_absence(self.bare_launch.clone(), &self.provider).await);
+        }
+        Ok(reply)
+    }
+}
+
+fn conversation_flags(conversation: Option<Continuation<'_>>) -> Vec<&str> {
+    let Some(Continuation { id, is_resumed, rewind_to, .. }) = conversation else {
+        return vec!["--no-session-persistence"];
+    };
+    let mut flags = vec![if is_resumed { "--resume" } else { "--session-id" }, id, "--system-prompt-snapshot", "off"];
+    flags.extend(rewind_to.into_iter().flat_map(|message| ["--resume-session-at", message]));
+    flags
+}
+
+impl Claude {
+    pub(crate) fn asks_for_approval(&self) -> bool {
+        !self.ask.is_empty()
+    }
+
+    pub(crate) fn use_inbox(&mut self, inbox: InboxAt) {
+        self.servers.inbox = Some(inbox);
     }
 
     fn equip(&self, launch: &mut Launch, provider: &Provider, job: &Job<'_>) -> Result<(), Unavailable> {
@@ -217,12 +224,12 @@ impl Claude {
         if self.skips_permissions {
             launch.arguments.push("--dangerously-skip-permissions".into());
         } else {
-            let mode = if self.asking.tools.is_empty() { NEVER_ASK } else { ASK_THE_RUNNER };
+            let mode = if self.asks_for_approval() { ASK_THE_RUNNER } else { NEVER_ASK };
             launch.arguments.extend([CONFINED].iter().chain(mode).map(Into::into));
             let tools = tools::flags(self.tool_names(), &self.tools, self.servers.allowed());
             launch.arguments.extend(tools.into_iter().map(Into::into));
         }
-        provider.equip(launch, self.asking.settings(&self.tools))?;
+        provider.equip(launch, permissions::settings(&self.ask, &self.tools))?;
         launch.arguments.extend(self.flags.iter().map(Into::into));
         if let Some(folder) = job.event_file.parent().filter(|_| job.prompt.is_cut()) {
             launch.arguments.extend(["--add-dir".into(), folder.into()]);
@@ -242,7 +249,7 @@ impl Claude {
     fn tool_names(&self) -> BTreeSet<String> {
         self.tools
             .iter()
-            .chain(&self.asking.tools)
+            .chain(&self.ask)
             .filter(|tool| tool.is_built_in())
             .map(|tool| tool.name().to_owned())
             .collect()

@@ -12,10 +12,27 @@ use hookwake_core::text;
 use serde_json::{Map, Value};
 
 use crate::agent::Unavailable;
-use crate::agent::environment::{FOR_CLAUDE, Variables};
+use crate::agent::environment::Variables;
 use crate::agent::process::Launch;
 
 type TextVariables = BTreeMap<String, String>;
+
+/// How Claude Code finds its login and its API.
+pub(crate) const FOR_CLAUDE: [&str; 13] = [
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "ANTHROPIC_BASE_URL",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+    "CLAUDE_CONFIG_DIR",
+    "NODE_EXTRA_CA_CERTS",
+    "HTTPS_PROXY",
+    "HTTP_PROXY",
+    "NO_PROXY",
+    "https_proxy",
+    "http_proxy",
+    "no_proxy",
+];
 
 const SWITCH_PREFIX: &str = "CLAUDE_CODE_USE_";
 
@@ -63,7 +80,7 @@ pub(super) struct Provider {
 }
 
 impl Provider {
-    /// `own` is the agent's `env`, which wins, and `env` is all that its runs get otherwise. It is found anew for each run.
+    /// Looks anew for each run. `own` is the agent's `env` setting, which wins, and `env` is all that its runs get.
     pub(super) fn find(own: &TextVariables, env: &Variables) -> Result<Self, Unavailable> {
         if has_own_key(own) {
             return Ok(Self::default());

@@ -4,18 +4,19 @@
 use std::time::SystemTime;
 
 use hookwake_core::limits::MIB;
-use hookwake_runs::protocol::{Outcome, Usage};
+use hookwake_runs::protocol::Outcome;
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::mpsc;
 
-use super::asking::Question;
 use super::meter::{Bill, Meter, StreamEvent};
+use super::permissions::ControlRequest;
 use super::setup::{Misfit, Started};
-use super::tool_calls::ToolCalls;
 use super::{Claude, login, too_old};
+use crate::agent::Unavailable;
+use crate::agent::driver::{Progress, Reply, TurnState, complete, unanswered};
 use crate::agent::process::{Ended, Ending, Heard};
-use crate::agent::{Unavailable, complete, unanswered};
+use crate::agent::tool_calls::ToolCalls;
 
 /// A longer line is skipped. No result comes near it.
 const LONGEST_LINE: usize = 16 * MIB;
@@ -44,7 +45,7 @@ enum Event {
     RateLimit {
         rate_limit_info: RateLimit,
     },
-    ControlRequest(Question),
+    ControlRequest(ControlRequest),
     Result(Summary),
 }
 
@@ -78,21 +79,21 @@ pub(super) struct Transcript<'a> {
     claude: &'a Claude,
     line: Vec<u8>,
     wrong_setup: Option<Misfit>,
-    pub(super) model_has_spoken: bool,
+    model_has_spoken: bool,
     /// Claude Code's id for the model's last message.
-    pub(super) last_message: Option<String>,
+    last_message: Option<String>,
     pub(super) meter: Meter,
     tool_calls: ToolCalls,
     /// What Claude Code last said was wrong with its API.
     api_error: Option<String>,
     limit: Option<RateLimit>,
     /// Dropping it closes Claude Code's input.
-    ask: Option<mpsc::UnboundedSender<Question>>,
+    ask: Option<mpsc::UnboundedSender<ControlRequest>>,
     summary: Option<Summary>,
 }
 
 impl<'a> Transcript<'a> {
-    pub(super) fn of(claude: &'a Claude, meter: Meter, ask: Option<mpsc::UnboundedSender<Question>>) -> Self {
+    pub(super) fn of(claude: &'a Claude, meter: Meter, ask: Option<mpsc::UnboundedSender<ControlRequest>>) -> Self {
         Self {
             claude,
             line: Vec::new(),
@@ -131,14 +132,14 @@ impl<'a> Transcript<'a> {
             }
             Ok(Event::Assistant { error: None, message, uuid, parent_tool_use_id }) => {
                 self.model_has_spoken = true;
-                self.tool_calls.read(&message);
+                self.read_tool_calls(&message);
                 self.meter.read_message(&message);
                 if parent_tool_use_id.is_none() {
                     self.last_message = uuid;
                 }
             }
             Ok(Event::Stream { event }) => self.meter.read_stream(event),
-            Ok(Event::User { message }) => self.tool_calls.read(&message),
+            Ok(Event::User { message }) => self.read_tool_calls(&message),
             Ok(Event::Assistant { error, .. }) => self.api_error = error,
             Ok(Event::RateLimit { rate_limit_info }) => {
                 self.limit = Some(rate_limit_info).filter(|limit| limit.status == "rejected")
@@ -154,7 +155,20 @@ impl<'a> Transcript<'a> {
         }
     }
 
-    pub(super) fn found_no_conversation(&self, ended: &Ended) -> bool {
+    /// Reads the calls in a message of the model's, or their results in the message that answers it.
+    fn read_tool_calls(&mut self, message: &Value) {
+        for block in message.get("content").and_then(Value::as_array).into_iter().flatten() {
+            let text = |field| block.get(field).and_then(Value::as_str).unwrap_or_default();
+            if text("type") == "tool_use" {
+                let input = block.get("input").map(Value::to_string).unwrap_or_default();
+                self.tool_calls.called(text("id"), text("name"), &input);
+            } else {
+                self.tool_calls.returned(text("tool_use_id"), block.get("is_error") == Some(&Value::Bool(true)));
+            }
+        }
+    }
+
+    fn found_no_conversation(&self, ended: &Ended) -> bool {
         let said = self
             .summary
             .iter()
@@ -170,12 +184,12 @@ impl<'a> Transcript<'a> {
         !self.model_has_spoken && self.summary.as_ref().is_some_and(Summary::found_no_login)
     }
 
-    pub(super) fn is_answered(&self) -> bool {
+    fn is_answered(&self) -> bool {
         self.wrong_setup.is_none() && self.summary.as_ref().is_some_and(|summary| !summary.is_error)
     }
 
     /// Whether the API objected to what it was sent, and so would object to the same again.
-    pub(super) fn is_refused(&self) -> bool {
+    fn is_rejected(&self) -> bool {
         self.summary.as_ref().is_some_and(|summary| {
             summary.is_error
                 && (self.api_error.is_some() || summary.api_error_status.is_some())
@@ -210,9 +224,18 @@ impl<'a> Transcript<'a> {
         Some(Outcome::Deferred { error: error.to_owned(), pause_seconds: pause })
     }
 
-    pub(super) fn judge(mut self, ended: Ended) -> Result<(Outcome, Usage), Unavailable> {
-        let usage = Usage { tool_calls: self.tool_calls.take(), ..Usage::default() };
-        Ok((self.outcome(ended)?, usage))
+    pub(super) fn into_reply(mut self, ended: Ended, is_resumed: bool) -> Reply {
+        let state = if is_resumed && self.found_no_conversation(&ended) {
+            TurnState::ConversationLost
+        } else if self.is_answered() {
+            TurnState::Answered { checkpoint: self.last_message.take() }
+        } else if self.is_rejected() {
+            TurnState::Rejected
+        } else {
+            TurnState::Unanswered
+        };
+        let progress = Progress { state, model_has_spoken: self.model_has_spoken, total_usd: self.meter.total_usd() };
+        Reply { progress, tool_calls: std::mem::take(&mut self.tool_calls), outcome: self.outcome(ended) }
     }
 
     fn outcome(self, Ended { ending, stderr }: Ended) -> Result<Outcome, Unavailable> {

@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 
 use super::local::{Opened, inner_port, listen, reachable_at};
 use super::output::say;
-use crate::agent::{Agent, FOR_CLAUDE, InboxAt, Kind, SystemPrompt};
+use crate::agent::Agent;
+use crate::agent::claude::{FOR_CLAUDE, InboxAt, SystemPrompt};
 use crate::amc::{self, Variables};
 use crate::home::Home;
 use crate::settings::Settings;
@@ -61,12 +62,9 @@ fn configure(agent: &mut Agent, variables: &Variables) -> Result<()> {
         ("AMC_AGENT_ID", variables.get("AMC_AGENT_ID").unwrap_or_else(|| "amc-receiver".to_owned())),
     ];
     agent.env.extend(adapter.map(|(name, value)| (name.to_owned(), value)));
-    let Kind::Claude(claude) = &mut agent.kind else { return Ok(()) };
-    claude.servers.inbox = Some(InboxAt::Amc);
-
-    if let (Some(name), Some(path)) = (variables.get(PROGRAM), variables.path(PROGRAM)?) {
-        agent.program = if name.contains('/') { path } else { name.into() };
-    }
+    let is_sandbox = agent.env.contains_key("IS_SANDBOX");
+    let Some(claude) = agent.claude_mut() else { return Ok(()) };
+    claude.use_inbox(InboxAt::Amc);
     let named = variables.path("AMC_RECEIVER_AGENT_PROMPT_FILE")?;
     if named.is_some() || matches!(claude.system_prompt, SystemPrompt::Bundled) {
         let file = named.unwrap_or_else(|| amc::in_folder("agent_prompt.md"));
@@ -74,13 +72,16 @@ fn configure(agent: &mut Agent, variables: &Variables) -> Result<()> {
     }
     claude.skips_permissions = variables.is_on(DANGEROUS);
     if claude.skips_permissions {
-        ensure!(claude.asking.tools.is_empty(), "{DANGEROUS} is on, so nothing under `ask` would be asked: remove one");
-        let is_allowed = !rustix::process::getuid().is_root() || agent.env.contains_key("IS_SANDBOX");
+        ensure!(!claude.asks_for_approval(), "{DANGEROUS} is on, so nothing under `ask` would be asked: remove one");
+        let is_allowed = !rustix::process::getuid().is_root() || is_sandbox;
         ensure!(
             is_allowed,
             "{DANGEROUS} is on, which Claude Code refuses under root: turn it off, or use another user"
         );
         tracing::warn!("{DANGEROUS} is on: whoever can send a message can make the agent do all that this user can");
+    }
+    if let (Some(name), Some(path)) = (variables.get(PROGRAM), variables.path(PROGRAM)?) {
+        agent.program = if name.contains('/') { path } else { name.into() };
     }
     // AMC hands its whole file to Claude Code. Only what that needs to find its API goes there now.
     for name in FOR_CLAUDE {

@@ -6,7 +6,7 @@ use semver::Version;
 
 use super::finding::Finding;
 use super::gateway::{NamedBy, Overview};
-use crate::agent::{Agent, Kind};
+use crate::agent::Agent;
 use crate::settings::{FILE, Settings};
 
 const NAMED: &str = "named agents";
@@ -19,7 +19,7 @@ pub(super) async fn examine(settings: Option<&Settings>, overview: Option<&Overv
     let own = settings.agents.iter().map(async |(name, agent)| {
         let mut findings = judge(name, agent).await;
         // It exists without being written, also for those who have no use for Claude.
-        let is_implied = *name == AgentName::default_agent() && matches!(agent.kind, Kind::Claude(_));
+        let is_implied = *name == AgentName::default_agent() && agent.claude().is_some();
         if is_implied && overview.is_none_or(|overview| !overview.agents.contains_key(name.as_str())) {
             findings.iter_mut().for_each(|finding| finding.excuse("nothing is known to name this agent"));
         }
@@ -37,10 +37,10 @@ async fn judge(name: &AgentName, agent: &Agent) -> Vec<Finding> {
     if let Err(problem) = agent.check().await {
         return vec![Finding::of_error(&check, problem)];
     }
-    if !matches!(agent.kind, Kind::Claude(_)) {
+    if agent.claude().is_none() {
         return vec![Finding::ok(&check, format!("{} is there", agent.program.display()))];
     }
-    let said = agent.ask(&["--version"]).await.unwrap_or_default();
+    let said = agent.query(&["--version"]).await.unwrap_or_default();
     match said.split_whitespace().next().map(Version::parse) {
         Some(Ok(version)) => {
             let found = Finding::ok(&check, format!("Claude Code {version}"));

@@ -3,7 +3,8 @@
 use hookwake_core::ids::AgentName;
 
 use super::finding::Finding;
-use crate::agent::{Agent, Login, has_own_key};
+use crate::agent::Agent;
+use crate::agent::claude::{Login, has_own_key};
 
 pub(super) async fn examine(name: &AgentName, agent: &Agent) -> Vec<Finding> {
     let (of_runs, of_user) = tokio::join!(agent.login_of_runs(), agent.login_of_user());

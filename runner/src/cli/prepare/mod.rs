@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Subcommand;
 
-use crate::agent::prepare::TRY_AGAIN_STATUS;
+use crate::agent::TRY_AGAIN_STATUS;
 
 #[derive(Subcommand)]
 pub(super) enum Command {

@@ -9,7 +9,7 @@ use std::process::Command;
 use anyhow::{Context as _, Result, ensure};
 
 use super::Role;
-use crate::agent::{FOR_CLAUDE, provider_variables};
+use crate::agent::claude::{FOR_CLAUDE, provider_variables};
 use crate::cli::amc_receiver;
 use crate::home::Home;
 use hookwake_files as files;
