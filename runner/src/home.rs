@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, bail};
 use directories::ProjectDirs;
 use hookwake_core::Secret;
-
 use hookwake_files as files;
 
 pub(crate) const ADMIN_TOKEN: &str = "admin.token";
@@ -31,11 +30,6 @@ impl Home {
             }
         };
         Ok(Self(path))
-    }
-
-    #[cfg(test)]
-    pub(crate) fn at(path: &Path) -> Self {
-        Self(path.to_owned())
     }
 
     /// A home of its own, inside this one.

@@ -1,22 +1,13 @@
-//! The `hookwake` program: the gateway's native host, the runner and the command line.
+//! The `hookwake` program: the command line, its home folder and its settings.
+//!
+//! It starts the gateway through `hookwake-host`, and the runner through `hookwake-worker`.
 //!
 //! Only the program is a public interface. This library exists for its tests.
 
-mod agent;
 mod amc;
-mod backoff;
-mod bridge;
 mod cli;
-mod client;
-mod desk;
-mod file_name;
 mod home;
 mod mcp;
-mod moment;
 mod settings;
-mod shutdown;
-mod wake;
-mod wakefulness;
-mod worker;
 
 pub use cli::main;

@@ -6,14 +6,14 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
+use hookwake_agents::AgentTable;
 use hookwake_core::ids::{AgentName, ConnectorId};
 use hookwake_core::text;
 use hookwake_runs::protocol::LeaseSeconds;
+use hookwake_worker::{BridgeTable, Settings};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use crate::agent::{Agent, AgentTable};
-use crate::bridge::{Bridge, BridgeTable};
 use crate::home::Home;
 
 pub(crate) const FILE: &str = "hookwake.toml";
@@ -23,19 +23,6 @@ const DEFAULT_RUNNER_CONCURRENCY: u32 = 8;
 const DEFAULT_POLL_SECONDS: u32 = 25;
 /// A closed MacBook wakes by itself for up to 45 seconds at a time.
 const DEFAULT_AWAKE_SECONDS: u32 = 60;
-
-pub(crate) struct Settings {
-    pub(crate) name: String,
-    /// Tells one version of the file from another.
-    pub(crate) digest: String,
-    pub(crate) concurrency: u32,
-    pub(crate) lease: LeaseSeconds,
-    pub(crate) poll: Duration,
-    /// How long the machine must stay awake after a sleep before work goes on.
-    pub(crate) awake: Duration,
-    pub(crate) agents: BTreeMap<AgentName, Agent>,
-    pub(crate) bridges: BTreeMap<ConnectorId, Bridge>,
-}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -59,35 +46,33 @@ struct RunnerTable {
     awake_seconds: Option<u32>,
 }
 
-impl Settings {
-    pub(crate) fn load(home: &Home) -> Result<Self> {
-        let source = home.read(FILE)?.unwrap_or_default();
-        Self::parse(&source, home.path()).with_context(|| home.join(FILE).display().to_string())
-    }
+pub(crate) fn load(home: &Home) -> Result<Settings> {
+    let source = home.read(FILE)?.unwrap_or_default();
+    parse(&source, home.path()).with_context(|| home.join(FILE).display().to_string())
+}
 
-    fn parse(source: &str, folder: &Path) -> Result<Self> {
-        let File { runner, agents: mut tables, bridges } = text::from_toml(source).map_err(anyhow::Error::msg)?;
-        tables.entry(AgentName::default_agent()).or_default();
-        let mut agents = BTreeMap::new();
-        for (name, table) in tables {
-            let agent = table.into_agent(&name, folder).with_context(|| format!("[agents.{name}]"))?;
-            agents.insert(name, agent);
-        }
-        let bridge = |(id, table): (ConnectorId, BridgeTable)| {
-            table.into_bridge(&id, folder).with_context(|| format!("[bridges.{id}]")).map(|bridge| (id, bridge))
-        };
-        let busiest = agents.values().map(|agent| agent.concurrency).fold(DEFAULT_RUNNER_CONCURRENCY, u32::max);
-        Ok(Self {
-            name: runner.name.unwrap_or_else(|| rustix::system::uname().nodename().to_string_lossy().into_owned()),
-            digest: digest(source),
-            concurrency: runner.concurrency.map_or(busiest, NonZeroU32::get),
-            lease: runner.lease_seconds,
-            poll: Duration::from_secs(runner.poll_seconds.map_or(DEFAULT_POLL_SECONDS, NonZeroU32::get).into()),
-            awake: Duration::from_secs(runner.awake_seconds.unwrap_or(DEFAULT_AWAKE_SECONDS).into()),
-            agents,
-            bridges: bridges.into_iter().map(bridge).collect::<Result<_>>()?,
-        })
+fn parse(source: &str, folder: &Path) -> Result<Settings> {
+    let File { runner, agents: mut tables, bridges } = text::from_toml(source).map_err(anyhow::Error::msg)?;
+    tables.entry(AgentName::default_agent()).or_default();
+    let mut agents = BTreeMap::new();
+    for (name, table) in tables {
+        let agent = table.into_agent(&name, folder).with_context(|| format!("[agents.{name}]"))?;
+        agents.insert(name, agent);
     }
+    let bridge = |(id, table): (ConnectorId, BridgeTable)| {
+        table.into_bridge(&id, folder).with_context(|| format!("[bridges.{id}]")).map(|bridge| (id, bridge))
+    };
+    let busiest = agents.values().map(|agent| agent.concurrency).fold(DEFAULT_RUNNER_CONCURRENCY, u32::max);
+    Ok(Settings {
+        name: runner.name.unwrap_or_else(|| rustix::system::uname().nodename().to_string_lossy().into_owned()),
+        digest: digest(source),
+        concurrency: runner.concurrency.map_or(busiest, NonZeroU32::get),
+        lease: runner.lease_seconds,
+        poll: Duration::from_secs(runner.poll_seconds.map_or(DEFAULT_POLL_SECONDS, NonZeroU32::get).into()),
+        awake: Duration::from_secs(runner.awake_seconds.unwrap_or(DEFAULT_AWAKE_SECONDS).into()),
+        agents,
+        bridges: bridges.into_iter().map(bridge).collect::<Result<_>>()?,
+    })
 }
 
 /// It goes to the gateway, so it is too short to confirm a guess at a secret in the file.

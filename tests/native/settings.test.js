@@ -36,7 +36,7 @@ test("each of the gateway's settings is listed with its default", async (t) => {
 
 test("each HOOKWAKE_ and AMC_ variable that the source names is listed", () => {
   const isOurs = (name) => /^(HOOKWAKE|AMC)_/.test(name);
-  const sources = fs.globSync(["runner/src/**/*.rs", "functions/{*,hosts/*}/src/**/*.rs"], { cwd: root });
+  const sources = fs.globSync(["runner/{src,*/src}/**/*.rs", "functions/{*,hosts/*}/src/**/*.rs"], { cwd: root });
   const named = sources
     .flatMap((file) => fs.readFileSync(path.join(root, file), "utf8").match(/(?<=")[A-Z_]+[A-Z](?=")/g) ?? [])
     .filter(isOurs)

@@ -9,11 +9,10 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use anyhow::{Context as _, Result};
+use hookwake_client::Address;
 use hookwake_core::{Secret, text};
-use serde_json::{Map, Value, json};
-
-use crate::client::Address;
 use hookwake_files as files;
+use serde_json::{Map, Value, json};
 
 pub(crate) const TOKEN: &str = "AMC_BEARER_TOKEN";
 const FOLDER: &str = "~/.config/messaging-agent";

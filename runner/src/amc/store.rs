@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, ensure};
 use hookwake_core::Timestamp;
 use hookwake_core::ids::{AttachmentId, MessageId};
+use hookwake_files as files;
 use hookwake_upkeep::amc::{Attachment, Fate, Message, Platform};
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Row};
 use serde::Deserialize;
@@ -15,7 +16,6 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::Variables;
-use hookwake_files as files;
 
 const DATA: &str = "~/Library/Application Support/messaging-agent";
 const DATABASE: &str = "state.db";

@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
+use hookwake_client::{CALL_TIMEOUT, Client};
 use hookwake_core::ids::MessageId;
 use serde_json::{Value, json};
 use tokio::signal::unix::Signal;
 
 use super::input::read_file;
 use super::output::{Listing, say};
-use crate::client::{Client, PATIENCE};
 
 const ALL: &str = "/admin/allowlist";
 
@@ -104,7 +104,7 @@ impl Command {
                 "Nothing is in quarantine.",
             )?,
             Self::Release { message } => {
-                client.post::<Value>(&format!("/admin/messages/{message}/release"), &(), PATIENCE).await?;
+                client.post::<Value>(&format!("/admin/messages/{message}/release"), &(), CALL_TIMEOUT).await?;
                 say(format_args!("Released {message}."));
             }
         }
@@ -115,11 +115,11 @@ impl Command {
 /// Without each `raw`: it is a stranger's JSON, and one that is too odd to read must not hide the list.
 #[derive(serde::Serialize, serde::Deserialize)]
 struct Quarantined {
-    messages: Vec<Held>,
+    messages: Vec<QuarantinedMessage>,
 }
 
 #[derive(serde::Serialize, serde::Deserialize)]
-struct Held {
+struct QuarantinedMessage {
     id: String,
     timestamp: String,
     source: String,

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use hookwake_client::Client;
 use hookwake_core::ids::AutomationId;
 use serde_json::Value;
 
 use super::input::read_file;
 use super::output::{Listing, say};
-use crate::client::Client;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {

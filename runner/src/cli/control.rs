@@ -1,6 +1,7 @@
 //! Steering work: `cancel`, `pause`, `resume`, `approvals`, `approve` and `deny`.
 
 use anyhow::{Context as _, Result, ensure};
+use hookwake_client::{CALL_TIMEOUT, Client};
 use hookwake_core::ids::{AgentName, ConnectorId, MessageId, RunId};
 use hookwake_runs::approvals::Asked;
 use serde::Deserialize;
@@ -8,7 +9,6 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::output::say;
-use crate::client::{Client, PATIENCE};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -100,7 +100,7 @@ impl Subject {
             Self::Agent { name } => ("agent", name.as_str()),
             Self::Connector { id } => ("connector", id.as_str()),
         };
-        client.post::<Value>(&format!("/admin/{kind}s/{name}/{verb}"), &(), PATIENCE).await?;
+        client.post::<Value>(&format!("/admin/{kind}s/{name}/{verb}"), &(), CALL_TIMEOUT).await?;
         Ok(format!("the {kind} {name}"))
     }
 }
@@ -115,7 +115,7 @@ async fn cancel(client: &Client, id: &str) -> Result<()> {
     };
     ensure!(!open.is_empty(), "{id} has no run that is still open");
     for id in open {
-        match client.post::<Run>(&format!("/admin/runs/{id}/cancel"), &(), PATIENCE).await?.finished_at {
+        match client.post::<Run>(&format!("/admin/runs/{id}/cancel"), &(), CALL_TIMEOUT).await?.finished_at {
             Some(_) => say(format_args!("Cancelled {id}.")),
             None => say(format_args!("Cancelled {id}. Its runner is stopping it.")),
         }
@@ -133,7 +133,8 @@ fn show(Approvals { approvals }: &Approvals) {
 }
 
 async fn answer(client: &Client, id: &str, verb: &str) -> Result<String> {
-    let Approval { id, tool, input, .. } = client.post(&format!("/admin/approvals/{id}/{verb}"), &(), PATIENCE).await?;
+    let Approval { id, tool, input, .. } =
+        client.post(&format!("/admin/approvals/{id}/{verb}"), &(), CALL_TIMEOUT).await?;
     Ok(format!("{id}: {tool} {input}"))
 }
 

@@ -1,11 +1,11 @@
 //! `hookwake delivery`.
 
 use anyhow::Result;
+use hookwake_client::{CALL_TIMEOUT, Client};
 use hookwake_core::ids::DeliveryId;
 use serde_json::Value;
 
 use super::output::{Listing, say};
-use crate::client::{Client, PATIENCE};
 
 const ALL: &str = "/admin/deliveries";
 
@@ -51,7 +51,7 @@ impl Command {
             Self::Get { id } => say(format_args!("{:#}", client.get::<Value>(&format!("{ALL}/{id}")).await?)),
             Self::Retry { ids } => {
                 for id in ids {
-                    client.post::<Value>(&format!("{ALL}/{id}/retry"), &(), PATIENCE).await?;
+                    client.post::<Value>(&format!("{ALL}/{id}/retry"), &(), CALL_TIMEOUT).await?;
                     say(format_args!("Sending {id} again."));
                 }
             }

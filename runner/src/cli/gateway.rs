@@ -3,10 +3,10 @@
 //! A token that was found on disk goes only to the gateway that it was stored for.
 
 use anyhow::{Context as _, Result};
+use hookwake_client::{Address, Client};
 use hookwake_core::Secret;
 
 use super::login;
-use crate::client::{Address, Client};
 use crate::home::{ADMIN_TOKEN, Home};
 
 pub(super) fn variable(name: &str) -> Option<Secret> {

@@ -4,17 +4,17 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
+use hookwake_client::shutdown::Shutdown;
+use hookwake_client::{Address, Client};
 use hookwake_core::ports::StoreError;
 use hookwake_core::{Keys, Secret};
+use hookwake_host::{Host, Port, Rules, Server, SystemClock};
+use hookwake_worker::Results;
+use hookwake_worker::Settings;
 use tokio::net::TcpListener;
 
 use super::gateway;
-use crate::client::{Address, Client};
 use crate::home::{ADMIN_TOKEN, Home, ServeLock, VAULT_KEY};
-use crate::settings::Settings;
-use crate::shutdown::Shutdown;
-use crate::worker::{self, Results};
-use hookwake_host::{Host, Port, Rules, Server, SystemClock};
 
 /// The store's folder in a home.
 pub(super) const STORE: &str = "store";
@@ -74,7 +74,9 @@ impl Serving {
     pub(super) async fn until(self, shutdown: Shutdown, home: &Home, settings: Option<Settings>) -> Result<()> {
         // The runner stops first: it needs the gateway for its last results.
         match settings {
-            Some(settings) => worker::work(self.client, settings, Results::local(home)?, shutdown).await?,
+            Some(settings) => {
+                hookwake_worker::work(self.client, settings, Results::local(home.path())?, shutdown).await?
+            }
             None => shutdown.draining.cancelled().await,
         }
         self.server.stop().await;

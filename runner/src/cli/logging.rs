@@ -35,7 +35,7 @@ impl Options {
         let in_colour = stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         let lines = match self.log_format {
             Format::Text => lines.with_ansi(in_colour).fmt_fields(debug_fn(inert_field).delimited(" ")).boxed(),
-            Format::Json => lines.json().flatten_event(true).with_writer(|| InertJson).boxed(),
+            Format::Json => lines.json().flatten_event(true).with_span_list(false).with_writer(|| InertJson).boxed(),
         };
         // Libraries are left out: at the finer levels they print headers.
         tracing_subscriber::registry().with(lines).with(Targets::new().with_target("hookwake", self.log_level)).init();

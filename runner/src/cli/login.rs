@@ -1,15 +1,15 @@
 //! `hookwake login` and `logout`: the gateway that commands use when no variable names one.
 
 use anyhow::{Context as _, Result, ensure};
+use hookwake_client::Address;
 use hookwake_core::{Secret, text};
+use hookwake_files::if_present;
 use serde::{Deserialize, Serialize};
 
 use super::gateway::{connect, variable};
 use super::input::read_secret;
 use super::output::say;
-use crate::client::Address;
 use crate::home::Home;
-use hookwake_files::if_present;
 
 const FILE: &str = "login.json";
 

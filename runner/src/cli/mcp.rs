@@ -1,11 +1,11 @@
 //! `hookwake mcp`: which inbox it serves, and as whom.
 
 use anyhow::{Context as _, Result};
+use hookwake_client::Client;
 use hookwake_mcp::DEFAULT_AGENT_ID;
 
 use super::gateway::{self, variable};
 use crate::amc::{self, Variables};
-use crate::client::Client;
 use crate::home::Home;
 use crate::mcp::Inbox;
 

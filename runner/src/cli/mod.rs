@@ -28,13 +28,13 @@ use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
 use clap::{CommandFactory, Parser, Subcommand};
+use hookwake_agents::supervisor;
+use hookwake_client::shutdown::Shutdown;
 use hookwake_core::ids::ConnectorId;
+use hookwake_worker::Results;
 
-use crate::agent::supervisor;
 use crate::home::Home;
-use crate::settings::Settings;
-use crate::shutdown::Shutdown;
-use crate::worker::{self, Results};
+use crate::settings;
 
 const VARIABLES: &str = "\
 Variables:
@@ -169,8 +169,8 @@ impl Command {
 }
 
 async fn work(home: &Home) -> Result<()> {
-    let settings = Settings::load(home)?;
+    let settings = settings::load(home)?;
     let client = gateway::find(home)?;
-    let results = Results::of(home, client.address())?;
-    worker::work(client, settings, results, Shutdown::on_signals()?).await
+    let results = Results::of(home.path(), client.address())?;
+    hookwake_worker::work(client, settings, results, Shutdown::on_signals()?).await
 }

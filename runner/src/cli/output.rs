@@ -8,7 +8,7 @@ use hookwake_core::text::{head, visible};
 use serde_json::Value;
 use tabwriter::TabWriter;
 
-const LONGEST_CELL: usize = 256;
+const MAX_CELL: usize = 256;
 
 /// As `println!`, except that a closed pipe is no reason to fail, and that no caller's text can steer the terminal.
 pub(super) fn say(text: impl Display) {
@@ -84,8 +84,8 @@ impl Listing {
 fn cell(item: &Value, pointers: &[&str]) -> String {
     match pointers.iter().filter_map(|pointer| item.pointer(pointer)).find(|value| !value.is_null()) {
         Some(Value::String(text)) => {
-            let shown = head(text, LONGEST_CELL).replace(char::is_control, " ");
-            if text.len() > LONGEST_CELL { shown + "…" } else { shown }
+            let shown = head(text, MAX_CELL).replace(char::is_control, " ");
+            if text.len() > MAX_CELL { shown + "…" } else { shown }
         }
         Some(value) => value.to_string(),
         None => "-".to_owned(),

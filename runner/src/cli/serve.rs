@@ -4,9 +4,14 @@ use std::collections::btree_map::Entry;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
+use hookwake_client::shutdown::Shutdown;
+use hookwake_client::{Address, CALL_TIMEOUT, Client};
 use hookwake_core::extract::InboxOrigin;
 use hookwake_core::{PublicOrigin, Secret};
 use hookwake_gateway::is_for_senders;
+use hookwake_host::{Port, Rules};
+use hookwake_worker::BridgeTable;
+use hookwake_worker::Settings;
 use http::{Method, StatusCode};
 use serde_json::{Value, json};
 use tokio::signal::unix::{SignalKind, signal};
@@ -15,12 +20,8 @@ use super::local::{Opened, listen, reachable_at};
 use super::output::say;
 use super::{allowlist, starter};
 use crate::amc::{self, Variables};
-use crate::bridge::BridgeTable;
-use crate::client::{Address, Client, PATIENCE};
 use crate::home::Home;
-use crate::settings::Settings;
-use crate::shutdown::Shutdown;
-use hookwake_host::{Port, Rules};
+use crate::settings;
 
 const DEFAULT_PORT: u16 = 8080;
 const ALLOWLIST: &str = "allowlist.toml";
@@ -45,7 +46,7 @@ impl Serve {
     pub(super) async fn run(self, home: &Home) -> Result<()> {
         let shutdown = Shutdown::on_signals()?;
         let hangups = signal(SignalKind::hangup())?;
-        let mut settings = Settings::load(home)?;
+        let mut settings = settings::load(home)?;
         let amc = Variables::load()?;
         let store = Opened::store_in(home, |name| amc.for_adapter(name)).await?;
         let address = self.listen.clone().map_or_else(|| amc.bind_address("AMC_BIND", DEFAULT_PORT), Ok)?;
@@ -110,7 +111,7 @@ async fn apply_settings(amc: &Variables, client: &Client) -> Result<()> {
     let settings = amc.settings()?;
     if !settings.is_empty() {
         let changed =
-            client.call::<Value>(Method::PATCH, "/admin/settings", PATIENCE, |request| request.json(&settings));
+            client.call::<Value>(Method::PATCH, "/admin/settings", CALL_TIMEOUT, |request| request.json(&settings));
         changed.await.context("an AMC_ variable does not fit")?;
     }
     Ok(())

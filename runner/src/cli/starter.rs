@@ -1,10 +1,10 @@
 //! The connector that a new home starts with, so that there is something to try at once.
 
 use anyhow::Result;
+use hookwake_client::{Address, Client};
 use hookwake_core::Secret;
 use serde_json::{Value, json};
 
-use crate::client::{Address, Client};
 use crate::home::Home;
 
 const RECORD: &str = "/admin/connectors/hello";

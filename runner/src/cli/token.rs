@@ -1,13 +1,13 @@
 //! `hookwake token`.
 
 use anyhow::Result;
+use hookwake_client::{CALL_TIMEOUT, Client};
 use hookwake_core::Secret;
 use hookwake_core::ids::TokenId;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::output::{Listing, say};
-use crate::client::{Client, PATIENCE};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -39,7 +39,7 @@ impl Command {
         match self {
             Self::Create { name, scope } => {
                 let new = json!({ "name": name, "scope": scope });
-                let Created { id, token } = client.post("/admin/tokens", &new, PATIENCE).await?;
+                let Created { id, token } = client.post("/admin/tokens", &new, CALL_TIMEOUT).await?;
                 // The token is alone on stdout, for scripts.
                 eprintln!("Made the {scope} token {id}. It is not shown again:");
                 say(token.expose());

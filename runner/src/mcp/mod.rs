@@ -5,6 +5,7 @@ mod upload;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use hookwake_client::{CALL_TIMEOUT, CallError, Client};
 use hookwake_core::ApiError;
 use hookwake_mcp::{AGENT_ID, Call, Misuse, RestCall, SERVER_NAME, catalog, failure, outcome};
 use http::header::CONTENT_TYPE;
@@ -17,8 +18,6 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-
-use crate::client::{CallError, Client, PATIENCE};
 
 pub(crate) struct Inbox {
     pub(crate) client: Client,
@@ -38,7 +37,7 @@ impl Inbox {
     pub(crate) async fn check(&self) -> Result<(), CallError> {
         let named = |request: reqwest::RequestBuilder| request.header(AGENT_ID, &self.agent_id);
         self.client
-            .call::<serde::de::IgnoredAny>(Method::GET, "/messages/unread?limit=1", PATIENCE, named)
+            .call::<serde::de::IgnoredAny>(Method::GET, "/messages/unread?limit=1", CALL_TIMEOUT, named)
             .await
             .map(drop)
     }
@@ -47,7 +46,7 @@ impl Inbox {
         upload::files(self, call.attachments()).await?;
         let RestCall { method, path, body, idempotency_key } = call.into_rest();
         let exchange = || {
-            self.client.exchange(method.clone(), &path, PATIENCE, |request| {
+            self.client.exchange(method.clone(), &path, CALL_TIMEOUT, |request| {
                 let request = request.header(AGENT_ID, &self.agent_id).header(CONTENT_TYPE, "application/json");
                 idempotency_key
                     .iter()

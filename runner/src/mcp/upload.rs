@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use hookwake_attachments::LARGEST;
+use hookwake_client::CALL_TIMEOUT;
 use hookwake_core::ApiError;
 use hookwake_core::text::quoted;
 use hookwake_mcp::Attached;
@@ -11,7 +12,6 @@ use http::{HeaderValue, Method, StatusCode};
 use serde::Deserialize;
 
 use super::{Inbox, unreachable};
-use crate::client::PATIENCE;
 
 #[derive(Deserialize)]
 struct Uploaded {
@@ -37,7 +37,7 @@ pub(super) async fn files(inbox: &Inbox, attachments: &mut [Attached]) -> Result
         let path =
             format!("/attachments?name={}", String::from_iter(url::form_urlencoded::byte_serialize(name.as_bytes())));
         let with_file = |request: reqwest::RequestBuilder| request.header(CONTENT_TYPE, mime).body(bytes);
-        match inbox.client.exchange(Method::POST, &path, 10 * PATIENCE, with_file).await.map_err(unreachable)? {
+        match inbox.client.exchange(Method::POST, &path, 10 * CALL_TIMEOUT, with_file).await.map_err(unreachable)? {
             // AMC takes no uploads: it runs on this machine, and opens the file itself.
             (StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED, _) => {
                 attached.path = Some(file.display().to_string())

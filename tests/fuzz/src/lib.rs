@@ -23,7 +23,7 @@ mod markdown;
 #[path = "../../../functions/chats/src/split.rs"]
 #[allow(unreachable_pub, reason = "its own crate exports it")]
 mod split;
-#[path = "../../../runner/src/bridge/imessage/typedstream.rs"]
+#[path = "../../../runner/worker/src/bridge/imessage/typedstream.rs"]
 mod typedstream;
 
 use split::Measure;

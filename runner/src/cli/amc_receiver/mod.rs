@@ -4,19 +4,20 @@ use std::num::NonZeroU32;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use hookwake_agents::Agent;
+use hookwake_agents::claude::{FOR_CLAUDE, InboxAt, SystemPrompt};
+use hookwake_client::shutdown::Shutdown;
 use hookwake_core::Secret;
 use hookwake_core::ids::AgentName;
+use hookwake_host::{Port, Rules};
+use hookwake_worker::Settings;
 use serde_json::{Value, json};
 
 use super::local::{Opened, inner_port, listen, reachable_at};
 use super::output::say;
-use crate::agent::Agent;
-use crate::agent::claude::{FOR_CLAUDE, InboxAt, SystemPrompt};
 use crate::amc::{self, Variables};
 use crate::home::Home;
-use crate::settings::Settings;
-use crate::shutdown::Shutdown;
-use hookwake_host::{Port, Rules};
+use crate::settings;
 
 pub(super) const HOME: &str = "amc-receiver";
 const DEFAULT_PORT: u16 = 8090;
@@ -45,7 +46,7 @@ pub(super) async fn run(home: &Home) -> Result<()> {
 
 /// All that it needs before it can start.
 pub(super) fn secret_and_settings(home: &Home, variables: &Variables) -> Result<(Secret, Settings)> {
-    let (secret, mut settings) = (variables.required("AMC_WEBHOOK_SECRET")?, Settings::load(home)?);
+    let (secret, mut settings) = (variables.required("AMC_WEBHOOK_SECRET")?, settings::load(home)?);
     if let Some(agent) = settings.agents.get_mut(&AgentName::default_agent()) {
         configure(agent, variables)?;
     }

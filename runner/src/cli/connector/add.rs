@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context as _, Result, bail};
+use hookwake_client::{Address, Client};
 use hookwake_core::Secret;
 use hookwake_core::ids::{AgentName, AutomationId, ConnectorId};
 use hookwake_core::message::Source;
@@ -14,7 +15,6 @@ use serde_json::{Value, json};
 use super::{ALL, All, Saved, chat, record};
 use crate::cli::input::read_secret;
 use crate::cli::output::say;
-use crate::client::{Address, Client};
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Add {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
+use hookwake_client::Client;
 use hookwake_core::Secret;
 use hookwake_core::ids::ConnectorId;
 use hookwake_core::message::Source;
@@ -14,7 +15,6 @@ use serde_json::{Value, json};
 use super::{record, save};
 use crate::cli::input::{read_file, read_secrets};
 use crate::cli::output::say;
-use crate::client::Client;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Chats")]

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use hookwake_client::{CALL_TIMEOUT, Client};
 use hookwake_core::ids::ConnectorId;
 use hookwake_ingress::Registration;
 use hookwake_runs::Removal;
@@ -15,7 +16,6 @@ use serde_json::Value;
 
 use super::input::read_file;
 use super::output::{Listing, items_at, say, text_at};
-use crate::client::{Client, PATIENCE};
 
 const ALL: &str = "/admin/connectors";
 /// Apart from a failure's 1 and a usage error's 2.
@@ -129,7 +129,7 @@ pub(super) async fn warn_of_risks(client: &Client) -> Result<()> {
 }
 
 pub(super) async fn pop(client: &Client, id: &ConnectorId) -> Result<ExitCode> {
-    let popped: Option<Value> = client.post(&format!("{}/pop", record(id)), &(), PATIENCE).await?;
+    let popped: Option<Value> = client.post(&format!("{}/pop", record(id)), &(), CALL_TIMEOUT).await?;
     Ok(popped.map(say).map_or(NOTHING_WAITS.into(), |()| ExitCode::SUCCESS))
 }
 

@@ -1,16 +1,17 @@
 //! The checks of agents: that each can start, that Claude Code is logged in, and that none is missing.
 
 use futures_util::future::join_all;
+use hookwake_agents::Agent;
 use hookwake_core::ids::AgentName;
+use hookwake_worker::Settings;
 use semver::Version;
 
 use super::finding::Finding;
 use super::gateway::{NamedBy, Overview};
-use crate::agent::Agent;
-use crate::settings::{FILE, Settings};
+use crate::settings::FILE;
 
 const NAMED: &str = "named agents";
-const MOST_IDS_SHOWN: usize = 5;
+const MAX_IDS_SHOWN: usize = 5;
 
 pub(super) async fn examine(settings: Option<&Settings>, overview: Option<&Overview>, findings: &mut Vec<Finding>) {
     let Some(settings) = settings else {
@@ -80,9 +81,9 @@ fn judge_named(settings: &Settings, overview: &Overview) -> Vec<Finding> {
 fn list(NamedBy { connectors, automations, waiting_runs }: &NamedBy) -> String {
     let mut parts = Vec::new();
     for (kind, ids) in [("connector", connectors), ("automation", automations)] {
-        parts.extend(ids.iter().take(MOST_IDS_SHOWN).map(|id| format!("the {kind} {id}")));
-        if ids.len() > MOST_IDS_SHOWN {
-            parts.push(format!("{} more", ids.len() - MOST_IDS_SHOWN));
+        parts.extend(ids.iter().take(MAX_IDS_SHOWN).map(|id| format!("the {kind} {id}")));
+        if ids.len() > MAX_IDS_SHOWN {
+            parts.push(format!("{} more", ids.len() - MAX_IDS_SHOWN));
         }
     }
     match waiting_runs {

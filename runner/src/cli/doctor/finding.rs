@@ -6,7 +6,7 @@ use serde::Serialize;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Verdict {
+pub(super) enum CheckStatus {
     Ok,
     Warning,
     Failed,
@@ -17,7 +17,7 @@ pub(super) enum Verdict {
 #[derive(Serialize)]
 pub(super) struct Finding {
     check: String,
-    pub(super) status: Verdict,
+    pub(super) status: CheckStatus,
     detail: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     remedy: Option<String>,
@@ -25,19 +25,19 @@ pub(super) struct Finding {
 
 impl Finding {
     pub(super) fn ok(check: &str, detail: impl Display) -> Self {
-        Self { check: check.to_owned(), status: Verdict::Ok, detail: detail.to_string(), remedy: None }
+        Self { check: check.to_owned(), status: CheckStatus::Ok, detail: detail.to_string(), remedy: None }
     }
 
     pub(super) fn skipped(check: &str, reason: &str) -> Self {
-        Self { status: Verdict::Skipped, ..Self::ok(check, reason) }
+        Self { status: CheckStatus::Skipped, ..Self::ok(check, reason) }
     }
 
     pub(super) fn failed(check: &str, detail: impl Display, remedy: impl Display) -> Self {
-        Self { status: Verdict::Failed, remedy: Some(remedy.to_string()), ..Self::ok(check, detail) }
+        Self { status: CheckStatus::Failed, remedy: Some(remedy.to_string()), ..Self::ok(check, detail) }
     }
 
     pub(super) fn warning(check: &str, detail: impl Display, remedy: impl Display) -> Self {
-        Self { status: Verdict::Warning, ..Self::failed(check, detail, remedy) }
+        Self { status: CheckStatus::Warning, ..Self::failed(check, detail, remedy) }
     }
 
     /// From one of Hookwake's own errors, which end with a colon and their remedy.
@@ -49,8 +49,8 @@ impl Finding {
 
     /// A failure in something that nothing needs.
     pub(super) fn excuse(&mut self, reason: &str) {
-        if self.status == Verdict::Failed {
-            self.status = Verdict::Warning;
+        if self.status == CheckStatus::Failed {
+            self.status = CheckStatus::Warning;
             self.detail = format!("{} ({reason})", self.detail);
         }
     }
@@ -59,10 +59,10 @@ impl Finding {
 impl Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let status = match self.status {
-            Verdict::Ok => "ok",
-            Verdict::Warning => "warn",
-            Verdict::Failed => "FAIL",
-            Verdict::Skipped => "skip",
+            CheckStatus::Ok => "ok",
+            CheckStatus::Warning => "warn",
+            CheckStatus::Failed => "FAIL",
+            CheckStatus::Skipped => "skip",
         };
         // Some of the text is a gateway's, or a platform's.
         let line = |text: &str| text.replace(char::is_control, " ");

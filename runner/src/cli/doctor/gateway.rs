@@ -4,8 +4,11 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
+use hookwake_client::moment::within;
+use hookwake_client::{CallError, Client};
 use hookwake_core::Timestamp;
 use hookwake_core::ports::Clock;
+use hookwake_host::SystemClock;
 use http::header::DATE;
 use http::{Method, StatusCode};
 use serde::Deserialize;
@@ -16,14 +19,11 @@ use super::health::Health;
 use super::runner::KnownRunner;
 use crate::cli::gateway::{connect, find};
 use crate::cli::service::Role;
-use crate::client::{CallError, Client};
 use crate::home::{ADMIN_TOKEN, Home};
-use crate::moment::within;
-use hookwake_host::SystemClock;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 /// Well inside the five minutes for which senders' signatures count.
-const MOST_SKEW: Duration = Duration::from_secs(60);
+const MAX_SKEW: Duration = Duration::from_secs(60);
 const NEW_TOKEN: &str = "make one with `hookwake token create NAME`, and give it to `hookwake login` or HOOKWAKE_TOKEN";
 
 #[derive(Deserialize)]
@@ -69,7 +69,7 @@ pub(super) async fn examine(home: &Home, role: Role, findings: &mut Vec<Finding>
 }
 
 async fn get<T: DeserializeOwned>(client: &Client, path: &str) -> Result<T, CallError> {
-    client.call(Method::GET, path, PATIENCE, |request| request).await
+    client.call(Method::GET, path, TIMEOUT, |request| request).await
 }
 
 /// A service that is a gateway runs agents for itself, whatever the login says.
@@ -125,7 +125,7 @@ fn judge_token(identity: Result<Identity, CallError>) -> Finding {
 }
 
 async fn time_in_header(client: &Client) -> Option<Timestamp> {
-    let response = within(PATIENCE, client.send(Method::GET, "/healthz", |request| request)).await?.ok()?;
+    let response = within(TIMEOUT, client.send(Method::GET, "/healthz", |request| request)).await?.ok()?;
     Timestamp::parse_http_date(response.headers().get(DATE)?.to_str().ok()?)
 }
 
@@ -133,7 +133,7 @@ async fn time_in_header(client: &Client) -> Option<Timestamp> {
 fn judge_clock(asked: Timestamp, gateways: Option<Timestamp>, answered: Timestamp) -> Finding {
     let Some(gateways) = gateways else { return Finding::skipped("clock", "the gateway did not tell its time") };
     let (skew, direction) = (answered.until(gateways), "ahead of").max((gateways.until(asked), "behind"));
-    if skew <= MOST_SKEW {
+    if skew <= MAX_SKEW {
         return Finding::ok("clock", format!("the gateway's is within {} s of this machine's", skew.as_secs() + 1));
     }
     Finding::failed(

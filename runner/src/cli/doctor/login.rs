@@ -1,10 +1,10 @@
 //! The checks of Claude Code's login: that runs have one, and that it is the one which `claude` itself would use.
 
+use hookwake_agents::Agent;
+use hookwake_agents::claude::{Login, has_own_key};
 use hookwake_core::ids::AgentName;
 
 use super::finding::Finding;
-use crate::agent::Agent;
-use crate::agent::claude::{Login, has_own_key};
 
 pub(super) async fn examine(name: &AgentName, agent: &Agent) -> Vec<Finding> {
     let (of_runs, of_user) = tokio::join!(agent.login_of_runs(), agent.login_of_user());

@@ -11,13 +11,14 @@ use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
+use hookwake_worker::Settings;
 use serde_json::json;
+
+use finding::{CheckStatus, Finding};
 
 use super::output::say;
 use super::service::{Environment, Role};
 use crate::home::Home;
-use crate::settings::Settings;
-use finding::{Finding, Verdict};
 
 #[derive(clap::Args)]
 pub(super) struct Doctor {
@@ -50,7 +51,7 @@ impl Doctor {
         }
         agents::examine(settings.as_ref().ok(), overview.as_ref(), &mut findings).await;
 
-        let is_well = findings.iter().all(|finding| finding.status != Verdict::Failed);
+        let is_well = findings.iter().all(|finding| finding.status != CheckStatus::Failed);
         if self.json {
             say(format_args!("{:#}", json!({ "ok": is_well, "checks": findings })));
         } else {

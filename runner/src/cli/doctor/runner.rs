@@ -1,10 +1,11 @@
 //! The check that the runner which is going has read the present settings.
 
+use hookwake_worker::Settings;
 use serde::Deserialize;
 
 use super::finding::Finding;
 use super::gateway::Overview;
-use crate::settings::{FILE, Settings};
+use crate::settings::FILE;
 
 const CHECK: &str = "runner";
 

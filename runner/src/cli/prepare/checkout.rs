@@ -13,8 +13,8 @@ use tar::{Archive, Entry, EntryType};
 const FOLDER: &str = "repo";
 const LEFT_OUT: &str = "left-out.txt";
 
-const MOST_BYTES: u64 = 512 << 20;
-const MOST_ENTRIES: usize = 50_000;
+const MAX_BYTES: u64 = 512 << 20;
+const MAX_ENTRIES: usize = 50_000;
 const SHOWN_PATH_BYTES: usize = 512;
 
 /// In upper case, as names are compared.
@@ -26,15 +26,15 @@ const INERT: &str = ".inert";
 /// The tarball holds one folder, whose content goes into [`FOLDER`].
 pub(super) fn unpack(gzipped: impl Read) -> Result<()> {
     fs::create_dir(FOLDER)?;
-    let mut inflated = GzDecoder::new(gzipped).take(MOST_BYTES + 1);
+    let mut inflated = GzDecoder::new(gzipped).take(MAX_BYTES + 1);
     // The checksum is at the very end.
     let unpacked = unpack_entries(&mut inflated).and_then(|()| Ok(io::copy(&mut inflated, &mut io::sink())?));
-    check_size(MOST_BYTES + 1 - inflated.limit())?;
+    check_size(MAX_BYTES + 1 - inflated.limit())?;
     unpacked.map(drop)
 }
 
 fn check_size(bytes: u64) -> Result<()> {
-    ensure!(bytes <= MOST_BYTES, "it is larger than {} MiB", MOST_BYTES >> 20);
+    ensure!(bytes <= MAX_BYTES, "it is larger than {} MiB", MAX_BYTES >> 20);
     Ok(())
 }
 
@@ -42,7 +42,7 @@ fn unpack_entries(tar: impl Read) -> Result<()> {
     let mut left_out = String::new();
     for (index, entry) in Archive::new(tar).entries()?.enumerate() {
         let mut entry = entry?;
-        ensure!(index < MOST_ENTRIES, "it has more than {MOST_ENTRIES} files and folders");
+        ensure!(index < MAX_ENTRIES, "it has more than {MAX_ENTRIES} files and folders");
         check_size(entry.raw_file_position().saturating_add(entry.size()))?;
         if !unpack_entry(&mut entry)? {
             let path = entry.path_bytes();

@@ -8,8 +8,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Subcommand;
-
-use crate::agent::TRY_AGAIN_STATUS;
+use hookwake_agents::TRY_AGAIN_STATUS;
 
 #[derive(Subcommand)]
 pub(super) enum Command {

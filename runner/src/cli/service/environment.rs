@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context as _, Result, ensure};
+use hookwake_agents::claude::{FOR_CLAUDE, provider_variables};
+use hookwake_files as files;
 
 use super::Role;
-use crate::agent::claude::{FOR_CLAUDE, provider_variables};
 use crate::cli::amc_receiver;
 use crate::home::Home;
-use hookwake_files as files;
 
 const FOLDER: &str = "services";
 const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin";

@@ -6,14 +6,14 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result};
 use clap::Parser;
+use hookwake_files as files;
+use hookwake_worker::Settings;
 
 use super::definition::Definition;
 use super::{Environment, Manager, Role, Service, keys};
 use crate::cli::output::say;
 use crate::cli::{Cli, gateway, login};
 use crate::home::Home;
-use crate::settings::Settings;
-use hookwake_files as files;
 
 #[derive(clap::Args)]
 pub(super) struct Install {

@@ -1,12 +1,12 @@
 //! A gateway's keys go from the installing shell into the files that `serve` and the commands read anyway.
 
 use anyhow::{Result, ensure};
+use hookwake_client::Address;
 use hookwake_core::{Keys, Secret};
 
 use crate::cli::gateway::variable;
 use crate::cli::local::STORE;
 use crate::cli::output::say;
-use crate::client::Address;
 use crate::home::{ADMIN_TOKEN, Home, VAULT_KEY};
 
 /// Nothing is written unless the vault key is beyond doubt.

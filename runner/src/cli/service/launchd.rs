@@ -16,7 +16,7 @@ const LAUNCHCTL: Control =
 const NO_SUCH_SERVICE: i32 = 113;
 /// That of `launchctl bootout` for one that is still stopping.
 const IN_PROGRESS: i32 = 36;
-const GLANCE: Duration = Duration::from_millis(100);
+const SLEEP_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
 pub(super) struct Launchd;
 
@@ -75,7 +75,7 @@ impl Manager for Launchd {
         let deadline = Instant::now() + Duration::from_secs((2 * STOP_SECONDS).into());
         while is_loaded(service) {
             ensure!(Instant::now() < deadline, "it has not stopped: see `launchctl print {}`", target(service));
-            std::thread::sleep(GLANCE);
+            std::thread::sleep(SLEEP_CHECK_INTERVAL);
         }
         Ok(())
     }

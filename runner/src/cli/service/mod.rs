@@ -18,6 +18,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context as _, Result, bail};
 use clap::ValueEnum;
+use hookwake_files::if_present;
 use sha2::{Digest, Sha256};
 
 pub(super) use environment::Environment;
@@ -28,7 +29,6 @@ pub(super) use role::Role;
 
 use super::output::say;
 use crate::home::Home;
-use hookwake_files::if_present;
 
 /// As `systemctl status` has them.
 const NOT_RUNNING: u8 = 3;

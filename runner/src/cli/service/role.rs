@@ -3,11 +3,12 @@
 use std::fmt;
 
 use anyhow::Result;
+use hookwake_worker::Settings;
 
 use crate::amc::Variables;
 use crate::cli::amc_receiver;
 use crate::home::Home;
-use crate::settings::Settings;
+use crate::settings;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub(in crate::cli) enum Role {
@@ -29,7 +30,7 @@ impl Role {
     /// As the command itself would read them.
     pub(in crate::cli) fn settings(self, home: &Home) -> Result<Settings> {
         if self != Self::AmcReceiver {
-            return Settings::load(home);
+            return settings::load(home);
         }
         let (_, settings) = amc_receiver::secret_and_settings(&home.inner(amc_receiver::HOME), &Variables::load()?)?;
         Ok(settings)

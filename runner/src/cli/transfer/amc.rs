@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use hookwake_attachments::pieces;
+use hookwake_client::{CALL_TIMEOUT, Client};
 use hookwake_core::ids::MessageId;
 use hookwake_core::limits;
 use hookwake_core::text::quoted;
@@ -19,13 +20,12 @@ use super::progress::Progress;
 use crate::amc::Variables;
 use crate::amc::store::Store;
 use crate::cli::output::say;
-use crate::client::{Client, PATIENCE};
 
 /// What a free Worker has the CPU time for. A larger message goes alone.
 const BYTES_A_REQUEST: usize = 128 * limits::KIB;
 const MARKS_A_REQUEST: usize = 500;
 /// The most that `X-Agent-ID` may have.
-const LONGEST_READER: usize = 256;
+const MAX_READER: usize = 256;
 
 #[derive(Default)]
 struct Tally {
@@ -40,7 +40,7 @@ pub(super) async fn run(client: &Client, path: Option<PathBuf>) -> Result<()> {
     let has_cursor = store.imessage_rowid.map(|_| Platform::Imessage);
     let platforms: BTreeSet<_> = store.messages.iter().map(|message| message.platform).chain(has_cursor).collect();
     let install = Install { platforms: platforms.into_iter().collect(), imessage_rowid: store.imessage_rowid };
-    client.post::<()>("/admin/import/amc", &install, PATIENCE).await?;
+    client.post::<()>("/admin/import/amc", &install, CALL_TIMEOUT).await?;
 
     let bring_all = async {
         let tally = bring_messages(client, &store).await?;
@@ -115,7 +115,7 @@ async fn bring_file(client: &Client, listed: &Attachment, path: &Path) -> Result
 async fn bring_marks(client: &Client, marks: &BTreeMap<String, Vec<MessageId>>) -> Result<()> {
     let mut progress = Progress::start();
     for (reader, read) in marks {
-        let fits = !reader.trim().is_empty() && reader.len() <= LONGEST_READER;
+        let fits = !reader.trim().is_empty() && reader.len() <= MAX_READER;
         let Some(name) = HeaderValue::from_bytes(reader.as_bytes()).ok().filter(|_| fits) else {
             tracing::warn!("the marks of {} are left out: it cannot be an X-Agent-ID", quoted(reader));
             continue;
@@ -124,9 +124,9 @@ async fn bring_marks(client: &Client, marks: &BTreeMap<String, Vec<MessageId>>) 
             let marks = json!({ "message_ids": ids });
             let mark = async || {
                 let named = |request: reqwest::RequestBuilder| request.header(AGENT_ID, &name).json(&marks);
-                client.call::<Value>(Method::POST, "/messages/mark_read", PATIENCE, named).await
+                client.call::<Value>(Method::POST, "/messages/mark_read", CALL_TIMEOUT, named).await
             };
-            calls::insist(mark).await?;
+            calls::call_with_retries(mark).await?;
             progress.tell(format_args!("importing the marks of {reader}"));
         }
     }

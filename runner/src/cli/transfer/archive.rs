@@ -11,17 +11,16 @@ use flate2::Compression;
 use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
 use hookwake_core::Timestamp;
+use hookwake_files as files;
 use hookwake_upkeep::transfer::{BlobKey, Page};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use hookwake_files as files;
-
 /// The version of the records, apart from that of the store whose rows they hold.
 pub(super) const FORMAT: u64 = 1;
 /// So that a large file of another kind is not read whole in search of a line's end.
-const LONGEST_HEADER: u64 = 64 * 1024;
+const MAX_HEADER: u64 = 64 * 1024;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -118,7 +117,7 @@ impl<'a> Reader<'a> {
     pub(super) fn open(mut file: &'a File) -> Result<(Header, Self)> {
         file.rewind()?;
         let (mut lines, mut first) = (BufReader::new(MultiGzDecoder::new(file)), String::new());
-        let header = io::Read::take(&mut lines, LONGEST_HEADER).read_line(&mut first).ok();
+        let header = io::Read::take(&mut lines, MAX_HEADER).read_line(&mut first).ok();
         let header =
             header.and_then(|_| serde_json::from_str::<Value>(&first).ok()?.get_mut("hookwake").map(Value::take));
         let header = header.context("it is not a file that `hookwake export` wrote")?;

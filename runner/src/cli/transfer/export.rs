@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
 use bytes::Bytes;
+use hookwake_client::Client;
 use hookwake_core::ports::Clock as _;
 use hookwake_core::random_bytes;
+use hookwake_host::SystemClock;
 use hookwake_upkeep::transfer::protocol::{ExportedPage, NamedBlob, Outline, PageRequest};
 
 use super::archive::{FORMAT, Header, Item, Writer};
@@ -14,8 +16,6 @@ use super::calls;
 use super::key::TransferKey;
 use super::progress::Progress;
 use crate::cli::output::say;
-use crate::client::Client;
-use hookwake_host::SystemClock;
 
 /// How long a new blob can take to reach every one of Cloudflare's locations.
 const BLOB_LAG: Duration = Duration::from_secs(120);

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::path::Path;
 
 use anyhow::{Context as _, Result, ensure};
+use hookwake_client::{CALL_TIMEOUT, Client};
 use hookwake_store::SCHEMA_VERSION;
 use hookwake_upkeep::transfer::protocol::{Ending, ImportedPage, Manifest, Standing};
 
@@ -12,7 +13,6 @@ use super::calls;
 use super::key::TransferKey;
 use super::progress::Progress;
 use crate::cli::output::say;
-use crate::client::{Client, PATIENCE};
 
 struct Checked {
     file: File,
@@ -23,7 +23,7 @@ struct Checked {
 
 pub(super) async fn run(client: &Client, path: &Path) -> Result<()> {
     let checked = check(path).with_context(|| format!("cannot import {}", path.display()))?;
-    let Standing { rows_done, is_finished } = client.post("/admin/import", &checked.manifest, PATIENCE).await?;
+    let Standing { rows_done, is_finished } = client.post("/admin/import", &checked.manifest, CALL_TIMEOUT).await?;
     if is_finished {
         say(format_args!("{} has been imported already. Nothing changed.", path.display()));
         return Ok(());

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
 use hookwake_core::{SHORTEST_VAULT_KEY, Secret, Vault};
+use hookwake_files as files;
 
 use super::archive::Header;
 use crate::cli::gateway::variable;
-use hookwake_files as files;
 
 const VARIABLE: &str = "HOOKWAKE_BACKUP_KEY";
 

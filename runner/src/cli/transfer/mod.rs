@@ -11,8 +11,7 @@ mod progress;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, bail};
-
-use crate::client::Client;
+use hookwake_client::Client;
 
 #[derive(clap::Args)]
 pub(super) struct Export {

@@ -8,9 +8,9 @@ mod tail;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use hookwake_client::Client;
 
 use super::output::Listing;
-use crate::client::Client;
 
 /// Beside 0, a failure's 1 and a usage error's 2.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -5,21 +5,21 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
+use hookwake_client::moment::within;
+use hookwake_client::{CALL_TIMEOUT, Client};
 use hookwake_core::Timestamp;
 use hookwake_core::ids::{ConnectorId, MessageId};
 use hookwake_core::ports::Clock as _;
+use hookwake_host::SystemClock;
 use hookwake_ingress::rehearsal::{PlannedRun, Rehearsal, TestCall};
 use serde_json::{Value, json};
 
 use super::{Exit, calls_path};
 use crate::cli::input::read_file;
 use crate::cli::output::{inert, items_at, say, text_at};
-use crate::client::{Client, PATIENCE};
-use crate::moment::within;
-use hookwake_host::SystemClock;
 
 /// A call can wait long before it fails. The search goes back this much further than the failures asked for.
-const LONGEST_QUEUED: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+const MAX_QUEUED: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Trigger {
@@ -100,7 +100,7 @@ impl Replay {
 
 /// Oldest first, which is their order in their channels.
 async fn failed_since(client: &Client, since: Timestamp) -> Result<Vec<String>> {
-    let (mut ids, mut before, oldest) = (Vec::new(), String::new(), (since - LONGEST_QUEUED).to_string());
+    let (mut ids, mut before, oldest) = (Vec::new(), String::new(), (since - MAX_QUEUED).to_string());
     loop {
         let page: Value = client
             .get(&calls_path(&[("stage", "failed"), ("since", &oldest), ("before", &before), ("limit", "200")]))
@@ -119,11 +119,11 @@ async fn failed_since(client: &Client, since: Timestamp) -> Result<Vec<String>> 
 
 impl Manner {
     async fn make(&self, client: &Client, path: &str, body: &Value) -> Result<Exit> {
-        let made: Rehearsal = client.post(&format!("{path}?dryRun={}", self.dry_run), body, PATIENCE).await?;
+        let made: Rehearsal = client.post(&format!("{path}?dryRun={}", self.dry_run), body, CALL_TIMEOUT).await?;
         match &made.message {
             Some(message) if self.wait && !made.runs.is_empty() => {
                 eprintln!("Waiting for {message}.");
-                return within(self.timeout.unwrap_or(Duration::MAX), self.see_out(client, message))
+                return within(self.timeout.unwrap_or(Duration::MAX), self.wait_or_stop(client, message))
                     .await
                     .unwrap_or_else(|| {
                         eprintln!("It has not ended in time, and goes on: see `hookwake show {message}`.");
@@ -137,7 +137,7 @@ impl Manner {
         Ok(if is_idle { Exit::Idle } else { Exit::Fine })
     }
 
-    async fn see_out(&self, client: &Client, message: &MessageId) -> Result<Exit> {
+    async fn wait_or_stop(&self, client: &Client, message: &MessageId) -> Result<Exit> {
         let story = story_at_its_end(client, message).await?;
         let ending = |run: &Value| match text_at(run, "/state") {
             "complete" if self.json => Exit::Fine,

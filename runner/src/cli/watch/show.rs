@@ -1,12 +1,12 @@
 //! `hookwake show`.
 
 use anyhow::{Context as _, Result};
+use hookwake_client::Client;
 use hookwake_core::ids::MessageId;
 use hookwake_core::text::head;
 use serde_json::Value;
 
 use crate::cli::output::{clock, items_at, say, say_marked, text_at};
-use crate::client::Client;
 
 const SHORT_BYTES: usize = 2000;
 

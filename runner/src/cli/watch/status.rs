@@ -1,11 +1,11 @@
 //! `hookwake status`.
 
 use anyhow::Result;
+use hookwake_client::Client;
 use serde_json::{Value, json};
 
 use super::Exit;
 use crate::cli::output::{Listing, clock, items_at, say, say_marked, text_at};
-use crate::client::Client;
 
 pub(super) async fn run(client: &Client, is_json: bool) -> Result<Exit> {
     let status: Value = client.get("/admin/status").await?;

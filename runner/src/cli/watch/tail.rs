@@ -4,20 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::Result;
+use hookwake_client::{CallError, Client};
 use hookwake_core::ids::ConnectorId;
 use hookwake_core::text::head;
 use serde_json::Value;
 
 use super::calls_path;
 use crate::cli::output::{clock, items_at, say, say_marked, text_at};
-use crate::client::{CallError, Client};
 
-const SHORTEST_PAUSE: Duration = Duration::from_millis(300);
+const MIN_PAUSE: Duration = Duration::from_millis(300);
 /// Each look at an edge gateway is a request of its day's quota.
-const LONGEST_REMOTE_PAUSE: Duration = Duration::from_secs(15);
-const LONGEST_LOCAL_PAUSE: Duration = Duration::from_secs(1);
+const MAX_REMOTE_PAUSE: Duration = Duration::from_secs(15);
+const MAX_LOCAL_PAUSE: Duration = Duration::from_secs(1);
 /// Of the calls that are not over, the newest are followed.
-const MOST_FOLLOWED: usize = 200;
+const MAX_FOLLOWED: usize = 200;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Tail {
@@ -81,8 +81,8 @@ impl Tail {
         }
         eprintln!("Following {}. Times are UTC.", client.address());
 
-        let longest = if client.address().is_loopback() { LONGEST_LOCAL_PAUSE } else { LONGEST_REMOTE_PAUSE };
-        let (mut pause, mut is_reachable) = (SHORTEST_PAUSE, true);
+        let longest = if client.address().is_loopback() { MAX_LOCAL_PAUSE } else { MAX_REMOTE_PAUSE };
+        let (mut pause, mut is_reachable) = (MIN_PAUSE, true);
         loop {
             tokio::time::sleep(pause).await;
             pause = (pause * 3 / 2).min(longest);
@@ -184,7 +184,7 @@ impl Seen {
         if ["waiting", "running", "asking", "delivering"].contains(&&*stage) {
             self.open.insert(id, stage);
         }
-        if self.open.len() > MOST_FOLLOWED {
+        if self.open.len() > MAX_FOLLOWED {
             self.open.pop_first();
         }
         is_news

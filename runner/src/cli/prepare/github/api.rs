@@ -4,6 +4,7 @@ use std::io::{self, Read};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail, ensure};
+use hookwake_client::Address;
 use hookwake_core::Secret;
 use hookwake_core::text::quoted;
 use http::StatusCode;
@@ -15,15 +16,14 @@ use url::Url;
 
 use super::names::Repository;
 use crate::cli::prepare::TryAgain;
-use crate::client::Address;
 
 pub(super) const JSON: &str = "application/vnd.github+json";
 
 const DEFAULT_URL: &str = "https://api.github.com";
 const VERSION: &str = "2022-11-28";
 /// For an answer to start, and then for each piece of it.
-const PATIENCE: Duration = Duration::from_secs(60);
-const MOST_REDIRECTS: usize = 5;
+const TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_REDIRECTS: usize = 5;
 const JSON_BYTES: u64 = 16 << 20;
 
 pub(super) struct Api {
@@ -36,7 +36,7 @@ pub(super) struct Api {
 /// An answer that is neither a success nor a rate limit.
 #[derive(Debug, thiserror::Error)]
 #[error("GitHub answered {status} for {path}: {}", quoted(message))]
-pub(super) struct Refusal {
+pub(super) struct ApiRefusal {
     pub(super) status: StatusCode,
     path: String,
     message: String,
@@ -69,7 +69,7 @@ impl Api {
         let builder = Client::builder()
             .user_agent(concat!("hookwake/", env!("CARGO_PKG_VERSION")))
             .redirect(reqwest::redirect::Policy::none())
-            .timeout(PATIENCE);
+            .timeout(TIMEOUT);
         let builder = if address.is_loopback() { builder.no_proxy() } else { builder };
         // Loading the system's certificates takes time, and fails where there are none.
         let http = if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder }.build()?;
@@ -85,7 +85,7 @@ impl Api {
     }
 
     /// A server error is a [`TryAgain`], so a refusal is one that asking again would not change.
-    pub(super) fn get(&self, path: &str, accept: &str) -> Result<Result<Download, Refusal>> {
+    pub(super) fn get(&self, path: &str, accept: &str) -> Result<Result<Download, ApiRefusal>> {
         match self.get_or_server_error(path, accept)? {
             Err(refusal) if refusal.status.is_server_error() => Err(TryAgain(refusal.to_string()).into()),
             answer => Ok(answer),
@@ -93,7 +93,7 @@ impl Api {
     }
 
     /// As [`Self::get`], but a server error is a refusal too, unless it says to wait.
-    pub(super) fn get_or_server_error(&self, path: &str, accept: &str) -> Result<Result<Download, Refusal>> {
+    pub(super) fn get_or_server_error(&self, path: &str, accept: &str) -> Result<Result<Download, ApiRefusal>> {
         #[derive(Default, Deserialize)]
         struct Explanation {
             message: String,
@@ -111,12 +111,12 @@ impl Api {
         let is_limited = status == StatusCode::TOO_MANY_REQUESTS
             || status == StatusCode::FORBIDDEN && (says_to_wait || message.contains("rate limit"))
             || status.is_server_error() && says_to_wait;
-        let refusal = Refusal { status, path: path.to_owned(), message };
+        let refusal = ApiRefusal { status, path: path.to_owned(), message };
         if is_limited { Err(TryAgain(refusal.to_string()).into()) } else { Ok(Err(refusal)) }
     }
 
     fn follow(&self, mut url: Url, accept: &str) -> Result<Response> {
-        for _ in 0..=MOST_REDIRECTS {
+        for _ in 0..=MAX_REDIRECTS {
             let mut request = self.http.get(url.clone());
             if url.origin() == self.url.origin() {
                 request = request.header(ACCEPT, accept).header("x-github-api-version", VERSION);
@@ -135,6 +135,6 @@ impl Api {
             url = url.join(location.to_str()?)?;
             ensure!(url.scheme() == self.url.scheme(), "GitHub redirected away from {}", self.url.scheme());
         }
-        bail!("GitHub redirected more than {MOST_REDIRECTS} times")
+        bail!("GitHub redirected more than {MAX_REDIRECTS} times")
     }
 }

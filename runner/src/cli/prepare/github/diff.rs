@@ -7,11 +7,11 @@ use std::time::Duration;
 use anyhow::Result;
 use http::StatusCode;
 
-use super::api::{Api, Download, Refusal};
+use super::api::{Api, ApiRefusal, Download};
 use super::names::Sha;
 
 const FILE: &str = "changes.diff";
-const MOST_BYTES: u64 = 8 << 20;
+const MAX_BYTES: u64 = 8 << 20;
 const RETRY_DELAY: Duration = Duration::from_secs(1);
 /// Too large, too slow to make, or without a common ancestor.
 const NO_DIFF: [StatusCode; 3] = [StatusCode::NOT_ACCEPTABLE, StatusCode::UNPROCESSABLE_ENTITY, StatusCode::NOT_FOUND];
@@ -22,9 +22,9 @@ pub(super) fn save(api: &Api, base: Option<&Sha>, commit: &Sha) -> Result<()> {
     let mut file = File::create_new(FILE)?;
     match answer {
         Ok(mut diff) => {
-            io::copy(&mut diff.by_ref().take(MOST_BYTES), &mut file)?;
+            io::copy(&mut diff.by_ref().take(MAX_BYTES), &mut file)?;
             if diff.read(&mut [0])? > 0 {
-                writeln!(file, "\n[The diff was cut here: it is longer than {} MiB.]", MOST_BYTES >> 20)?;
+                writeln!(file, "\n[The diff was cut here: it is longer than {} MiB.]", MAX_BYTES >> 20)?;
             }
         }
         Err(refusal) if NO_DIFF.contains(&refusal.status) || refusal.status.is_server_error() => {
@@ -37,7 +37,7 @@ pub(super) fn save(api: &Api, base: Option<&Sha>, commit: &Sha) -> Result<()> {
 
 /// GitHub answers with a server error when a diff takes it too long, and does so every time. It has just served the
 /// commit, so a second such error is taken for that, and not for an outage.
-fn fetch(api: &Api, path: &str) -> Result<Result<Download, Refusal>> {
+fn fetch(api: &Api, path: &str) -> Result<Result<Download, ApiRefusal>> {
     let ask = || api.get_or_server_error(path, "application/vnd.github.diff");
     match ask()? {
         Err(refusal) if refusal.status.is_server_error() => {

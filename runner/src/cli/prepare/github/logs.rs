@@ -10,9 +10,9 @@ use serde::Deserialize;
 use super::api::{self, Api};
 
 const FOLDER: &str = "logs";
-const MOST_LOGS: usize = 20;
-const MOST_BYTES: usize = 8 << 20;
-const MOST_PAGES: u32 = 10;
+const MAX_LOGS: usize = 20;
+const MAX_BYTES: usize = 8 << 20;
+const MAX_PAGES: u32 = 10;
 const JOBS_A_PAGE: usize = 100;
 const NAME_CHARACTERS: usize = 60;
 
@@ -46,12 +46,12 @@ pub(super) fn save(api: &Api, jobs: Jobs) -> Result<()> {
     // One failure can cancel a whole matrix, whose logs must not crowd out the failure's own.
     jobs.sort_by_key(|job| job.conclusion.as_deref() == Some("cancelled"));
     fs::create_dir(FOLDER)?;
-    if jobs.len() > MOST_LOGS {
+    if jobs.len() > MAX_LOGS {
         let note =
-            format!("[{} jobs failed or were cancelled. Only the first {MOST_LOGS} logs are here.]\n", jobs.len());
+            format!("[{} jobs failed or were cancelled. Only the first {MAX_LOGS} logs are here.]\n", jobs.len());
         fs::write(format!("{FOLDER}/more.txt"), note)?;
     }
-    jobs.iter().take(MOST_LOGS).try_for_each(|job| job.save_log(api))
+    jobs.iter().take(MAX_LOGS).try_for_each(|job| job.save_log(api))
 }
 
 fn list(api: &Api, path: &str) -> Result<Vec<Job>> {
@@ -61,7 +61,7 @@ fn list(api: &Api, path: &str) -> Result<Vec<Job>> {
     }
 
     let mut all = Vec::new();
-    for page in 1..=MOST_PAGES {
+    for page in 1..=MAX_PAGES {
         let Page { jobs } = api.json(&format!("{path}?per_page={JOBS_A_PAGE}&page={page}"))?;
         let is_last = jobs.len() < JOBS_A_PAGE;
         all.extend(jobs);
@@ -99,11 +99,11 @@ impl Job {
 /// A log's end is where the failure is.
 fn copy_end(mut log: impl Read, file: &mut File) -> io::Result<()> {
     let (mut end, mut dropped) = (Vec::new(), 0);
-    while log.by_ref().take(MOST_BYTES as u64).read_to_end(&mut end)? > 0 {
-        dropped += end.drain(..end.len().saturating_sub(MOST_BYTES)).len();
+    while log.by_ref().take(MAX_BYTES as u64).read_to_end(&mut end)? > 0 {
+        dropped += end.drain(..end.len().saturating_sub(MAX_BYTES)).len();
     }
     if dropped > 0 {
-        writeln!(file, "[The log's start was cut: it is longer than {} MiB.]", MOST_BYTES >> 20)?;
+        writeln!(file, "[The log's start was cut: it is longer than {} MiB.]", MAX_BYTES >> 20)?;
     }
     file.write_all(&end)
 }

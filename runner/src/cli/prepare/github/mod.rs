@@ -12,10 +12,11 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result};
 use hookwake_core::text::quoted;
 
-use super::checkout;
 use api::Api;
 use event::Event;
 use names::Repository;
+
+use super::checkout;
 
 const VARIABLES: &str = "\
 Variables:

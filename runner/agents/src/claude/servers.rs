@@ -1,0 +1,124 @@
+//! The MCP servers of a run: the inbox, and those that the agent's settings list.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::PathBuf;
+
+use hookwake_core::ids::AgentName;
+use hookwake_mcp::{SERVER_NAME, TOOL_NAMES};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Provider;
+
+/// A server inherits Claude Code's environment. These, and a cloud's secrets, are blanked unless its own `env` sets them.
+const CREDENTIALS: [&str; 5] =
+    ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "HOOKWAKE_RUN_TOKEN", "AMC_BEARER_TOKEN"];
+
+#[derive(Debug)]
+pub(crate) struct Servers {
+    pub(crate) inbox: Option<InboxAt>,
+    /// A server's name follows the rule of an agent's.
+    own: BTreeMap<AgentName, Server>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum InboxAt {
+    /// The run's gateway, with the run's token.
+    Gateway,
+    /// AMC's adapter, by the agent's `AMC_` variables.
+    Amc,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Server {
+    command: Option<Vec<String>>,
+    #[serde(default)]
+    env: BTreeMap<String, String>,
+    url: Option<String>,
+    #[serde(default)]
+    headers: BTreeMap<String, String>,
+    /// Without this list, all of its tools are allowed.
+    tools: Option<Vec<AgentName>>,
+}
+
+impl InboxAt {
+    /// Prompts written for AMC name its tools by its server's name.
+    fn name(self) -> &'static str {
+        if self == Self::Amc { "amc" } else { SERVER_NAME }
+    }
+}
+
+impl Servers {
+    pub(crate) fn new(has_inbox: bool, own: BTreeMap<AgentName, Server>) -> Result<Self, String> {
+        for (name, server) in &own {
+            let is_taken = [InboxAt::Gateway, InboxAt::Amc].iter().any(|inbox| inbox.name() == name.as_str());
+            let problem = match (server.command.as_deref(), &server.url) {
+                _ if is_taken || name.as_str().contains("__") => "choose another name",
+                (Some([_, ..]), None) if server.headers.is_empty() => continue,
+                (None, Some(_)) if server.env.is_empty() => continue,
+                _ => "give it either `command` and any `env`, or `url` and any `headers`",
+            };
+            return Err(format!("the MCP server {name}: {problem}"));
+        }
+        Ok(Self { inbox: has_inbox.then_some(InboxAt::Gateway), own })
+    }
+
+    pub(super) fn names(&self) -> Vec<String> {
+        self.inbox
+            .map(|inbox| inbox.name().to_owned())
+            .into_iter()
+            .chain(self.own.keys().map(ToString::to_string))
+            .collect()
+    }
+
+    pub(super) fn inbox_tools(&self) -> Vec<String> {
+        self.inbox.iter().flat_map(|inbox| TOOL_NAMES.map(|tool| format!("mcp__{}__{tool}", inbox.name()))).collect()
+    }
+
+    /// Rules for `--allowedTools`.
+    pub(super) fn allowed(&self) -> Vec<String> {
+        let own = self.own.iter().flat_map(|(name, server)| match &server.tools {
+            Some(tools) => tools.iter().map(|tool| format!("mcp__{name}__{tool}")).collect(),
+            None => vec![format!("mcp__{name}")],
+        });
+        self.inbox_tools().into_iter().chain(own).collect()
+    }
+
+    /// The file for `--mcp-config`. Claude Code expands `${NAME}` in it, so it holds nothing of a caller's.
+    pub(super) fn config(&self, provider: &Provider) -> io::Result<String> {
+        let mut servers: BTreeMap<&str, Value> =
+            self.own.iter().map(|(name, server)| (name.as_str(), server.config(provider))).collect();
+        if let Some(inbox) = self.inbox {
+            let arguments = ["mcp"].into_iter().chain((inbox == InboxAt::Amc).then_some("--amc"));
+            servers.insert(
+                inbox.name(),
+                json!({ "command": this_program()?.to_string_lossy(), "args": Vec::from_iter(arguments) }),
+            );
+        }
+        Ok(json!({ "mcpServers": servers }).to_string())
+    }
+}
+
+impl Server {
+    fn config(&self, provider: &Provider) -> Value {
+        let Some([program, arguments @ ..]) = self.command.as_deref() else {
+            return json!({ "type": "http", "url": self.url, "headers": self.headers });
+        };
+        let own = self.env.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let env: BTreeMap<_, _> =
+            CREDENTIALS.into_iter().chain(provider.secrets()).map(|name| (name, "")).chain(own).collect();
+        json!({
+            "command": hookwake_files::expand_home(program.as_ref()).to_string_lossy(),
+            "args": arguments,
+            "env": env,
+        })
+    }
+}
+
+/// Once an upgrade has replaced the file, Linux still has the program under our process.
+fn this_program() -> io::Result<PathBuf> {
+    let path = std::env::current_exe()?;
+    Ok(if path.exists() { path } else { format!("/proc/{}/exe", std::process::id()).into() })
+}

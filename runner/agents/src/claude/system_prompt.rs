@@ -1,0 +1,34 @@
+//! Where an agent's system prompt comes from. A file is read anew for every run.
+
+use std::path::PathBuf;
+
+use hookwake_core::text;
+use hookwake_files as files;
+
+use crate::Unavailable;
+
+#[derive(Debug, Default)]
+pub enum SystemPrompt {
+    #[default]
+    Bundled,
+    File(PathBuf),
+    /// The text stands in while there is no such file.
+    FileOr(PathBuf, &'static str),
+}
+
+impl SystemPrompt {
+    pub(super) fn read(&self) -> Result<String, Unavailable> {
+        let (path, read) = match self {
+            Self::Bundled => return Ok(include_str!("system-prompt.md").to_owned()),
+            Self::File(path) => (path, std::fs::read_to_string(path)),
+            Self::FileOr(path, stand_in) => {
+                let read = files::if_present(std::fs::read_to_string(path));
+                (path, read.map(|prompt| prompt.unwrap_or_else(|| (*stand_in).to_owned())))
+            }
+        };
+        read.map(|prompt| text::from_file(&prompt)).map_err(|error| {
+            let path = path.display();
+            Unavailable(format!("its system prompt {path} cannot be read ({error}): correct it, or name another file"))
+        })
+    }
+}

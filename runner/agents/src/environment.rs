@@ -1,0 +1,43 @@
+//! An agent's variables: a short list of the runner's, its own, and those that describe the run.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::Path;
+
+use hookwake_client::run_context::RunContext;
+
+pub(crate) type Variables = BTreeMap<OsString, OsString>;
+
+const FOR_EVERY_AGENT: [&str; 12] = [
+    "PATH",
+    "HOME",
+    "USER",
+    "LOGNAME",
+    "SHELL",
+    "TMPDIR",
+    "TZ",
+    "LANG",
+    "LC_ALL",
+    "LC_CTYPE",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+];
+
+pub(crate) const RUN_TOKEN: &str = "HOOKWAKE_RUN_TOKEN";
+
+/// The short list and `also_passed` from the runner's environment, and then `own`.
+pub(crate) fn with_own(also_passed: &[&str], own: &BTreeMap<String, String>) -> Variables {
+    let passed =
+        FOR_EVERY_AGENT.iter().chain(also_passed).filter_map(|name| Some((name.into(), std::env::var_os(name)?)));
+    passed.chain(own.iter().map(|(name, value)| (name.into(), value.into()))).collect()
+}
+
+pub(crate) fn of_run(RunContext { client, run, .. }: &RunContext<'_>, event_file: &Path) -> [(OsString, OsString); 5] {
+    [
+        ("HOOKWAKE_URL".into(), client.address().to_string().into()),
+        (RUN_TOKEN.into(), run.token.expose().into()),
+        ("HOOKWAKE_RUN_ID".into(), run.id.as_str().into()),
+        ("HOOKWAKE_CHANNEL_ID".into(), run.channel_id.as_str().into()),
+        ("HOOKWAKE_EVENT_FILE".into(), event_file.into()),
+    ]
+}

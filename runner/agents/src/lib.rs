@@ -1,0 +1,157 @@
+//! Running an agent once: its folder, its environment, and what its output means.
+//!
+//! [`Agent::run`] does what every kind of agent needs: `prepare`, attachments, memory and approvals. `driver.rs` is the
+//! interface behind which the kinds differ, and `settings.rs` chooses the kind.
+
+mod approvals;
+mod attachments;
+pub mod claude;
+mod command;
+mod driver;
+mod environment;
+mod memory;
+mod prepare;
+mod process;
+mod scratch;
+mod settings;
+pub mod supervisor;
+mod tool_calls;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use hookwake_client::run_context::RunContext;
+use hookwake_core::ids::AgentName;
+use hookwake_runs::protocol::{Caps, Input, Outcome, Usage};
+
+use attachments::Attachments;
+use driver::{Driver, Job, Reply, Turn};
+use environment::Variables;
+use memory::{Memory, MemorySettings};
+pub use prepare::TRY_AGAIN_STATUS;
+use process::Launch;
+pub use process::Stop;
+use scratch::Scratch;
+pub use settings::AgentTable;
+
+pub struct Agent {
+    /// An absolute path, or a name to look for on `PATH`.
+    pub program: PathBuf,
+    driver: Box<dyn Driver>,
+    /// Without a workspace, each run gets an empty folder.
+    workspace: Option<PathBuf>,
+    prepare: Option<prepare::Prepare>,
+    memory: Option<MemorySettings>,
+    approval_timeout: Duration,
+    pub env: BTreeMap<String, String>,
+    pub timeout: Duration,
+    pub concurrency: u32,
+    pub caps: Caps,
+}
+
+/// Why an agent can take no run for now, and what the operator can do about it.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{0}")]
+pub struct Unavailable(pub String);
+
+impl Unavailable {
+    pub fn unknown(name: &AgentName) -> Self {
+        Self(format!(
+            "this runner has no such agent: unless another runner has, add [agents.{name}] to hookwake.toml and start it again"
+        ))
+    }
+}
+
+impl From<io::Error> for Unavailable {
+    fn from(error: io::Error) -> Self {
+        Self(format!("a run cannot be set up on this machine: {}", error.kind()))
+    }
+}
+
+impl Agent {
+    /// Finds what would keep every run from starting, without using one.
+    pub async fn check(&self) -> Result<(), Unavailable> {
+        let scratch = Scratch::new()?;
+        let launch = self.launch(&scratch)?;
+        if let Some(prepare) = &self.prepare {
+            prepare.check(&launch)?;
+        }
+        self.driver.check(launch).await
+    }
+
+    /// Runs the agent's program with `arguments`, as a run would, and returns what it prints, however it exits.
+    pub async fn query(&self, arguments: &[&str]) -> Result<String, Unavailable> {
+        let scratch = Scratch::new()?;
+        self.launch(&scratch)?.query(arguments).await
+    }
+
+    pub async fn run(
+        &self,
+        input: &Input,
+        context: &RunContext<'_>,
+        stop: &Stop,
+    ) -> Result<(Outcome, Usage), Unavailable> {
+        let scratch = Scratch::new()?;
+        let event_file = scratch.folder("event")?.join("event.json");
+        std::fs::write(&event_file, input.event.get())?;
+        let mut launch = self.launch(&scratch)?;
+        launch.env.extend(environment::of_run(context, &event_file));
+        if let Some(prepare) = &self.prepare
+            && let Err(outcome) =
+                prepare.run(&launch, environment::of_run(context, &event_file), context.run.attempt, stop).await?
+        {
+            return Ok((outcome, Usage::default()));
+        }
+        let attachments = match Attachments::fetch(&input.attachments, context, &scratch, stop).await? {
+            Ok(attachments) => attachments,
+            Err(outcome) => return Ok((outcome, Usage::default())),
+        };
+        launch.env.extend(attachments.folder.iter().map(|folder| (attachments::VARIABLE.into(), folder.into())));
+
+        let (prompt, approval_timeout) = (&input.prompt, self.approval_timeout);
+        let job = Job { context, prompt, event_file, attachments, scratch: &scratch, stop, approval_timeout };
+        let started = Instant::now();
+        let session = self.driver.start(launch, &job)?;
+        let Reply { outcome, tool_calls, .. } = match self.memory() {
+            Some(memory) => memory.prompt(&*session, &job).await?,
+            None => session.prompt(Turn::new(&job, None, &[])).await?,
+        };
+        let duration_ms = started.elapsed().as_millis().try_into().ok();
+        Ok((outcome?, Usage { duration_ms, tool_calls: tool_calls.into_list(), ..Usage::default() }))
+    }
+
+    /// Deletes idle conversations, and returns when to do so again. `None` if the agent has no memory.
+    pub fn forget_idle(&self) -> Option<Duration> {
+        Some(self.memory()?.forget_idle())
+    }
+
+    fn memory(&self) -> Option<Memory<'_>> {
+        Some(Memory { settings: self.memory.as_ref()?, driver: &*self.driver, env: self.variables() })
+    }
+
+    fn variables(&self) -> Variables {
+        environment::with_own(self.driver.inherited_variables(), &self.env)
+    }
+
+    fn launch(&self, scratch: &Scratch) -> Result<Launch, Unavailable> {
+        let folder = match &self.workspace {
+            Some(folder) if folder.is_dir() => folder.clone(),
+            Some(folder) => {
+                let folder = folder.display();
+                return Err(Unavailable(format!(
+                    "its workspace {folder} is not a folder: make it, or correct `workspace`"
+                )));
+            }
+            None => scratch.folder("work")?,
+        };
+        let env = self.variables();
+        let program = which::which_in(&self.program, env.get(std::ffi::OsStr::new("PATH")), &folder).map_err(|_| {
+            let remedy = self.driver.install_hint();
+            Unavailable(format!("the program {} was not found, or is not executable: {remedy}", self.program.display()))
+        })?;
+        let (own_env, scratch) = (self.env.clone(), scratch.path().to_owned());
+        Ok(Launch { program, arguments: Vec::new(), env, own_env, folder, scratch, timeout: self.timeout })
+    }
+}

@@ -1,0 +1,166 @@
+//! An agent's table in `hookwake.toml`, and the choice of its kind.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use hookwake_core::ids::AgentName;
+use hookwake_files::resolve;
+use hookwake_runs::protocol::{Caps, LONGEST_ASK_SECONDS};
+use serde::Deserialize;
+
+use crate::Agent;
+use crate::claude::{Claude, Server, Servers, SystemPrompt, Tool};
+use crate::command::Command;
+use crate::driver::Driver;
+use crate::memory::MemorySettings;
+use crate::prepare::Prepare;
+
+const DEFAULT_TIMEOUT_SECONDS: u32 = 300;
+const DEFAULT_ASK_SECONDS: u32 = 3600;
+const DEFAULT_MEMORY_SECONDS: u32 = 7 * 24 * 3600;
+const DEFAULT_AGENT_CONCURRENCY: u32 = 4;
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AgentTable {
+    command: Option<Vec<String>>,
+    claude: Option<PathBuf>,
+    tools: Option<Vec<Tool>>,
+    inbox: Option<bool>,
+    mcp_servers: Option<BTreeMap<AgentName, Server>>,
+    system_prompt_file: Option<PathBuf>,
+    workspace: Option<PathBuf>,
+    prepare: Option<Vec<String>>,
+    prepare_env: Option<BTreeMap<String, String>>,
+    prepare_timeout_seconds: Option<NonZeroU32>,
+    timeout_seconds: Option<NonZeroU32>,
+    concurrency: Option<NonZeroU32>,
+    daily_runs: Option<u32>,
+    daily_usd: Option<Dollars>,
+    max_budget_usd: Option<Dollars>,
+    max_turns: Option<NonZeroU32>,
+    model: Option<String>,
+    memory: Option<MemoryMode>,
+    memory_idle_seconds: Option<NonZeroU32>,
+    ask: Option<Vec<Tool>>,
+    ask_timeout_seconds: Option<NonZeroU32>,
+    #[serde(default)]
+    env: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum MemoryMode {
+    None,
+    Thread,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "f64")]
+struct Dollars(f64);
+
+impl TryFrom<f64> for Dollars {
+    type Error = &'static str;
+
+    fn try_from(amount: f64) -> Result<Self, Self::Error> {
+        (amount.is_finite() && amount >= 0.0).then_some(Self(amount)).ok_or("an amount of dollars is 0 or more")
+    }
+}
+
+impl AgentTable {
+    /// The first of its keys that only Claude has a use for.
+    fn key_for_claude(&self) -> Option<&'static str> {
+        let keys = [
+            ("claude", self.claude.is_some()),
+            ("tools", self.tools.is_some()),
+            ("inbox", self.inbox.is_some()),
+            ("mcp_servers", self.mcp_servers.is_some()),
+            ("system_prompt_file", self.system_prompt_file.is_some()),
+            ("max_budget_usd", self.max_budget_usd.is_some()),
+            ("max_turns", self.max_turns.is_some()),
+            ("model", self.model.is_some()),
+            ("memory", self.memory == Some(MemoryMode::Thread)),
+            ("ask", self.ask.is_some()),
+        ];
+        keys.into_iter().find_map(|(key, is_set)| is_set.then_some(key))
+    }
+
+    fn take_claude(&mut self, home: &Path) -> Result<Claude> {
+        let tools = self.tools.take().unwrap_or_default();
+        ensure!(tools.iter().all(Tool::is_built_in), "list an MCP server's tools in its own table, not in `tools`");
+        let timeout = self.ask_timeout_seconds.map_or(DEFAULT_ASK_SECONDS, NonZeroU32::get);
+        ensure!(timeout <= LONGEST_ASK_SECONDS, "`ask_timeout_seconds` can be at most {LONGEST_ASK_SECONDS}");
+        ensure!(self.max_budget_usd.is_none_or(|Dollars(budget)| budget > 0.0), "`max_budget_usd` must be above 0");
+        let servers = Servers::new(self.inbox.unwrap_or(true), self.mcp_servers.take().unwrap_or_default());
+        let flags = [
+            self.model.take().map(|model| format!("--model={}", model.trim())),
+            self.max_turns.map(|turns| format!("--max-turns={turns}")),
+            self.max_budget_usd.map(|Dollars(budget)| format!("--max-budget-usd={budget}")),
+        ];
+        Ok(Claude {
+            tools,
+            servers: servers.map_err(anyhow::Error::msg)?,
+            system_prompt: self
+                .system_prompt_file
+                .take()
+                .map(|path| SystemPrompt::File(resolve(&path, home)))
+                .unwrap_or_default(),
+            skips_permissions: false,
+            ask: self.ask.take().unwrap_or_default(),
+            flags: flags.into_iter().flatten().collect(),
+        })
+    }
+
+    /// Chooses the agent's kind, and returns its program and its driver.
+    fn take_driver(&mut self, home: &Path) -> Result<(PathBuf, Box<dyn Driver>)> {
+        Ok(match self.command.take().as_deref() {
+            Some(_) if let Some(key) = self.key_for_claude() => {
+                bail!("Claude's settings do not go with `command`: remove `{key}`")
+            }
+            Some([]) => bail!("`command` is empty: list the program, then its arguments"),
+            Some([program, arguments @ ..]) => (program.into(), Box::new(Command { arguments: arguments.to_vec() })),
+            None => (self.claude.take().unwrap_or_else(|| "claude".into()), Box::new(self.take_claude(home)?)),
+        })
+    }
+
+    pub fn into_agent(mut self, name: &AgentName, home: &Path) -> Result<Agent> {
+        let (program, driver) = self.take_driver(home)?;
+        if let Some(name) = self.env.keys().find(|name| name.is_empty() || name.contains(['=', '\0'])) {
+            bail!("{name:?} in `env` is not a variable's name");
+        }
+        let prepare = Prepare::from_settings(self.prepare, self.prepare_env, self.prepare_timeout_seconds, home)?;
+        if prepare.is_some() && self.workspace.is_some() {
+            bail!("`prepare` does not go with `workspace`: it fills a new folder for each run");
+        }
+        let workspace = self.workspace.map(|path| resolve(&path, home));
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        if driver.has_tools() && workspace.as_deref().is_some_and(|workspace| real(home).starts_with(real(workspace))) {
+            bail!(
+                "its `workspace` holds Hookwake's home, so its tools could read the tokens there: name a narrower one"
+            );
+        }
+        let is_bare_name = program.components().count() == 1;
+        Ok(Agent {
+            program: if is_bare_name { program } else { resolve(&program, workspace.as_deref().unwrap_or(home)) },
+            driver,
+            workspace,
+            prepare,
+            memory: (self.memory == Some(MemoryMode::Thread)).then(|| MemorySettings {
+                folder: home.join("memory").join(name.as_str()),
+                idle: seconds_or(self.memory_idle_seconds, DEFAULT_MEMORY_SECONDS),
+            }),
+            approval_timeout: seconds_or(self.ask_timeout_seconds, DEFAULT_ASK_SECONDS),
+            env: self.env,
+            timeout: seconds_or(self.timeout_seconds, DEFAULT_TIMEOUT_SECONDS),
+            concurrency: self.concurrency.map_or(DEFAULT_AGENT_CONCURRENCY, NonZeroU32::get),
+            caps: Caps { daily_runs: self.daily_runs, daily_usd: self.daily_usd.map(|Dollars(cap)| cap) },
+        })
+    }
+}
+
+fn seconds_or(seconds: Option<NonZeroU32>, default: u32) -> Duration {
+    Duration::from_secs(seconds.map_or(default, NonZeroU32::get).into())
+}

@@ -1,0 +1,251 @@
+//! A run's line to its gateway while its agent works: its lease, its history and its requests for approval.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use hookwake_core::ids::{ApprovalId, RunId};
+use hookwake_runs::protocol::{Ask, Assignment, Decision, History, LeaseSeconds, Renewal, Spending, Verdict, Wait};
+use http::StatusCode;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+use tokio::sync::watch;
+
+use crate::backoff::Backoff;
+use crate::moment::{Moment, SLEEP_CHECK_INTERVAL, within};
+use crate::{CALL_TIMEOUT, CallError, Client};
+
+/// The agent is stopped this long before the lease ends, or a quarter of a shorter lease.
+const MARGIN: Duration = Duration::from_secs(5);
+
+pub struct RunContext<'a> {
+    pub client: &'a Client,
+    pub run: &'a Assignment,
+    lease: LeaseSeconds,
+    poll: Duration,
+    term: watch::Sender<Term>,
+    /// When the claim, or the last renewal that was granted, was sent.
+    confirmed_at: watch::Sender<Moment>,
+    requests_over: AtomicU32,
+    spending: watch::Sender<Spending>,
+}
+
+/// How long the run is ours.
+#[derive(Clone, Copy)]
+struct Term {
+    /// When it was asked for, which is before the gateway began to count.
+    from: Moment,
+    length: Duration,
+    /// While a request waits for its answer, the lease lasts until then with no renewal.
+    is_extended: bool,
+}
+
+impl Term {
+    fn left(self) -> Duration {
+        self.length.saturating_sub(self.from.elapsed())
+    }
+}
+
+/// What a renewal found out.
+#[derive(PartialEq)]
+pub enum Lease {
+    Held,
+    Lost,
+    /// The gateway did not answer for it.
+    Unknown,
+}
+
+pub async fn renew(client: &Client, run: &RunId, renewal: &Renewal) -> Lease {
+    let timeout = (renewal.lease_seconds.duration() / 4).min(CALL_TIMEOUT);
+    match client.post::<IgnoredAny>(&format!("/runner/v1/runs/{run}/renew"), renewal, timeout).await {
+        Ok(_) => Lease::Held,
+        Err(error) if error.status() == Some(StatusCode::CONFLICT) => Lease::Lost,
+        Err(_) => Lease::Unknown,
+    }
+}
+
+impl<'a> RunContext<'a> {
+    pub fn new(
+        client: &'a Client,
+        run: &'a Assignment,
+        lease: LeaseSeconds,
+        poll: Duration,
+        leased_at: Moment,
+    ) -> Self {
+        let term = watch::Sender::new(Term { from: leased_at, length: lease.duration(), is_extended: false });
+        let (confirmed_at, spending) = (watch::Sender::new(leased_at), watch::Sender::default());
+        Self { client, run, lease, poll, term, confirmed_at, requests_over: 0.into(), spending }
+    }
+
+    fn path(&self, rest: &str) -> String {
+        format!("/runner/v1/runs/{}/{rest}", self.run.id)
+    }
+
+    /// What the attempt has spent so far. Each renewal tells the gateway.
+    pub fn spending(&self) -> Spending {
+        *self.spending.borrow()
+    }
+
+    pub fn note_spending(&self, total: Spending) {
+        self.spending.send_replace(total);
+    }
+
+    /// Whether a request for approval waits for its answer.
+    pub fn is_asking(&self) -> bool {
+        self.term.borrow().is_extended
+    }
+
+    /// Whether the machine has slept since the gateway last confirmed the lease. The agent must be paused meanwhile.
+    pub fn is_lease_in_doubt(&self) -> bool {
+        self.confirmed_at.borrow().has_slept_since()
+    }
+
+    async fn until_doubt_is(&self, is_in_doubt: bool) {
+        while self.is_lease_in_doubt() != is_in_doubt {
+            tokio::time::sleep(SLEEP_CHECK_INTERVAL).await;
+        }
+    }
+
+    /// Returns when the lease is lost, or is about to be. After a sleep only the gateway can say that it is.
+    pub async fn keep_lease(&self) {
+        let (margin, mut terms) = (MARGIN.min(self.lease.duration() / 4), self.term.subscribe());
+        let mut reported = Spending::default();
+        loop {
+            let term = *terms.borrow_and_update();
+            let renewed = if self.is_lease_in_doubt() {
+                self.renew().await
+            } else {
+                tokio::select! {
+                    biased;
+                    _ = terms.changed() => continue,
+                    () = self.until_doubt_is(true) => continue,
+                    () = term.from.after(term.length.saturating_sub(margin)) => {
+                        if self.is_lease_in_doubt() { continue } else { return }
+                    }
+                    renewed = self.renew_when_due(term, reported) => renewed,
+                }
+            };
+            let Some(spending) = renewed else { return };
+            reported = spending;
+        }
+    }
+
+    /// A stretched lease needs a renewal only to carry spending that has not been `reported`.
+    async fn renew_when_due(&self, term: Term, reported: Spending) -> Option<Spending> {
+        if term.is_extended {
+            let _ = self.spending.subscribe().wait_for(|spending| *spending != reported).await;
+            let confirmed_at = *self.confirmed_at.borrow();
+            confirmed_at.after(self.lease.duration() / 3).await;
+        } else {
+            term.from.after(term.length / 3).await;
+        }
+        self.renew().await
+    }
+
+    /// Tries until the gateway answers. Returns the spending that it was told, or `None` if the lease is lost.
+    async fn renew(&self) -> Option<Spending> {
+        let lease = self.lease.duration();
+        let mut backoff = Backoff::new(lease / 60, lease / 12);
+        loop {
+            let (from, usage) = (Moment::now(), self.spending());
+            let requests_over = Some(self.requests_over.load(Ordering::Relaxed));
+            let renewal = Renewal { attempt: self.run.attempt, requests_over, usage, lease_seconds: self.lease };
+            match renew(self.client, &self.run.id, &renewal).await {
+                Lease::Held => {
+                    self.confirmed_at.send_replace(from);
+                    self.term.send_modify(|term| {
+                        if !term.is_extended || term.left() < lease {
+                            (term.from, term.length) = (from, lease);
+                        }
+                    });
+                    return Some(usage);
+                }
+                Lease::Lost => return None,
+                Lease::Unknown => tokio::time::sleep(backoff.next_pause()).await,
+            }
+        }
+    }
+
+    pub async fn history(&self, going_back: Duration) -> Result<History, CallError> {
+        self.client.get(&self.path(&format!("history?seconds={}", going_back.as_secs()))).await
+    }
+
+    /// Waits for an approver, through outages and sleep. The error is why the tool may not be used.
+    pub async fn ask(&self, tool: &str, input: Box<RawValue>, timeout: Duration) -> Result<(), Denial> {
+        let (attempt, seconds) = (self.run.attempt, timeout.as_secs().try_into().unwrap_or(u32::MAX));
+        let ask = Ask {
+            id: ApprovalId::generate(),
+            attempt,
+            tool: tool.to_owned(),
+            input,
+            seconds,
+            lease_seconds: self.lease,
+        };
+        let asked_at = Moment::now();
+        let mut verdict = self.call_with_retries(&self.path("approvals"), &ask, CALL_TIMEOUT).await?;
+        let length = timeout + self.lease.duration();
+        self.term.send_replace(Term { from: asked_at, length, is_extended: true });
+        if verdict.decision.is_none() {
+            tracing::info!(run = %self.run.id, "the agent asks to use {tool:?}: see `hookwake approvals`, then `hookwake approve {}`", ask.id);
+        }
+        let wait = Wait { seconds: self.poll.as_secs().try_into().unwrap_or(u32::MAX), ..Wait::default() };
+        let answer = async {
+            while verdict.decision.is_none() {
+                verdict = self
+                    .call_with_retries(
+                        &format!("/runner/v1/approvals/{}/wait", ask.id),
+                        &wait,
+                        self.poll + CALL_TIMEOUT / 3,
+                    )
+                    .await?;
+            }
+            Ok(verdict)
+        };
+        let verdict = within(timeout.saturating_sub(asked_at.elapsed()), answer).await;
+        let left = self.term.borrow().left().min(self.lease.duration());
+        self.requests_over.fetch_add(1, Ordering::Relaxed);
+        let is_lost = matches!(verdict, Some(Err(Denial::RunLost)));
+        self.term.send_replace(Term {
+            from: Moment::now(),
+            length: if is_lost { Duration::ZERO } else { left },
+            is_extended: false,
+        });
+        match verdict.ok_or(Denial::TimedOut)?? {
+            Verdict { decision: Some(Decision::Approved), .. } => Ok(()),
+            _ if asked_at.elapsed() >= timeout => Err(Denial::TimedOut),
+            Verdict { reason, .. } => Err(Denial::Denied(reason.unwrap_or_default())),
+        }
+    }
+
+    async fn call_with_retries(
+        &self,
+        path: &str,
+        body: &impl serde::Serialize,
+        limit: Duration,
+    ) -> Result<Verdict, Denial> {
+        let mut backoff = Backoff::new(Duration::from_millis(250), CALL_TIMEOUT / 3);
+        loop {
+            // The gateway refuses these calls until a lapsed lease has been renewed.
+            self.until_doubt_is(false).await;
+            match self.client.post(path, body, limit).await {
+                Ok(verdict) => return Ok(verdict),
+                Err(error) => match error.status() {
+                    Some(StatusCode::CONFLICT) => return Err(Denial::RunLost),
+                    Some(status) if status.is_client_error() => {
+                        return Err(Denial::Denied(format!("it could not be asked for: {error}")));
+                    }
+                    _ => Moment::now().after(backoff.next_pause()).await,
+                },
+            }
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Denial {
+    #[error("{0}")]
+    Denied(String),
+    #[error("nobody approved it in time")]
+    TimedOut,
+    #[error("the run is over")]
+    RunLost,
+}

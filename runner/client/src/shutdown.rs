@@ -1,0 +1,41 @@
+//! Stopping on SIGINT or SIGTERM, in two steps.
+
+use std::io;
+use std::time::Duration;
+
+use rustix::process::Signal;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+/// Short enough for launchd and Docker, which kill after 10 to 20 seconds.
+const GRACE: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Default)]
+pub struct Shutdown {
+    /// Take no more work.
+    pub draining: CancellationToken,
+    /// Stop the agents. It follows after [`GRACE`], or at a second signal.
+    pub halting: CancellationToken,
+}
+
+impl Shutdown {
+    pub fn on_signals() -> io::Result<Self> {
+        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let mut suspend = signal(SignalKind::from_raw(Signal::TSTP.as_raw()))?;
+        tokio::spawn(async move {
+            while suspend.recv().await.is_some() {
+                tracing::warn!("not suspended, since agents would run on past their leases: stop it with Ctrl-C");
+            }
+        });
+        let shutdown = Self::default();
+        let Self { draining, halting } = shutdown.clone();
+        tokio::spawn(async move {
+            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+            tracing::info!("stopping");
+            draining.cancel();
+            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {}, () = tokio::time::sleep(GRACE) => {} }
+            halting.cancel();
+        });
+        Ok(shutdown)
+    }
+}

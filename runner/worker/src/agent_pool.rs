@@ -1,0 +1,174 @@
+//! Which of a runner's agents can take a run now. What keeps one from it is reported once.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use hookwake_agents::Unavailable;
+use hookwake_client::backoff::Backoff;
+use hookwake_core::Secret;
+use hookwake_core::ids::{AgentName, RunId};
+use hookwake_runs::protocol::{Caps, Claim, MOST_RUNS_A_CLAIM};
+
+use crate::Settings;
+
+pub(crate) struct AgentPool {
+    concurrency: u32,
+    agents: BTreeMap<AgentName, AgentState>,
+    /// Agents that have work and that this runner lacks.
+    unknown_agents: BTreeSet<AgentName>,
+    /// What the gateway last said that it holds agents for.
+    held: BTreeMap<AgentName, String>,
+}
+
+struct AgentState {
+    caps: Caps,
+    concurrency: u32,
+    running: u32,
+    is_being_checked: bool,
+    /// The last problem, until a run shows that it is gone.
+    problem: Option<Unavailable>,
+    /// What the gateway is told. Unlike `problem`, it is gone once the check that found it passes.
+    reported: Option<Unavailable>,
+    last_check_failed: bool,
+    rechecks: Backoff,
+}
+
+impl AgentState {
+    fn room(&self) -> u32 {
+        match self.problem {
+            _ if self.is_being_checked => 0,
+            // One run finds out, while the others stay untouched.
+            Some(_) => 1_u32.saturating_sub(self.running),
+            None => self.concurrency.saturating_sub(self.running),
+        }
+    }
+
+    /// Returns when to check again, unless a check is on its way.
+    fn set_aside(&mut self, name: &AgentName, problem: Unavailable) -> Option<Duration> {
+        if self.problem.as_ref() != Some(&problem) {
+            report(name, &problem);
+        }
+        self.reported = Some(problem.clone());
+        self.problem = Some(problem);
+        (!std::mem::replace(&mut self.is_being_checked, true)).then(|| self.rechecks.next_pause())
+    }
+}
+
+impl AgentPool {
+    /// Every agent starts out waiting for its first check.
+    pub(crate) fn new(settings: &Settings) -> Self {
+        let agents = settings.agents.iter().map(|(name, agent)| {
+            let rechecks = recheck_pauses();
+            let agent = AgentState {
+                caps: agent.caps,
+                concurrency: agent.concurrency,
+                running: 0,
+                is_being_checked: true,
+                problem: None,
+                reported: None,
+                last_check_failed: false,
+                rechecks,
+            };
+            (name.clone(), agent)
+        });
+        Self {
+            concurrency: settings.concurrency,
+            agents: agents.collect(),
+            unknown_agents: BTreeSet::new(),
+            held: BTreeMap::new(),
+        }
+    }
+
+    /// How many more runs the runner as a whole may have.
+    fn room(&self) -> u32 {
+        self.concurrency.saturating_sub(self.agents.values().map(|agent| agent.running).sum())
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.room() == 0 || self.agents.values().all(|agent| agent.room() == 0)
+    }
+
+    pub(crate) fn claim(&self, settings: &Settings, running: Vec<RunId>, attempts: BTreeMap<RunId, u32>) -> Claim {
+        let unavailable =
+            self.agents.iter().filter_map(|(name, agent)| Some((name.clone(), agent.reported.clone()?.0)));
+        Claim {
+            claim_id: Secret::generate("").expose().to_owned(),
+            runner: settings.name.clone(),
+            agents: self.agents.iter().map(|(name, agent)| (name.clone(), agent.room())).collect(),
+            limit: self.room().min(MOST_RUNS_A_CLAIM),
+            caps: self.caps(),
+            running,
+            attempts: Some(attempts),
+            lease_seconds: settings.lease,
+            unavailable: unavailable.collect(),
+            settings_digest: Some(settings.digest.clone()),
+        }
+    }
+
+    pub(crate) fn caps(&self) -> BTreeMap<AgentName, Caps> {
+        let capped = self.agents.iter().filter(|(_, agent)| agent.caps != Caps::default());
+        capped.map(|(name, agent)| (name.clone(), agent.caps)).collect()
+    }
+
+    pub(crate) fn note_held(&mut self, held: BTreeMap<AgentName, String>) {
+        for (_, reason) in held.iter().filter(|(name, reason)| self.held.get(*name) != Some(reason)) {
+            tracing::warn!("work stays queued: {reason}");
+        }
+        self.held = held;
+    }
+
+    /// Agents whose work is no reason to claim.
+    pub(crate) fn unwanted(&self) -> Vec<AgentName> {
+        let full = self.agents.iter().filter(|(_, agent)| agent.room().min(self.room()) == 0).map(|(name, _)| name);
+        full.chain(&self.unknown_agents).cloned().collect()
+    }
+
+    pub(crate) fn note_unknown_agents(&mut self, names: Vec<AgentName>) {
+        for name in names.into_iter().filter(|name| self.unknown_agents.insert(name.clone())) {
+            report(&name, &Unavailable::unknown(&name));
+        }
+    }
+
+    pub(crate) fn problem(&self, name: &AgentName) -> Option<&Unavailable> {
+        self.agents.get(name)?.problem.as_ref()
+    }
+
+    pub(crate) fn started(&mut self, name: &AgentName) {
+        if let Some(agent) = self.agents.get_mut(name) {
+            agent.running += 1;
+        }
+    }
+
+    /// Returns when to check the agent, if it needs that.
+    pub(crate) fn ended(&mut self, name: &AgentName, problem: Option<Unavailable>) -> Option<Duration> {
+        let agent = self.agents.get_mut(name)?;
+        agent.running -= 1;
+        if let Some(problem) = problem {
+            return agent.set_aside(name, problem);
+        }
+        if !agent.is_being_checked && agent.problem.take().is_some() {
+            tracing::info!(agent = %name, "agent works again");
+            agent.reported = None;
+            agent.rechecks.reset();
+        }
+        None
+    }
+
+    /// Returns when to check the agent again, if it needs that.
+    pub(crate) fn checked(&mut self, name: &AgentName, result: Result<(), Unavailable>) -> Option<Duration> {
+        let agent = self.agents.get_mut(name)?;
+        agent.is_being_checked = false;
+        if std::mem::replace(&mut agent.last_check_failed, result.is_err()) {
+            agent.reported = None;
+        }
+        agent.set_aside(name, result.err()?)
+    }
+}
+
+pub(crate) fn recheck_pauses() -> Backoff {
+    Backoff::new(Duration::from_secs(1), Duration::from_secs(60))
+}
+
+fn report(name: &AgentName, problem: &Unavailable) {
+    tracing::warn!("agent {name} cannot run, so its work stays queued: {problem}");
+}

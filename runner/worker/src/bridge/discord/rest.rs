@@ -1,0 +1,133 @@
+//! Discord's REST API.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use hookwake_attachments::LARGEST;
+use hookwake_chats::bridge::Task;
+use hookwake_chats::{Done, Fault, FaultKind, PostResult};
+use hookwake_client::CALL_TIMEOUT;
+use hookwake_client::backoff::Backoff;
+use hookwake_client::moment::Moment;
+use hookwake_core::text::head;
+use http::header::AUTHORIZATION;
+use http::{HeaderMap, Method};
+use reqwest::RequestBuilder;
+use reqwest::multipart::{Form, Part};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::Discord;
+use crate::bridge::link::{Link, LocalFile};
+
+const USER_AGENT: &str = concat!("DiscordBot (hookwake, ", env!("CARGO_PKG_VERSION"), ")");
+/// Fetching a link for its preview would hand its query to whoever talked the agent into it.
+const SUPPRESS_EMBEDS: u32 = 1 << 2;
+const FILE_TOO_LARGE: u64 = 40005;
+
+impl Discord {
+    pub(in crate::bridge) async fn post(&self, task: &Task, files: Vec<LocalFile>) -> PostResult {
+        let channel: u64 = task.address.parse().map_err(|_| Fault::refused("the channel is not a number"))?;
+        let Some(post) = &task.post else {
+            let typing = self.request(Method::POST, &format!("/channels/{channel}/typing"))?.body("");
+            return exchange(typing).await.map(|_| Done::default());
+        };
+        let nonce = hex::encode(Sha256::digest(format!("{}/{}", task.delivery, task.part)));
+        let mut message = json!({
+            "content": post.text,
+            "allowed_mentions": { "parse": [] },
+            "flags": SUPPRESS_EMBEDS,
+            "nonce": head(&nonce, 25),
+            "enforce_nonce": true,
+        });
+        if let (Some(fields), Some(id)) = (message.as_object_mut(), &post.reply_to) {
+            fields.insert("message_reference".to_owned(), json!({ "message_id": id, "fail_if_not_exists": false }));
+        }
+        let request = self.request(Method::POST, &format!("/channels/{channel}/messages"))?;
+        let request = if files.is_empty() {
+            request.json(&message)
+        } else {
+            let attach = |form: Form, (index, file): (usize, LocalFile)| {
+                form.part(format!("files[{index}]"), Part::stream(file.bytes).file_name(file.name))
+            };
+            let form = Form::new().text("payload_json", message.to_string());
+            request.multipart(files.into_iter().enumerate().fold(form, attach)).timeout(3 * CALL_TIMEOUT)
+        };
+        let (posted, pause) = exchange(request).await?;
+        let pause_ms = pause.as_millis().try_into().unwrap_or(u32::MAX);
+        Ok(Done { pause_ms, ..Done::posted(posted.get("id").and_then(Value::as_str)) })
+    }
+
+    /// Waits out rate limits and outages. Any other fault is final.
+    pub(super) async fn get_with_retries(&self, link: &Link, path: &str) -> Result<Value, Fault> {
+        let mut backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(60));
+        loop {
+            let pause = match exchange(self.request(Method::GET, path)?).await {
+                Ok((answer, pause)) => {
+                    Moment::now().after(pause).await;
+                    return Ok(answer);
+                }
+                Err(fault) if fault.kind == FaultKind::Limited => fault.wait(),
+                Err(fault) if fault.kind == FaultKind::Passing => {
+                    link.report(format!("Discord is out of reach: {}", fault.detail));
+                    backoff.next_pause()
+                }
+                Err(fault) => return Err(fault),
+            };
+            Moment::now().after(pause).await;
+        }
+    }
+
+    /// The URL is signed, so the token stays out of it.
+    pub(super) async fn download(&self, url: &str) -> Result<Bytes, Fault> {
+        let response =
+            self.http()?.get(url).timeout(4 * CALL_TIMEOUT).send().await.and_then(reqwest::Response::error_for_status);
+        let (mut response, mut bytes) = (response.map_err(unanswered)?, Vec::new());
+        while let Some(chunk) = response.chunk().await.map_err(unanswered)? {
+            bytes.extend_from_slice(&chunk);
+            if bytes.len() > LARGEST {
+                return Err(too_large());
+            }
+        }
+        Ok(bytes.into())
+    }
+
+    fn request(&self, method: Method, path: &str) -> Result<RequestBuilder, Fault> {
+        let request = self.http()?.request(method, format!("{}{path}", self.api)).timeout(CALL_TIMEOUT / 3);
+        Ok(request.header(AUTHORIZATION, format!("Bot {}", self.token.expose())).header("user-agent", USER_AGENT))
+    }
+
+    fn http(&self) -> Result<reqwest::Client, Fault> {
+        self.pool.client(&self.api).map_err(unanswered)
+    }
+}
+
+/// The answer, and how long its route's bucket asks the next call to wait.
+async fn exchange(request: RequestBuilder) -> Result<(Value, Duration), Fault> {
+    let response = request.send().await.map_err(unanswered)?;
+    let (status, headers) = (response.status(), response.headers().clone());
+    let body = response.bytes().await.map_err(unanswered)?;
+    let said: Value = serde_json::from_slice(&body).unwrap_or_default();
+    if status.is_success() {
+        return Ok((said, bucket_pause(&headers).unwrap_or_default()));
+    }
+    let mut fault = Fault::of_answer(status, &headers, &body).waiting(said.get("retry_after").and_then(Value::as_f64));
+    if said.get("code").and_then(Value::as_u64) == Some(FILE_TOO_LARGE) {
+        fault.kind = FaultKind::TooLarge;
+    }
+    Err(fault)
+}
+
+fn bucket_pause(headers: &HeaderMap) -> Option<Duration> {
+    let header = |name: &str| headers.get(name)?.to_str().ok();
+    let reset = header("x-ratelimit-reset-after").filter(|_| header("x-ratelimit-remaining") == Some("0"))?;
+    Duration::try_from_secs_f64(reset.parse().ok()?).ok()
+}
+
+fn unanswered(error: reqwest::Error) -> Fault {
+    Fault::passing(anyhow::Error::from(error.without_url()).root_cause())
+}
+
+pub(super) fn too_large() -> Fault {
+    Fault::refused(format!("it is over the limit of {LARGEST} bytes"))
+}

@@ -1,0 +1,397 @@
+//! The runner: it claims runs from a gateway, runs their agents, and hands in the results.
+//!
+//! It only ever calls out. Each check, attempt and slow hand-in is a task of its own, so that none holds up another.
+
+mod agent_pool;
+mod attempt;
+mod bridge;
+mod hand_in;
+mod results;
+mod sleep;
+mod tasks;
+mod ticker;
+mod wake;
+mod wakefulness;
+
+use std::collections::BTreeMap;
+use std::mem::Discriminant;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use hookwake_agents::{Agent, Stop, Unavailable};
+use hookwake_client::backoff::Backoff;
+use hookwake_client::moment::Moment;
+use hookwake_client::shutdown::Shutdown;
+use hookwake_client::{CALL_TIMEOUT, CallError, Client};
+use hookwake_core::ids::{AgentName, ConnectorId, RunId};
+use hookwake_runs::protocol::{Assignment, Claim, Claimed, LeaseSeconds, MOST_RUNS_A_CLAIM, Outcome, Report, Wait};
+use tokio::task::{JoinError, JoinSet};
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+use agent_pool::AgentPool;
+use attempt::Attempted;
+use bridge::Bridges;
+pub use bridge::{Bridge, BridgeTable};
+use results::PendingResult;
+pub use results::Results;
+use tasks::Tasks;
+use ticker::Ticker;
+use wake::Wake;
+use wakefulness::Wakefulness;
+
+/// What a stopping runner allows a call that is under way.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
+/// A wait that a run's end cuts short costs a request and a connection, so a full runner begins it this late.
+const QUICK_RUN: Duration = Duration::from_millis(100);
+/// A claim names no more results that wait to be handed in, so that it stays within the gateway's limit on its size.
+const MAX_RESULTS_NAMED: usize = 1000;
+
+/// What `hookwake.toml` says.
+pub struct Settings {
+    pub name: String,
+    /// Tells one version of the file from another.
+    pub digest: String,
+    pub concurrency: u32,
+    pub lease: LeaseSeconds,
+    pub poll: Duration,
+    /// How long the machine must stay awake after a sleep before work goes on.
+    pub awake: Duration,
+    pub agents: BTreeMap<AgentName, Agent>,
+    pub bridges: BTreeMap<ConnectorId, Bridge>,
+}
+
+/// What all of a runner's tasks share.
+struct Runner {
+    client: Client,
+    settings: Settings,
+    results: Results,
+    wakefulness: Wakefulness,
+    shutdown: Shutdown,
+}
+
+impl Runner {
+    fn agent(&self, name: &AgentName) -> Result<&Agent, Unavailable> {
+        self.settings.agents.get(name).ok_or_else(|| Unavailable::unknown(name))
+    }
+}
+
+/// An attempt that has a slot.
+struct Running {
+    agent: AgentName,
+    run: RunId,
+    attempt: u32,
+    kill: CancellationToken,
+}
+
+struct Worker {
+    runner: Arc<Runner>,
+    pool: AgentPool,
+    wake: Wake,
+    ticker: Ticker,
+    checks: Tasks<AgentName, Result<(), Unavailable>>,
+    attempts: Tasks<Running, Attempted>,
+    /// By run and attempt.
+    hand_ins: Tasks<(RunId, u32), ()>,
+    /// Sent again as it is until it is answered, since it may have leased runs.
+    unanswered: Option<Claim>,
+    connection: Connection,
+}
+
+/// Works until `shutdown`.
+pub async fn work(client: Client, mut settings: Settings, results: Results, shutdown: Shutdown) -> Result<()> {
+    let bridges = Bridges::start(&client, &mut settings)?;
+    let mut worker = Worker::new(client, settings, results, shutdown);
+    for pending in worker.runner.results.left_over()? {
+        worker.hand_in(pending);
+    }
+    let mut forgetting = JoinSet::new();
+    forgetting.spawn(keep_forgetting(worker.runner.clone()));
+    let draining = worker.runner.shutdown.draining.clone();
+    for name in worker.runner.settings.agents.keys().cloned().collect::<Vec<_>>() {
+        worker.check_after(Duration::ZERO, name);
+    }
+    while !draining.is_cancelled() {
+        if let Some(Err(error)) = until_shutdown(&worker.runner.shutdown.clone(), worker.round()).await {
+            let pause = worker.connection.failed(&error);
+            draining.run_until_cancelled(Moment::now().after(pause)).await;
+        }
+    }
+    worker.drain().await;
+    // Only now: the last runs may still have sent through them.
+    bridges.stop().await;
+    Ok(())
+}
+
+/// Drops the conversations that have been idle too long.
+async fn keep_forgetting(runner: Arc<Runner>) {
+    while let Some(pause) = runner.settings.agents.values().filter_map(Agent::forget_idle).min() {
+        Moment::now().after(pause).await;
+    }
+}
+
+/// Lets `call` go on a little into a shutdown, and no longer.
+async fn until_shutdown<T>(shutdown: &Shutdown, call: impl Future<Output = T>) -> Option<T> {
+    let overdue = async {
+        shutdown.draining.cancelled().await;
+        tokio::time::sleep(SHUTDOWN_GRACE).await;
+    };
+    tokio::select! {
+        output = call => Some(output),
+        () = overdue => None,
+    }
+}
+
+impl Worker {
+    fn new(client: Client, settings: Settings, results: Results, shutdown: Shutdown) -> Self {
+        let wakefulness = Wakefulness::new(settings.awake);
+        Self {
+            pool: AgentPool::new(&settings),
+            wake: Wake::new(client.clone(), settings.poll, "/runner/v1/wait".to_owned()),
+            ticker: Ticker::new(client.clone()),
+            checks: Tasks::new(),
+            attempts: Tasks::new(),
+            hand_ins: Tasks::new(),
+            unanswered: None,
+            connection: Connection::default(),
+            runner: Arc::new(Runner { client, settings, results, wakefulness, shutdown }),
+        }
+    }
+
+    /// Claims, and waits for a reason to do so again.
+    async fn round(&mut self) -> Result<(), CallError> {
+        self.collect_ended_tasks();
+        let runner = self.runner.clone();
+        if runner.wakefulness.is_dozing() {
+            runner.shutdown.draining.run_until_cancelled(runner.wakefulness.changed_from(true)).await;
+            return Ok(());
+        }
+        let may_be_more = self.claim().await?;
+        if !may_be_more {
+            let wait = Wait {
+                runner: Some(runner.settings.name.clone()),
+                own_agents: runner.settings.agents.keys().cloned().collect(),
+                ignored_agents: self.pool.unwanted(),
+                caps: self.pool.caps(),
+                running: self.running(),
+                seconds: 0,
+            };
+            let (is_full, wake) = (self.pool.is_full(), &mut self.wake);
+            let woken = async {
+                if is_full {
+                    tokio::time::sleep(QUICK_RUN).await;
+                }
+                wake.wait(wait).await
+            };
+            tokio::select! {
+                Some((name, result)) = self.checks.next() => self.checked(name, result),
+                Some((running, attempted)) = self.attempts.next() => self.attempted(running, attempted),
+                woken = woken => woken?,
+                () = runner.wakefulness.changed_from(false) => {}
+                () = runner.shutdown.draining.cancelled() => {}
+            }
+        }
+        self.connection.backoff.reset();
+        Ok(())
+    }
+
+    fn collect_ended_tasks(&mut self) {
+        while let Some((name, result)) = self.checks.try_next() {
+            self.checked(name, result);
+        }
+        while let Some((running, attempted)) = self.attempts.try_next() {
+            self.attempted(running, attempted);
+        }
+        while self.hand_ins.try_next().is_some() {}
+    }
+
+    /// The runs whose agents have not been told to stop.
+    fn running(&self) -> Vec<RunId> {
+        let working = self.attempts.labels().filter(|running| !running.kill.is_cancelled());
+        working.map(|running| running.run.clone()).collect()
+    }
+
+    /// The latest attempt at each run whose agent or result is here.
+    fn attempts_here(&self) -> BTreeMap<RunId, u32> {
+        let mut all: Vec<_> = self.hand_ins.labels().take(MAX_RESULTS_NAMED).cloned().collect();
+        all.extend(self.attempts.labels().map(|running| (running.run.clone(), running.attempt)));
+        all.sort();
+        all.into_iter().collect()
+    }
+
+    /// Returns whether there may be more to claim at once.
+    async fn claim(&mut self) -> Result<bool, CallError> {
+        let is_repeat = self.unanswered.is_some();
+        let (running, attempts) = (self.running(), self.attempts_here());
+        let claim = self.unanswered.get_or_insert_with(|| self.pool.claim(&self.runner.settings, running, attempts));
+        let asked_at = Moment::now();
+        let claimed: Claimed = self.runner.client.post("/runner/v1/claim", claim, CALL_TIMEOUT).await?;
+        let is_full = claimed.runs.len() >= MOST_RUNS_A_CLAIM as usize;
+        self.unanswered = None;
+        self.connection.works(&self.runner.client);
+        self.wake.follow(claimed.bell_socket);
+        self.ticker.follow(&claimed);
+        self.pool.note_unknown_agents(claimed.other_agents);
+        self.pool.note_held(claimed.held);
+        for run in claimed.runs {
+            // A repeated claim can bring a run that was cancelled since the first.
+            let is_cancelled = claimed.cancelled.contains(&run.id);
+            self.start(run, asked_at, is_cancelled);
+        }
+        for id in &claimed.cancelled {
+            tracing::info!(run = %id, "run cancelled");
+            self.kill(id);
+        }
+        Ok(is_full || is_repeat)
+    }
+
+    fn start(&mut self, run: Assignment, leased_at: Moment, is_cancelled: bool) {
+        // An earlier attempt has lost the run, though it may not know yet.
+        self.kill(&run.id);
+        let stop = Stop { runner: self.runner.shutdown.clone(), ..Stop::default() };
+        if is_cancelled {
+            stop.lease_lost.cancel();
+        }
+        self.pool.started(&run.agent);
+        let kill = stop.lease_lost.clone();
+        let running = Running { agent: run.agent.clone(), run: run.id.clone(), attempt: run.attempt, kill };
+        let span = tracing::info_span!("attempt", run = %run.id);
+        self.attempts.spawn(running, attempt::attempt(self.runner.clone(), run, leased_at, stop).instrument(span));
+    }
+
+    fn kill(&self, run: &RunId) {
+        self.attempts.labels().filter(|running| running.run == *run).for_each(|running| running.kill.cancel());
+    }
+
+    fn hand_in(&mut self, pending: PendingResult) {
+        self.hand_ins
+            .spawn((pending.run.clone(), pending.report.attempt), hand_in::hand_in(self.runner.clone(), pending));
+    }
+
+    fn attempted(&mut self, Running { agent, run, attempt, .. }: Running, attempted: Result<Attempted, JoinError>) {
+        let Attempted { hand_in, unavailable } = attempted.unwrap_or_else(|error| {
+            tracing::error!(%run, %error, "the attempt broke off");
+            let report = Report::new(attempt, Outcome::interrupted("its runner met a fault of its own: see its log"));
+            self.hand_in(PendingResult { run: run.clone(), report });
+            Attempted::default()
+        });
+        if let Some(rest) = hand_in {
+            self.hand_ins.spawn((run, attempt), rest);
+        }
+        if let Some(pause) = self.pool.ended(&agent, unavailable) {
+            self.check_after(pause, agent);
+        }
+    }
+
+    fn checked(&mut self, name: AgentName, result: Result<Result<(), Unavailable>, JoinError>) {
+        let result =
+            result.unwrap_or_else(|_| Err(Unavailable("its check broke off: see the runner's log".to_owned())));
+        if let Some(pause) = self.pool.checked(&name, result) {
+            self.check_after(pause, name);
+        }
+    }
+
+    /// A result that is already known is no news: news makes the runner claim.
+    fn check_after(&mut self, mut pause: Duration, name: AgentName) {
+        let (runner, known) = (self.runner.clone(), self.pool.problem(&name).cloned());
+        self.checks.spawn(name.clone(), async move {
+            let check = async {
+                let mut pauses = agent_pool::recheck_pauses();
+                loop {
+                    Moment::now().after(pause).await;
+                    match runner.agent(&name)?.check().await {
+                        Err(problem) if Some(&problem) == known.as_ref() => pause = pauses.next_pause(),
+                        result => return result,
+                    }
+                }
+            };
+            runner.shutdown.draining.run_until_cancelled(check).await.unwrap_or(Ok(()))
+        });
+    }
+
+    async fn drain(&mut self) {
+        while let Some((running, attempted)) = self.attempts.next().await {
+            self.attempted(running, attempted);
+        }
+        let _ = tokio::time::timeout(SHUTDOWN_GRACE, async { while self.hand_ins.next().await.is_some() {} }).await;
+        if let results @ 1.. = self.hand_ins.labels().count() {
+            tracing::warn!(results, "results are kept on disk until this runner starts again");
+        }
+    }
+}
+
+/// The state of the connection, so that an outage is reported once and not at every try.
+struct Connection {
+    is_up: bool,
+    reported: Option<Discriminant<CallError>>,
+    backoff: Backoff,
+}
+
+impl Default for Connection {
+    fn default() -> Self {
+        let backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(30));
+        Self { is_up: false, reported: None, backoff }
+    }
+}
+
+impl Connection {
+    fn works(&mut self, client: &Client) {
+        self.reported = None;
+        if !std::mem::replace(&mut self.is_up, true) {
+            tracing::info!(gateway = %client.address(), "runner connected");
+        }
+    }
+
+    /// Returns how long to pause.
+    fn failed(&mut self, error: &CallError) -> Duration {
+        self.is_up = false;
+        let kind = std::mem::discriminant(error);
+        if self.reported.replace(kind) != Some(kind) {
+            tracing::warn!("{error}. Work stays queued, and this runner keeps trying");
+        }
+        self.backoff.next_pause()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use hookwake_agents::AgentTable;
+    use hookwake_core::Secret;
+    use hookwake_core::ids::MessageId;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn an_attempt_that_panics_frees_its_slot_and_is_reported() {
+        let folder = tempfile::tempdir().unwrap();
+        let (home, agent) = (folder.path(), AgentName::default_agent());
+        let gateway = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let client =
+            Client::new(format!("http://{}", gateway.local_addr().unwrap()).parse().unwrap(), Secret::generate(""));
+        let settings = Settings {
+            name: "test".to_owned(),
+            digest: String::new(),
+            concurrency: 1,
+            lease: LeaseSeconds::default(),
+            poll: Duration::from_secs(25),
+            awake: Duration::ZERO,
+            agents: [(agent.clone(), AgentTable::default().into_agent(&agent, home).unwrap())].into(),
+            bridges: BTreeMap::new(),
+        };
+        let mut worker = Worker::new(client, settings, Results::local(home).unwrap(), Shutdown::default());
+        let message: MessageId = "msg_01ARZ3NDEKTSV4RRFFQ69G5FAV".parse().unwrap();
+        let run = RunId::new(&message, 0);
+        worker.checked(agent.clone(), Ok(Ok(())));
+        worker.pool.started(&agent);
+        let running = Running { agent, run: run.clone(), attempt: 3, kill: CancellationToken::new() };
+        worker.attempts.spawn(running, async { panic!("on purpose") });
+        assert!(worker.pool.is_full());
+
+        let (running, attempted) = worker.attempts.next().await.unwrap();
+        worker.attempted(running, attempted);
+
+        assert!(!worker.pool.is_full());
+        assert_eq!(Vec::from_iter(worker.hand_ins.labels()), [&(run, 3)]);
+    }
+}

@@ -1,0 +1,88 @@
+//! Results on their way to the gateway. Each is on disk until the gateway has answered for it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
+use hookwake_client::Address;
+use hookwake_core::ids::RunId;
+use hookwake_files as files;
+use hookwake_runs::protocol::Report;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+/// One gateway's folder of results.
+pub struct Results(PathBuf);
+
+/// Also the format of its file, which later versions must read.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct PendingResult {
+    pub(crate) run: RunId,
+    pub(crate) report: Report,
+}
+
+impl Results {
+    /// For the gateway in the same home, on whichever port it listens next.
+    pub fn local(home: &Path) -> Result<Self> {
+        Self::open(home, "local")
+    }
+
+    pub fn of(home: &Path, gateway: &Address) -> Result<Self> {
+        Self::open(home, &hex::encode(Sha256::digest(gateway.to_string()).split_at(8).0))
+    }
+
+    fn open(home: &Path, name: &str) -> Result<Self> {
+        let folder = home.join("results").join(name);
+        files::make_private_dir(&folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
+        Ok(Self(folder))
+    }
+
+    /// What an earlier runner could not hand in.
+    pub(crate) fn left_over(&self) -> Result<Vec<PendingResult>> {
+        let mut pending = Vec::new();
+        for entry in fs::read_dir(&self.0)? {
+            let path = entry?.path();
+            if path.extension().is_none_or(|extension| extension != "json") {
+                continue;
+            }
+            // Another runner in this home may have removed it meanwhile.
+            match files::if_present(
+                fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice::<PendingResult>(&bytes)?)),
+            ) {
+                Ok(result) => pending.extend(result),
+                Err(error) => tracing::warn!(file = %path.display(), %error, "a kept result cannot be read"),
+            }
+        }
+        Ok(pending)
+    }
+
+    /// A result that the disk will not take is still worth handing in.
+    pub(crate) async fn keep(&self, run: RunId, report: Report) -> PendingResult {
+        let pending = PendingResult { run, report };
+        let (path, json) = (self.path(&pending), serde_json::to_vec(&pending));
+        let write =
+            async { anyhow::Ok(tokio::task::spawn_blocking(move || files::write_durably(&path, &json?)).await??) };
+        if let Err(error) = write.await {
+            tracing::warn!(run = %pending.run, %error, "the result could not be kept on disk");
+        }
+        pending
+    }
+
+    pub(crate) fn remove(&self, pending: &PendingResult) {
+        // One that stays is handed in again, which changes nothing.
+        let _ = fs::remove_file(self.path(pending));
+    }
+
+    /// Keeps an answer that the gateway will never take, under a name that is not sent again.
+    pub(crate) fn set_aside(&self, pending: &PendingResult) {
+        let file = self.path(pending).with_extension("refused");
+        match fs::rename(self.path(pending), &file) {
+            Ok(()) => tracing::warn!(run = %pending.run, file = %file.display(), "the gateway did not take the answer"),
+            Err(error) => tracing::warn!(run = %pending.run, %error, "an answer that the gateway did not take is lost"),
+        }
+    }
+
+    pub(crate) fn path(&self, pending: &PendingResult) -> PathBuf {
+        self.0.join(format!("{}.{}.json", pending.run, pending.report.attempt))
+    }
+}
