@@ -1,5 +1,7 @@
 //! How a call is kept in a message's row, and read back byte for byte.
 
+mod insert;
+
 use base64::prelude::*;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -11,6 +13,32 @@ use hookwake_core::event::{CallHead, Fields};
 use hookwake_core::ids::{ConnectorId, MessageId};
 use hookwake_core::ports::StoreError;
 use hookwake_core::{ApiError, Context, Timestamp, limits};
+
+pub use insert::NewMessage;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Direction {
+    Inbound,
+    Outbound,
+}
+
+/// What became of a message. Only an accepted one is in the inbox and starts runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Disposition {
+    Accepted,
+    /// It starts nothing, and its `reason` says why.
+    Skipped,
+    /// Its sender is a person who is not on the allowlist.
+    Quarantined,
+    /// It is mail to a wallet.
+    Mailed,
+    /// It is a reply that its platform did not take.
+    Unsent,
+    /// The sweep has deleted its content, and keeps the row for its dedupe key.
+    Hollowed,
+}
 
 /// SQL for a new message's `seq`, which is also its time in the inbox: `:now`, or one millisecond
 /// after the last. So no two tie and none lands behind a reader, whatever the hosts' clocks say.
