@@ -4,34 +4,13 @@ use axum::Json;
 use axum::http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::response::IntoResponse;
 use hookwake_core::extract::{PathId, QueryParams};
-use hookwake_core::ids::{ChannelId, ConnectorId, MessageId};
-use hookwake_core::{ApiError, Context, Timestamp};
+use hookwake_core::ids::MessageId;
+use hookwake_core::{ApiError, Context};
 use hookwake_runs::Run;
-use hookwake_store::HasStore;
 use hookwake_store::messages::StoredCall;
-use hookwake_store::params;
+use hookwake_store::reports::stored_messages::{self, Summary};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-
-const SELECT: &str =
-    "SELECT id, connector, channel, direction, disposition, reason, received_at, body_size FROM messages";
-
-#[derive(Serialize, Deserialize, ToSchema)]
-#[serde(rename_all(serialize = "camelCase"))]
-#[schema(rename_all = "camelCase")]
-struct Summary {
-    id: MessageId,
-    connector: ConnectorId,
-    #[serde(rename(serialize = "channelId"))]
-    #[schema(rename = "channelId")]
-    channel: ChannelId,
-    direction: String,
-    disposition: String,
-    reason: Option<String>,
-    #[serde(serialize_with = "Timestamp::rfc3339")]
-    received_at: Timestamp,
-    body_size: u64,
-}
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -61,18 +40,14 @@ pub(crate) struct Detail {
     responses((status = 200, body = Page)))]
 pub(crate) async fn list(cx: Context, QueryParams(paging): QueryParams<Paging>) -> Result<Json<Page>, ApiError> {
     let limit = crate::page_size(paging.limit);
-    let older = if paging.before.is_some() { "WHERE seq < (SELECT seq FROM messages WHERE id = :before)" } else { "" };
-    let page = params!(before = paging.before, limit = limit)
-        .bind(&format!("{SELECT} {older} ORDER BY seq DESC LIMIT :limit"));
-    Ok(Json(Page { messages: cx.store().read(page).await?.all()? }))
+    Ok(Json(Page { messages: stored_messages::list(&cx, paging.before.as_ref(), limit).await? }))
 }
 
 /// Get a stored message and its runs
 #[utoipa::path(get, path = "/admin/messages/{id}", operation_id = "get_stored", params(("id" = MessageId, Path)),
     responses((status = 200, body = Detail)))]
 pub(crate) async fn get(cx: Context, PathId(id): PathId<MessageId>) -> Result<Json<Detail>, ApiError> {
-    let summary = cx.store().read(params!(id = id).bind(&format!("{SELECT} WHERE id = :id"))).await?;
-    let summary = summary.first()?.ok_or_else(|| not_found(&id))?;
+    let summary = stored_messages::find(&cx, &id).await?.ok_or_else(|| not_found(&id))?;
     Ok(Json(Detail { summary, runs: hookwake_runs::explained(&cx, &id).await? }))
 }
 
@@ -83,7 +58,7 @@ pub(crate) async fn body(cx: Context, PathId(id): PathId<MessageId>) -> Result<i
     let call = StoredCall::find(&cx, &id).await?.ok_or_else(|| not_found(&id))?;
     let _room = cx.make_room(call.body_size).await?;
     let (_, body) = call.open(&cx).await?.ok_or_else(StoredCall::body_unavailable)?;
-    // They are a stranger's, so no browser may take them for a page.
+    // The bytes come from an outside caller, so no browser may render them as a page.
     Ok(([(CONTENT_TYPE, "application/octet-stream"), (X_CONTENT_TYPE_OPTIONS, "nosniff")], body))
 }
 

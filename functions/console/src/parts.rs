@@ -4,7 +4,7 @@ use hookwake_core::Timestamp;
 use hookwake_core::prompt::{Part, Prompt};
 use hookwake_core::text::{from_file, head, visible};
 use hookwake_runs::approvals::Approval;
-use hookwake_story::MOST_COUNTED;
+use hookwake_store::reports::counts::MAX_COUNTED;
 use maud::{Markup, html};
 
 use crate::json;
@@ -51,7 +51,7 @@ pub(crate) fn tone(word: &str) -> &'static str {
 }
 
 pub(crate) fn count(counted: u32) -> String {
-    if counted >= MOST_COUNTED { "1,000+".to_owned() } else { counted.to_string() }
+    if counted >= MAX_COUNTED { "1,000+".to_owned() } else { counted.to_string() }
 }
 
 pub(crate) fn dollars(usd: f64) -> String {

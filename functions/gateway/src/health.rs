@@ -17,6 +17,8 @@ use hookwake_story::revision::{self, Revision};
 use serde::Serialize;
 use utoipa::ToSchema;
 
+hookwake_core::routes!(self::report);
+
 /// A monitor keeps no revision, so this instance keeps the last full report for it. Only a store that bills its
 /// reads gives revisions.
 static LAST_REPORT: Mutex<Option<(Revision, Health)>> = Mutex::new(None);
@@ -56,11 +58,7 @@ struct Platform {
 
 /// Check that the gateway and its store answer
 #[utoipa::path(get, path = "/healthz", responses((status = 200, body = Health)))]
-pub(crate) async fn report(
-    cx: Context,
-    headers: HeaderMap,
-    caller: Result<Caller, ApiError>,
-) -> Result<Json<Health>, ApiError> {
+async fn report(cx: Context, headers: HeaderMap, caller: Result<Caller, ApiError>) -> Result<Json<Health>, ApiError> {
     let caller = headers.contains_key(AUTHORIZATION).then_some(caller).transpose()?;
     // An operator is told of a failing store among the other problems.
     if !matches!(caller, Some(Caller::Admin | Caller::Runner)) {

@@ -10,7 +10,6 @@ use std::sync::LazyLock;
 use axum::Router;
 use axum::extract::Request;
 use axum::response::Response;
-use axum::routing::{get, post};
 use hookwake_core::{ApiError, Context};
 pub use hookwake_ingress::is_for_senders;
 pub use hookwake_runs::runners::note as note_runner;
@@ -23,10 +22,10 @@ static ROUTER: LazyLock<Router> = LazyLock::new(|| {
     #[cfg(feature = "contract")]
     let router = router.merge(hookwake_contract::router());
     router
-        .route("/healthz", get(health::report))
-        .route("/tick", post(tick::tick_now))
-        .route("/runner/v1/overview", get(overview::overview))
-        .merge(reference::router())
+        .merge(health::routes())
+        .merge(tick::routes())
+        .merge(overview::routes())
+        .merge(reference::routes())
         .merge(hookwake_attachments::router())
         .merge(hookwake_runs::router())
         .merge(hookwake_messages::router())

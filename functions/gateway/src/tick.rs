@@ -12,6 +12,8 @@ use hookwake_delivery::{Delivery, Kind};
 use hookwake_runs::protocol::Ticked;
 use hookwake_store::HasStore;
 
+hookwake_core::routes!(self::tick_now);
+
 /// How long `POST /tick` stays for its attempts. A hosted Spin may end an instance with its response.
 const STAY: Duration = Duration::from_secs(3);
 
@@ -22,7 +24,7 @@ pub async fn tick(cx: &Context) -> Result<Option<Timestamp>, StoreError> {
 
 /// Do the work that is due
 #[utoipa::path(post, path = "/tick", responses((status = 200, body = Ticked)))]
-pub(crate) async fn tick_now(_: Runner, cx: Context) -> Result<Json<Ticked>, ApiError> {
+async fn tick_now(_: Runner, cx: Context) -> Result<Json<Ticked>, ApiError> {
     let (mut next, attempts) = start(&cx).await?;
     if !attempts.is_empty() {
         select(join_all(attempts), cx.clock().sleep(STAY)).await;

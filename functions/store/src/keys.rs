@@ -27,7 +27,12 @@ pub fn seq_of_run(key: &str) -> String {
 
 /// True if the run `key` was started by the message `seq`.
 pub fn is_run_of(key: &str, seq: &str) -> String {
-    format!("{key} BETWEEN {seq} * {SLOTS} AND {seq} * {SLOTS} + {}", SLOTS - 1)
+    is_run_of_range(key, seq, seq)
+}
+
+/// True if the run `key` was started by a message whose `seq` is from `first` to `last`.
+pub fn is_run_of_range(key: &str, first: &str, last: &str) -> String {
+    format!("{key} BETWEEN {first} * {SLOTS} AND {last} * {SLOTS} + {}", SLOTS - 1)
 }
 
 /// True if the run `key` was started by the message whose id is `:message`.

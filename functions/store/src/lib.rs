@@ -10,6 +10,7 @@ pub mod keys;
 pub mod messages;
 mod migrations;
 pub mod outbox;
+pub mod reports;
 mod rewind;
 pub mod runs;
 mod settings;

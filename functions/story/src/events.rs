@@ -2,13 +2,15 @@
 
 use hookwake_core::Timestamp;
 use hookwake_delivery::{Detail, Kind, State as DeliveryState};
+use hookwake_ingress::connector::is_bridged;
 use hookwake_ingress::rehearsal::TEST;
 use hookwake_runs::approvals::{Approval, State as ApprovalState};
 use hookwake_runs::{Run, RunState};
+use hookwake_store::reports::calls::{ConnectorAuth, Stage};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::{Stage, Story};
+use crate::Story;
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = StoryEvent)]
@@ -48,18 +50,28 @@ fn arrival(Story { call, content, .. }: &Story) -> Vec<Event> {
     }
     let from = call.sender.as_ref().map(|sender| format!(", from {sender}")).unwrap_or_default();
     let mut events = vec![event(at, "received", format!("{} bytes at {connector}{from}", content.body_size))];
-    events.extend(match (content.copy_of.as_deref(), &content.proof) {
-        (Some(TEST), _) => Some(event(at, "proved", "an admin made it as a test")),
-        (Some(original), _) => Some(event(at, "proved", format!("an admin made it as a replay of {original}"))),
-        (None, proof) => proof.as_ref().map(|proof| event(at, "proved", format!("by {proof}"))),
+    events.extend(match content.copy_of.as_deref() {
+        Some(TEST) => Some(event(at, "proved", "an admin made it as a test")),
+        Some(original) => Some(event(at, "proved", format!("an admin made it as a replay of {original}"))),
+        None => content.connector_auth.as_ref().and_then(proof).map(|proof| event(at, "proved", format!("by {proof}"))),
     });
     events.extend(match call.stage {
-        Stage::Skipped | Stage::Quarantined => Some(event(at, &call.stage.name(), reason)),
+        Stage::Skipped | Stage::Quarantined => Some(event(at, call.stage.name(), reason)),
         Stage::Stored if call.reason.is_some() => Some(event(at, "stored", reason)),
         Stage::Stored => Some(event(at, "stored", "it is in the inbox, and its connector started no agent for it")),
         _ => None,
     });
     events
+}
+
+/// What proves a connector's calls, in words. `None` if nothing does.
+fn proof(ConnectorAuth { adapter, scheme, has_secret }: &ConnectorAuth) -> Option<String> {
+    match adapter.as_str() {
+        bridged if is_bridged(bridged) => Some("its runner's bridge".to_owned()),
+        _ if !has_secret => None,
+        "webhook" => Some(format!("auth {}", scheme.as_deref().unwrap_or("bearer"))),
+        _ => Some(format!("the adapter {adapter}")),
+    }
 }
 
 fn of_run(run: &Run) -> Vec<Event> {

@@ -1,6 +1,7 @@
 //! What happened to each call, and how the gateway stands. The admin API and the console both show this.
 //!
-//! It writes nothing but the start of a [`revision`], and every query looks at a bounded number of rows.
+//! This crate judges and puts into words what `hookwake_store::reports` reads. It writes nothing but the start of
+//! a [`revision`].
 
 mod calls;
 mod conversation;
@@ -10,8 +11,8 @@ pub mod revision;
 mod status;
 mod story;
 
-pub use calls::{Call, Calls, Query, Stage, calls};
-pub use conversation::{Turn, conversation};
+pub use calls::{Calls, Query, calls};
+pub use conversation::conversation;
 pub use events::Event;
-pub use status::{Day, MOST_COUNTED, Status, status};
+pub use status::{Status, status};
 pub use story::{Story, story};

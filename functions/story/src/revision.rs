@@ -1,4 +1,4 @@
-//! Looking again at a gateway whose store bills each row that is read.
+//! Cheap polling for changes, where the store bills each row that is read.
 //!
 //! A watcher, such as an open page, keeps the [`Revision`] of what it last read. A few rows tell whether that is still
 //! current: the newest message, who is connected, and the table `revision`, which triggers mark as outdated. They do so
@@ -16,30 +16,14 @@ use hookwake_core::text::head;
 use hookwake_core::{Context, Timestamp};
 use hookwake_runs::runners;
 use hookwake_store::HasStore;
-use hookwake_store::params;
-use hookwake_store::sql::flag_column;
-use serde::Deserialize;
+use hookwake_store::reports::revision::{self, RevisionState};
 
 /// How long a watcher takes to earn one row. That is about a million a day, a fifth of D1's free quota.
 const TIME_PER_ROW: Duration = Duration::from_millis(85);
 /// How far a watcher may spend ahead, so that someone who watches for a few minutes is never kept waiting.
 const MAX_CREDIT: Duration = Duration::from_hours(1);
-/// A reading also causes two writes, and D1 allows 50 reads for each write.
+/// What a reading's two writes are charged as. D1's quota allows 50 reads for each write.
 const ROWS_FOR_WRITES: u32 = 100;
-
-const STATE: &str = "
-    SELECT number, is_current, (SELECT max(seq) FROM messages) AS newest, (
-        SELECT group_concat(connectors.id) FROM json_each(:bridged) AS bridged
-        CROSS JOIN connectors INDEXED BY connectors_by_adapter ON adapter = bridged.value
-        CROSS JOIN connector_states ON connector_states.id = connectors.id WHERE held_until > :now
-    ) AS held_bridges
-    FROM revision";
-
-const BEGIN: &str = "UPDATE revision SET number = number + 1, is_current = 1 WHERE NOT is_current";
-
-const NEXT_DEADLINE: &str = "
-    SELECT min(deadline) FROM runs INDEXED BY runs_running CROSS JOIN approvals ON approvals.run = key
-    WHERE state = 'running' AND decision IS NULL AND deadline > :now";
 
 /// What a watcher has read. As text it is opaque, and safe in a URL or a header.
 #[derive(Clone)]
@@ -54,16 +38,7 @@ pub struct Revision {
 /// A look that has found news. The watcher reads what it shows, and then calls [`Reading::finish`].
 pub struct Reading(Option<Revision>);
 
-#[derive(Deserialize)]
-struct State {
-    number: i64,
-    #[serde(deserialize_with = "flag_column")]
-    is_current: bool,
-    newest: Option<i64>,
-    held_bridges: Option<String>,
-}
-
-/// `None` if nothing has changed since `known`.
+/// Checks for changes since the revision `known`, and returns `None` if there are none.
 pub async fn look(cx: &Context, known: Option<&Revision>) -> Result<Option<Reading>, StoreError> {
     if cx.store().rows_read().is_none() {
         return Ok(Some(Reading(None)));
@@ -71,27 +46,25 @@ pub async fn look(cx: &Context, known: Option<&Revision>) -> Result<Option<Readi
     let (now, present) = (cx.now(), runners::present(cx).await?);
     let names = Source::ALL.into_iter().map(Source::name);
     let bridged = Vec::from_iter(names.filter(|name| hookwake_ingress::connector::is_bridged(name)));
-    let params = params!(bridged = bridged, now = now);
-    let missing = || StoreError::failed("the table revision is empty");
-    // It is keyed, so that a new vault key is news too.
-    let fingerprint = |State { number, newest, held_bridges, .. }: &State| {
+    // The fingerprint is signed with the vault key, so that a new key counts as a change too.
+    let fingerprint = |RevisionState { number, newest, held_bridges, .. }: &RevisionState| {
         let facts = format!("{number} {newest:?} {held_bridges:?} {present:?} {}", now.start_of_day().millis());
         head(cx.vault().sign("revision", &facts).expose(), 16).to_owned()
     };
 
-    let mut state: State = cx.store().read(params.bind(STATE)).await?.first()?.ok_or_else(missing)?;
+    let mut state = revision::read(cx, &bridged, now).await?;
     if state.is_current && known.is_some_and(|known| known.fingerprint == fingerprint(&state) && now < known.expires_at)
     {
         return Ok(None);
     }
     if !state.is_current {
-        match cx.store().write(vec![BEGIN.into(), params.bind(STATE)]).await {
-            Ok([begun]) => state = begun.first()?.ok_or_else(missing)?,
-            // A store that takes no writes must still be seen. Every look then finds news.
+        match revision::begin(cx, &bridged, now).await {
+            Ok(begun) => state = begun,
+            // A store that takes no writes must still be shown, so every look then reports a change.
             Err(error) => tracing::warn!(%error, "no new revision was begun"),
         }
     }
-    let deadline = cx.store().read(params.bind(NEXT_DEADLINE)).await?.value()?;
+    let deadline = revision::next_approval_deadline(cx, now).await?;
     Ok(Some(Reading(Some(Revision {
         fingerprint: fingerprint(&state),
         expires_at: deadline.unwrap_or(Timestamp::NEVER),
@@ -100,7 +73,7 @@ pub async fn look(cx: &Context, known: Option<&Revision>) -> Result<Option<Readi
 }
 
 impl Reading {
-    /// Charges the watcher for all that this request has read. `expires_at` is when time alone changes that.
+    /// Charges the watcher for all that this request has read. `expires_at` is when time alone changes what was read.
     pub fn finish(self, cx: &Context, expires_at: Option<Timestamp>) -> Option<Revision> {
         let (begun, rows) = (self.0?, cx.store().rows_read()?);
         Some(Revision {
@@ -112,15 +85,15 @@ impl Reading {
 }
 
 impl Revision {
-    /// Any other text stands for having read nothing yet.
+    /// Returns `None` for text that is no revision, which stands for a watcher that has read nothing yet.
     pub fn parse(text: &str) -> Option<Self> {
         let [expires_at, paid_at, fingerprint] = text.splitn(3, '.').collect::<Vec<_>>()[..] else { return None };
         let time = |millis: &str| millis.parse().ok().map(Timestamp::from_millis);
         Some(Self { fingerprint: fingerprint.to_owned(), expires_at: time(expires_at)?, paid_at: time(paid_at)? })
     }
 
-    /// Whether its watcher has to wait before it looks again. No reading costs a second credit, so a later
-    /// time was set by a wrong clock.
+    /// Whether the watcher has to wait before it looks again. No reading costs as much as `MAX_CREDIT`, so a debt of
+    /// twice that comes from a wrong clock, and is ignored.
     pub fn is_over_budget(&self, now: Timestamp) -> bool {
         (now + MAX_CREDIT..now + MAX_CREDIT * 2).contains(&self.paid_at)
     }

@@ -8,7 +8,8 @@ use hookwake_core::ids::MessageId;
 use hookwake_delivery::{Detail, State as DeliveryState};
 use hookwake_runs::Run;
 use hookwake_runs::approvals::State as ApprovalState;
-use hookwake_story::{Stage, Story};
+use hookwake_store::reports::calls::Stage;
+use hookwake_story::Story;
 use maud::{Markup, html};
 use serde_json::json;
 
@@ -25,7 +26,7 @@ pub(crate) async fn show(Live(session, reading): Live, PathId(id): PathId<Messag
     let content = html! {
         header #heading .title data-live[is_open] {
             div {
-                h1 { "Call to " (call.connector) " " (badge(&call.stage.name())) }
+                h1 { "Call to " (call.connector) " " (badge(call.stage.name())) }
                 p .hint { code { (id) } " · " (time(call.at)) }
             }
             .buttons { (buttons(&session, &id, &story)) }

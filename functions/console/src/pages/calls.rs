@@ -3,8 +3,10 @@
 use axum::response::Response;
 use hookwake_core::ApiError;
 use hookwake_core::extract::QueryParams;
-use hookwake_story::{Call, Calls, Query, Stage};
+use hookwake_store::reports::calls::{Call, Stage};
+use hookwake_story::{Calls, Query};
 use maud::{Markup, html};
+use strum::VariantArray;
 
 use crate::layout::Section;
 use crate::live::Live;
@@ -32,7 +34,7 @@ pub(crate) async fn list(
             }
             select name="stage" aria-label="Stage" {
                 option value="" { "All stages" }
-                @for each in Stage::ALL { option selected[each.name() == stage] { (each.name()) } }
+                @for each in Stage::VARIANTS { option selected[each.name() == stage] { (each.name()) } }
             }
             button { "Filter" }
         }
@@ -67,7 +69,7 @@ pub(super) fn rows<'a>(calls: impl Iterator<Item = &'a Call>) -> Markup {
             @for call in calls {
                 @let target = call.id.as_ref().map_or_else(|| refusing(call), |id| format!("/console/calls/{id}"));
                 li { a .call href=(target) {
-                    (badge(&call.stage.name()))
+                    (badge(call.stage.name()))
                     strong .connector { (call.connector) }
                     span .said {
                         @if let Some(text) = &call.text { span .text.data[text.starts_with(['{', '['])] { @if let Some(sender) = &call.sender { b { (plain(sender)) } " " } (plain(text)) } }

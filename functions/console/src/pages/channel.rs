@@ -3,7 +3,7 @@
 use axum::response::Response;
 use hookwake_core::extract::QueryParams;
 use hookwake_core::{ApiError, Timestamp};
-use hookwake_story::Turn;
+use hookwake_store::reports::conversation::Turn;
 use maud::{Markup, html};
 use serde::Deserialize;
 

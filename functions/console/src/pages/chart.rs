@@ -1,6 +1,6 @@
 //! Runs and cost by day, as bars. The policy allows no inline style, so each bar is a small SVG.
 
-use hookwake_story::Day;
+use hookwake_store::reports::counts::Day;
 use maud::{Markup, html};
 
 use crate::parts::dollars;

@@ -10,17 +10,14 @@ const TOKEN: &str = "token";
 #[derive(OpenApi)]
 #[openapi(
     info(title = "Hookwake", description = "Turns webhooks and chat messages into agent runs."),
-    components(schemas(Refusal))
+    components(schemas(ErrorBody))
 )]
 struct Frame;
 
-#[derive(OpenApi)]
-#[openapi(paths(crate::health::report, crate::tick::tick_now, super::openapi, super::swagger_ui, super::redoc))]
-struct Own;
-
 #[derive(ToSchema)]
 #[expect(dead_code, reason = "it describes what `ApiError` writes")]
-struct Refusal {
+#[schema(as = Refusal)]
+struct ErrorBody {
     #[schema(inline)]
     error: Cause,
 }
@@ -48,7 +45,9 @@ pub(crate) fn document() -> Document {
         ("Runners", hookwake_runs::Api::openapi()),
         ("Runners", hookwake_ingress::BridgeApi::openapi()),
         ("Runners", crate::overview::Api::openapi()),
-        ("Gateway", Own::openapi()),
+        ("Gateway", crate::health::Api::openapi()),
+        ("Gateway", crate::tick::Api::openapi()),
+        ("Gateway", super::Api::openapi()),
     ] {
         complete(&mut part, tag);
         document.merge(part);
@@ -60,7 +59,7 @@ pub(crate) fn document() -> Document {
 
 /// Adds what all routes have in common.
 fn complete(part: &mut Document, tag: &str) {
-    let refusal = ResponseBuilder::new()
+    let error = ResponseBuilder::new()
         .description("The request was not carried out")
         .content("application/json", Content::new(Some(Ref::from_schema_name("Refusal"))))
         .build();
@@ -73,7 +72,7 @@ fn complete(part: &mut Document, tag: &str) {
         {
             operation.tags = Some(vec![tag.to_owned()]);
             operation.security = Some(ways.clone());
-            operation.responses.responses.insert("default".to_owned(), refusal.clone().into());
+            operation.responses.responses.insert("default".to_owned(), error.clone().into());
             describe_by_status(&mut operation.responses);
         }
     }

@@ -2,22 +2,19 @@
 
 mod document;
 
+use axum::Json;
 use axum::extract::FromRequestParts;
 use axum::http::HeaderMap;
 use axum::http::header::{AUTHORIZATION, CACHE_CONTROL, CONTENT_SECURITY_POLICY};
 use axum::http::request::Parts;
 use axum::response::{Html, IntoResponse};
-use axum::routing::get;
-use axum::{Json, Router};
 use base64::prelude::*;
 use hookwake_access::{Caller, bearer};
 use hookwake_core::{ApiError, Context, Secret};
 
 pub(crate) use document::document;
 
-pub(crate) fn router() -> Router {
-    Router::new().route("/openapi.json", get(openapi)).route("/docs", get(swagger_ui)).route("/redoc", get(redoc))
-}
+hookwake_core::routes!(self::openapi, self::swagger_ui, self::redoc);
 
 /// Any token's holder. A browser cannot be given a bearer token, so here, and only here, the
 /// token may also be the password of a Basic login.

@@ -1,29 +1,16 @@
 //! The checks of connectors and automations: that each works, and that what it points to is there.
 
-use hookwake_core::ids::{ConnectorId, Owner};
+use hookwake_core::ids::Owner;
 use hookwake_core::ports::StoreError;
 use hookwake_core::{Context, Place, Timestamp};
 use hookwake_ingress::automation::Automation;
 use hookwake_ingress::connector::{View, is_bridged};
-use hookwake_store::HasStore;
-use hookwake_store::Settings;
-use serde::Deserialize;
+use hookwake_store::reports::health::{ChatState, chat_states_and_settings};
 
 use super::{Findings, Problem, Setup, Subject};
 
-/// What a chat connector's platform or bridge last said.
-#[derive(Deserialize)]
-struct ChatState {
-    id: ConnectorId,
-    refusal: Option<String>,
-    held_until: Option<Timestamp>,
-    problem: Option<String>,
-}
-
 pub(super) async fn check(cx: &Context, setup: &Setup, findings: &mut Findings) -> Result<(), StoreError> {
-    let [states, settings] =
-        cx.store().read_together(["SELECT * FROM connector_states".into(), Settings::query()]).await?;
-    let states: Vec<ChatState> = states.all()?;
+    let (states, settings) = chat_states_and_settings(cx).await?;
     for connector in &setup.connectors {
         let state = states.iter().find(|state| state.id == connector.id);
         findings.problems.extend(fault(connector, state, findings.now));
@@ -32,8 +19,7 @@ pub(super) async fn check(cx: &Context, setup: &Setup, findings: &mut Findings) 
     for automation in setup.automations.iter().filter(|automation| automation.enabled) {
         check_automation(automation, setup, findings);
     }
-    let approvals_to = Settings::of(settings)?.approvals_to;
-    if let Some(obstacle) = approvals_to.and_then(|place| obstacle_at(&place, &Owner::host(), setup)) {
+    if let Some(obstacle) = settings.approvals_to.and_then(|place| obstacle_at(&place, &Owner::host(), setup)) {
         findings.add(Problem::error(
             Subject::Gateway,
             format!("requests for approval cannot be posted: {obstacle}"),
@@ -122,7 +108,7 @@ fn check_automation(automation: &Automation, setup: &Setup, findings: &mut Findi
     }
 }
 
-/// Why something of `owner` cannot post to `place`. It could when it was saved.
+/// Why a record of `owner` can no longer post to `place`, as it could when it was saved.
 fn obstacle_at(place: &Place, owner: &Owner, setup: &Setup) -> Option<String> {
     match setup.connector(&place.connector) {
         Some(poster) => poster.obstacle_to_posting(place, owner),

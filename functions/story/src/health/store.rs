@@ -5,10 +5,11 @@ use std::time::Duration;
 use hookwake_core::Context;
 use hookwake_core::ports::{DAMAGE_REMEDY, StoreError};
 use hookwake_store::HasStore;
+use hookwake_store::reports::health::unfinished_import;
 
 use super::{Findings, Problem, Subject};
 
-/// How long a shortage of connections shows.
+/// How long a shortage of connections shows as a problem.
 const SHORTAGE_SHOWN_FOR: Duration = Duration::from_mins(10);
 
 pub(super) async fn check(cx: &Context, findings: &mut Findings) -> Result<(), StoreError> {
@@ -32,8 +33,7 @@ pub(super) async fn check(cx: &Context, findings: &mut Findings) -> Result<(), S
             "put a proxy in front of it that limits each caller's connections, or raise its hard limit of open files to 4096",
         ));
     }
-    let unfinished = cx.store().read("SELECT rows_done FROM imports WHERE finished_at IS NULL").await?;
-    if let Some(rows) = unfinished.value::<u64>()? {
+    if let Some(rows) = unfinished_import(cx).await? {
         findings.add(Problem::error(
             Subject::Store,
             format!("an import is unfinished after {rows} rows, so its runs and deliveries wait, and nothing is swept"),

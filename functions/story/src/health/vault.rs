@@ -2,24 +2,18 @@
 
 use hookwake_core::Context;
 use hookwake_core::ports::StoreError;
-use hookwake_delivery::subscription::Subscription;
 use hookwake_ingress::connector::{self, View};
-use hookwake_store::HasStore;
-use hookwake_store::Settings;
+use hookwake_store::reports::health::secret_holders;
 
 use super::{Problem, Subject};
 
-/// Wallets can make any number of these, so a few stand for all.
-const SOME_SUBSCRIPTIONS: &str = "SELECT * FROM (SELECT * FROM subscriptions LIMIT 10) WHERE disabled_at IS NULL";
-
-/// This check alone, for a host that is starting.
+/// Runs only the check of the vault key, for a host that is starting.
 pub async fn vault_problem(cx: &Context) -> Result<Option<Problem>, StoreError> {
     check(cx, &connector::list(cx).await?).await
 }
 
 pub(super) async fn check(cx: &Context, connectors: &[View]) -> Result<Option<Problem>, StoreError> {
-    let [settings, subscriptions] = cx.store().read_together([Settings::query(), SOME_SUBSCRIPTIONS.into()]).await?;
-    let (settings, subscriptions) = (Settings::of(settings)?, subscriptions.all::<Subscription>()?);
+    let (settings, subscriptions) = secret_holders(cx).await?;
     let locked = Vec::from_iter(connectors.iter().filter(|view| view.needs_another_key()).map(|view| view.id.clone()));
     let holders = [
         ("connectors", !locked.is_empty()),

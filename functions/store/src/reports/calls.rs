@@ -1,0 +1,289 @@
+//! Stored calls, each with the stage that it has reached.
+
+use hookwake_core::event::Fields;
+use hookwake_core::ids::{AgentName, ChannelId, ConnectorId, MessageId};
+use hookwake_core::ports::StoreError;
+use hookwake_core::sql::Rows;
+use hookwake_core::{Context, Timestamp, limits};
+use serde::{Deserialize, Serialize};
+use strum::{IntoStaticStr, VariantArray};
+use utoipa::ToSchema;
+
+use crate::messages::{DATE, IS_DATED_SINCE};
+use crate::sql::{flag_column, json_column};
+use crate::{HasStore, keys, params};
+
+/// How many messages one filtered page looks through.
+const MAX_SCANNED: u32 = 1000;
+/// How much of each message a search looks through.
+const SEARCHED_CHARS: u32 = 32 * 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema, IntoStaticStr, VariantArray)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Stage {
+    Refused,
+    Skipped,
+    Quarantined,
+    /// It is in the inbox, and started no run.
+    Stored,
+    Waiting,
+    Running,
+    /// Its run waits for an approver.
+    Asking,
+    /// It is answered, and a delivery of the answer has failed or has to wait.
+    Delivering,
+    Answered,
+    Failed,
+    Cancelled,
+    /// It is answered, and the answer's delivery was given up.
+    Undelivered,
+    Sent,
+    Unsent,
+}
+
+impl Stage {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Waiting | Self::Running | Self::Asking | Self::Delivering)
+    }
+
+    /// SQL that is true of every message at this stage from `:first` to `:last`, and of few others. It reads one row
+    /// for each message, where working out the stage reads several.
+    fn candidates(self) -> String {
+        let with_a_run = |which: &str| {
+            let (seq, is_in_range) = (keys::seq_of_run("key"), keys::is_run_of_range("key", ":first", ":last"));
+            format!("seq IN (SELECT {seq} FROM runs WHERE {is_in_range} AND ({which} OR leader IS NOT NULL))")
+        };
+        match self {
+            Self::Refused => "0".to_owned(),
+            Self::Skipped | Self::Quarantined | Self::Unsent => "disposition = :stage".to_owned(),
+            Self::Sent => "direction = 'outbound'".to_owned(),
+            Self::Waiting => with_a_run("finished_at IS NULL"),
+            Self::Running | Self::Asking => with_a_run("state = 'running'"),
+            Self::Failed => with_a_run("state = 'error'"),
+            Self::Cancelled => with_a_run("state = 'cancelled'"),
+            Self::Stored | Self::Delivering | Self::Answered | Self::Undelivered => "1".to_owned(),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all(serialize = "camelCase"))]
+#[schema(rename_all = "camelCase")]
+pub struct Call {
+    /// A refused call is not stored, and has none.
+    pub id: Option<MessageId>,
+    #[serde(serialize_with = "Timestamp::rfc3339")]
+    pub at: Timestamp,
+    /// Its place in the list's order, which `before`, `since` and `newest` refer to. It is left out when that is `at`,
+    /// as it always is unless the gateway's clock was once far ahead.
+    #[serde(serialize_with = "Timestamp::optional_rfc3339", skip_serializing_if = "Option::is_none")]
+    pub cursor: Option<Timestamp>,
+    pub connector: ConnectorId,
+    pub channel_id: Option<ChannelId>,
+    pub stage: Stage,
+    /// Why it was refused, skipped or quarantined, or its run's error.
+    pub reason: Option<String>,
+    pub sender: Option<String>,
+    /// The start of what it says.
+    pub text: Option<String>,
+    pub agent: Option<AgentName>,
+    pub cost_usd: Option<f64>,
+    #[serde(deserialize_with = "flag_column", skip_serializing_if = "std::ops::Not::not")]
+    pub cost_is_estimate: bool,
+    #[serde(serialize_with = "Timestamp::optional_rfc3339")]
+    pub finished_at: Option<Timestamp>,
+    pub replayed_as: Option<MessageId>,
+    /// Whether retention has removed the message's content to make room.
+    #[serde(deserialize_with = "flag_column", skip_serializing)]
+    pub is_hollowed: bool,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all(serialize = "camelCase"))]
+#[schema(rename_all = "camelCase", as = CallContent)]
+pub struct Content {
+    #[serde(deserialize_with = "json_column")]
+    #[schema(value_type = Object)]
+    pub headers: Fields,
+    #[serde(deserialize_with = "json_column")]
+    #[schema(value_type = Object)]
+    pub query: Fields,
+    /// Its first 65,536 characters, unless it is not text. Of what we sent, the text.
+    pub body: Option<String>,
+    pub body_size: usize,
+    #[serde(skip_serializing)]
+    pub received_at: Timestamp,
+    #[serde(skip_serializing)]
+    pub copy_of: Option<String>,
+    #[serde(skip_serializing)]
+    pub duplicates: Option<u32>,
+    #[serde(skip_serializing)]
+    pub duplicate_at: Option<Timestamp>,
+    /// `None` if the connector has been removed.
+    #[serde(deserialize_with = "json_column", skip_serializing)]
+    pub connector_auth: Option<ConnectorAuth>,
+}
+
+/// How a connector proves its calls now, which may differ from when a stored call came.
+#[derive(Deserialize)]
+pub struct ConnectorAuth {
+    pub adapter: String,
+    /// A webhook's scheme, if its record names one.
+    pub scheme: Option<String>,
+    #[serde(deserialize_with = "flag_column")]
+    pub has_secret: bool,
+}
+
+/// Which calls a page lists. `before` and `since` are places in the sequence of messages.
+pub struct Filter<'a> {
+    pub connector: Option<&'a str>,
+    pub stage: Option<Stage>,
+    pub search: Option<&'a str>,
+    pub before: Option<Timestamp>,
+    pub since: Option<Timestamp>,
+    /// Messages to list wherever they are in the sequence.
+    pub ids: Option<Vec<&'a str>>,
+    pub limit: u32,
+}
+
+/// The range of messages that one page has looked through.
+#[derive(Deserialize)]
+pub struct Window {
+    /// The window's first place in the sequence, if older messages lie outside it.
+    pub oldest: Option<Timestamp>,
+    /// The place of the newest stored message, inside the window or not.
+    pub newest: Option<Timestamp>,
+    /// The window's bounds as dates, since a refused call has no place in the sequence.
+    pub oldest_date: Option<Timestamp>,
+    pub before_date: Timestamp,
+    pub since_date: Timestamp,
+}
+
+/// SQL for the [`Call`] of each message that meets the condition `chosen`. Of several runs, the one that most needs
+/// a look stands for all.
+fn select(chosen: &str) -> String {
+    let (is_own_run, prefix) = (keys::is_run_of("key", "seq"), keys::delivery_prefix("run.id"));
+    format!(
+        "SELECT messages.id, seq, {DATE} AS at, CASE WHEN dated_at IS NOT NULL THEN seq END AS cursor, connector,
+                messages.channel AS channel_id, coalesce(sender_name, sender) AS sender,
+                substr(coalesce(text, CASE WHEN body_storage != 'base64' THEN body END), 1, 200) AS text, replayed_as,
+                run.agent, own.cost_usd, coalesce(own.cost_is_estimate, 0) AS cost_is_estimate,
+                run.finished_at, disposition = 'hollowed' AS is_hollowed,
+                substr(coalesce(reason, run.error), 1, 300) AS reason, CASE
+                    WHEN disposition IN ('skipped', 'quarantined', 'unsent') THEN disposition
+                    WHEN direction = 'outbound' THEN 'sent'
+                    WHEN run.state IS NULL THEN 'stored'
+                    WHEN run.state = 'running' AND EXISTS (
+                        SELECT 1 FROM approvals
+                        WHERE approvals.run = run.key AND approvals.attempt = run.attempt AND decision IS NULL AND deadline > :now
+                    ) THEN 'asking'
+                    WHEN run.state IN ('running', 'cancelled') THEN run.state
+                    WHEN run.state = 'error' THEN 'failed'
+                    WHEN run.state != 'complete' THEN 'waiting'
+                    ELSE coalesce((
+                        SELECT max(CASE WHEN deliveries.state = 'dead' THEN 'undelivered'
+                                        WHEN deliveries.state IN ('parked', 'offered')
+                                          OR deliveries.state = 'pending' AND deliveries.attempt > 0
+                                          OR deliveries.state = 'sending' AND deliveries.attempt > 1 THEN 'delivering' END)
+                        FROM deliveries INDEXED BY deliveries_by_id
+                        WHERE deliveries.id BETWEEN {prefix} AND {prefix} || '~'
+                    ), 'answered')
+                END AS stage
+         FROM messages
+         LEFT JOIN runs AS own ON own.key = (
+             SELECT key FROM runs WHERE {is_own_run}
+             ORDER BY state = 'running' DESC, finished_at IS NULL DESC, state = 'error' DESC, key LIMIT 1
+         )
+         LEFT JOIN runs AS run ON run.key = coalesce((SELECT key FROM runs WHERE key = own.leader), own.key)
+         WHERE {chosen}"
+    )
+}
+
+/// One page of calls, newest first, and the window that it was taken from.
+pub async fn page(cx: &Context, filter: &Filter<'_>) -> Result<(Vec<Call>, Window), StoreError> {
+    let window = window(cx, filter).await?;
+    let &Filter { connector, stage, search, before, since, ref ids, limit } = filter;
+    let params = params!(
+        first = window.oldest.map_or(since.map_or(0, Timestamp::millis) + 1, Timestamp::millis),
+        last = window
+            .newest
+            .map_or(0, Timestamp::millis)
+            .min(before.map_or(i64::MAX, |before| before.millis().saturating_sub(1))),
+        since = since.map_or(0, Timestamp::millis),
+        limit = limit,
+        connector = connector,
+        stage = stage,
+        search = search,
+        ids = ids,
+        now = cx.now(),
+    );
+    let among = match ids {
+        Some(_) => "messages.id IN (SELECT value FROM json_each(:ids))".to_owned(),
+        None => format!(
+            "seq BETWEEN :first AND :last AND {IS_DATED_SINCE} AND {}",
+            stage.map_or("1".to_owned(), Stage::candidates)
+        ),
+    };
+    let matching = format!(
+        "{among} AND connector = coalesce(:connector, connector) AND (
+             :search IS NULL OR instr(lower(
+                 messages.id || ' ' || messages.channel || ' ' || coalesce(sender, '') || ' ' || coalesce(sender_name, '')
+                 || ' ' || coalesce(messages.reason, '') || ' ' || headers
+                 || ' ' || substr(coalesce(messages.text, ''), 1, {SEARCHED_CHARS}) || ' ' || substr(coalesce(body, ''), 1, {SEARCHED_CHARS})
+             ), lower(:search))
+         )"
+    );
+    let page = format!(
+        "SELECT * FROM ({}) WHERE :stage IS NULL OR stage = :stage ORDER BY seq DESC LIMIT :limit",
+        select(&matching)
+    );
+    Ok((cx.store().read(params.bind(&page)).await?.all()?, window))
+}
+
+/// A filter may match nothing, so a filtered page stops after [`MAX_SCANNED`] messages.
+async fn window(cx: &Context, filter: &Filter<'_>) -> Result<Window, StoreError> {
+    let is_filtered = filter.stage.is_some() || filter.connector.is_some() || filter.search.is_some();
+    let params = params!(
+        before = filter.before.unwrap_or(Timestamp::NEVER),
+        since = filter.since.map_or(0, Timestamp::millis),
+        skipped = (is_filtered && filter.ids.is_none()).then_some(MAX_SCANNED - 1),
+    );
+    let bounds = params.bind(
+        "WITH bound AS MATERIALIZED (
+             SELECT CASE WHEN :skipped IS NOT NULL THEN (
+                 SELECT seq FROM messages WHERE seq < :before AND seq > :since ORDER BY seq DESC LIMIT 1 OFFSET :skipped
+             ) END AS oldest
+         )
+         SELECT oldest, (SELECT max(seq) FROM messages) AS newest,
+                coalesce((SELECT dated_at FROM messages WHERE seq = oldest), oldest) AS oldest_date,
+                coalesce((SELECT dated_at FROM messages WHERE seq = :before), :before) AS before_date,
+                coalesce((SELECT dated_at FROM messages WHERE seq = :since), :since) AS since_date
+         FROM bound",
+    );
+    cx.store().read(bounds).await?.first()?.ok_or_else(|| StoreError::failed("a page's bounds are missing"))
+}
+
+pub async fn find(cx: &Context, id: &MessageId) -> Result<Option<(Call, Content)>, StoreError> {
+    let params = params!(id = id, now = cx.now());
+    let content = format!(
+        "SELECT headers, query, body_size, received_at, copy_of, duplicates, duplicate_at,
+                substr(CASE WHEN direction = 'outbound' THEN text WHEN body_storage != 'base64' THEN body END, 1, {}) AS body,
+                coalesce((
+                    SELECT json_object('adapter', adapter, 'scheme', CAST(config ->> 'auth' AS TEXT),
+                                       'has_secret', secrets ->> 'secret' IS NOT NULL)
+                    FROM connectors WHERE connectors.id = connector
+                ), 'null') AS connector_auth
+         FROM messages WHERE id = :id",
+        limits::LISTED_TEXT_BYTES
+    );
+    let mut batch = cx.store().batch();
+    let call = batch.query(params.bind(&select("messages.id = :id")), Rows::first);
+    let content = batch.query(params.bind(&content), Rows::first);
+    let mut results = batch.read().await?;
+    Ok(results.take(call)?.zip(results.take(content)?))
+}
