@@ -3,10 +3,10 @@
 use axum::Json;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
+use hookwake_connectors::automation::{self, Automation};
 use hookwake_core::extract::{PathId, TextBody};
 use hookwake_core::ids::AutomationId;
 use hookwake_core::{ApiError, Context};
-use hookwake_ingress::automation::{self, Automation};
 use serde::Serialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;

@@ -5,11 +5,11 @@ use std::time::Duration;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
+use hookwake_connectors::{Draft, View};
 use hookwake_core::extract::{self, JsonBody, PathId, QueryParams};
 use hookwake_core::ids::ConnectorId;
 use hookwake_core::{ApiError, Context, PublicOrigin};
 use hookwake_ingress::Popped;
-use hookwake_ingress::connector::{self, Draft, View};
 use hookwake_runs::Removal;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -35,7 +35,8 @@ pub(crate) struct Saving {
 #[utoipa::path(get, path = "/admin/connectors", operation_id = "list_connectors",
     responses((status = 200, body = Connectors)))]
 pub(crate) async fn list(cx: Context, origin: Origin) -> Result<Json<Connectors>, ApiError> {
-    let views: Vec<View> = connector::list(&cx).await?.into_iter().map(|view| view.at(origin.as_deref())).collect();
+    let views: Vec<View> =
+        hookwake_connectors::list(&cx).await?.into_iter().map(|view| view.at(origin.as_deref())).collect();
     Ok(Json(Connectors { connectors: views, origin: origin.map(|Extension(PublicOrigin(origin))| origin.to_string()) }))
 }
 
@@ -43,7 +44,7 @@ pub(crate) async fn list(cx: Context, origin: Origin) -> Result<Json<Connectors>
 #[utoipa::path(get, path = "/admin/connectors/{id}", operation_id = "get_connector",
     params(("id" = ConnectorId, Path)), responses((status = 200, body = View)))]
 pub(crate) async fn get(cx: Context, origin: Origin, PathId(id): PathId<ConnectorId>) -> Result<Json<View>, ApiError> {
-    Ok(Json(connector::get(&cx, &id).await?.at(origin.as_deref())))
+    Ok(Json(hookwake_connectors::get(&cx, &id).await?.at(origin.as_deref())))
 }
 
 /// Save a connector
@@ -59,7 +60,7 @@ pub(crate) async fn put(
     QueryParams(saving): QueryParams<Saving>,
     JsonBody(draft): JsonBody<Draft>,
 ) -> Result<Json<View>, ApiError> {
-    let saved = connector::put(&cx, id, draft, saving.origin.as_ref().unwrap_or(&called_at), None).await?;
+    let saved = hookwake_connectors::put(&cx, id, draft, saving.origin.as_ref().unwrap_or(&called_at), None).await?;
     // Clients of 0.1.0 send no origin and register the webhook themselves, which Telegram allows once a second.
     if saving.origin.is_none() && saved.registration.is_some() {
         cx.clock().sleep(Duration::from_secs(1)).await;
@@ -73,7 +74,7 @@ pub(crate) async fn put(
 #[utoipa::path(delete, path = "/admin/connectors/{id}", operation_id = "remove_connector",
     params(("id" = ConnectorId, Path)), responses((status = 200, body = Removal)))]
 pub(crate) async fn remove(cx: Context, PathId(id): PathId<ConnectorId>) -> Result<Json<Removal>, ApiError> {
-    connector::remove(&cx, &id).await.map(Json)
+    hookwake_connectors::remove(&cx, &id).await.map(Json)
 }
 
 /// Take the oldest message that waits at a Missy connector

@@ -1,10 +1,10 @@
 //! Steering work: cancelling, pausing and approving.
 
 use axum::Json;
+use hookwake_connectors::View;
 use hookwake_core::extract::PathId;
 use hookwake_core::ids::{AgentName, ConnectorId, RunId};
 use hookwake_core::{ApiError, Context};
-use hookwake_ingress::connector::{self, View};
 use hookwake_runs::Run;
 use hookwake_runs::agents::{self, AgentStatus};
 use hookwake_runs::approvals::{self, Approval, Asked};
@@ -59,13 +59,13 @@ pub(crate) async fn resume_agent(
 /// Its calls are still taken and stored.
 #[utoipa::path(post, path = "/admin/connectors/{id}/pause", params(("id" = ConnectorId, Path)), responses((status = 200, body = View)))]
 pub(crate) async fn pause_connector(cx: Context, PathId(id): PathId<ConnectorId>) -> Result<Json<View>, ApiError> {
-    connector::pause(&cx, &id, true).await.map(Json)
+    hookwake_connectors::pause(&cx, &id, true).await.map(Json)
 }
 
 /// Let them start again
 #[utoipa::path(post, path = "/admin/connectors/{id}/resume", params(("id" = ConnectorId, Path)), responses((status = 200, body = View)))]
 pub(crate) async fn resume_connector(cx: Context, PathId(id): PathId<ConnectorId>) -> Result<Json<View>, ApiError> {
-    connector::pause(&cx, &id, false).await.map(Json)
+    hookwake_connectors::pause(&cx, &id, false).await.map(Json)
 }
 
 /// List the requests that wait for an answer

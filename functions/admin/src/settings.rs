@@ -24,7 +24,7 @@ pub(crate) async fn change(
 ) -> Result<Json<Settings>, ApiError> {
     if let Some(place) = changes.get("approvalsTo").filter(|place| !place.is_null()) {
         let place = extract::decode("approvalsTo", place)?;
-        hookwake_ingress::connector::check_place(&cx, &place, &Owner::host(), "approvalsTo").await?;
+        hookwake_connectors::check_place(&cx, &place, &Owner::host(), "approvalsTo").await?;
     }
     Settings::change(&cx, changes).await.map(Json)
 }

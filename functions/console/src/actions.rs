@@ -8,11 +8,11 @@ use std::fmt::Display;
 use std::str::FromStr;
 
 use axum::response::Redirect;
+use hookwake_connectors::{RecordVersion, automation};
 use hookwake_core::extract::PathId;
 use hookwake_core::ids::{AutomationId, ConnectorId, DeliveryId, MessageId};
 use hookwake_core::{ApiError, Context};
 use hookwake_ingress::rehearsal::{self, Replay};
-use hookwake_ingress::{RecordVersion, automation, connector};
 use hookwake_runs::protocol::Decision;
 use hookwake_runs::{Removal, agents, approvals};
 use serde::Deserialize;
@@ -50,7 +50,7 @@ pub(crate) async fn perform(
             notice::address(back, &action)
         }
         "pause-connector" | "resume-connector" => {
-            connector::pause(cx, &parse(&id)?, action == "pause-connector").await?;
+            hookwake_connectors::pause(cx, &parse(&id)?, action == "pause-connector").await?;
             notice::address(back, &action)
         }
         "remove-connector" => notice::address("/console/connectors", remove_connector(cx, &parse(&id)?, seen).await?),
@@ -103,11 +103,11 @@ pub(crate) fn removal_terms(version: &RecordVersion, removal: &Removal) -> Strin
 /// Returns the name of its notice.
 async fn remove_connector(cx: &Context, id: &ConnectorId, seen: Option<&str>) -> Result<&'static str, ApiError> {
     // In this order, a removal between the two reads shows as a record that is gone, and not as a change.
-    let (preview, version) = (Removal::preview(cx, id).await?, connector::version(cx, id).await?);
+    let (preview, version) = (Removal::preview(cx, id).await?, hookwake_connectors::version(cx, id).await?);
     if version != RecordVersion::ABSENT && seen.is_some_and(|seen| seen != removal_terms(&version, &preview)) {
         return Err(not_removed("the connector, or what waits at it,"));
     }
-    Ok(match connector::remove(cx, id).await {
+    Ok(match hookwake_connectors::remove(cx, id).await {
         Ok(Removal { cancelled_runs: 1.., .. }) => "remove-and-cancel",
         Ok(Removal { waiting_runs: 1.., .. }) => "remove-and-run",
         Err(error) if error.code() != "CONNECTOR_NOT_FOUND" => return Err(error),

@@ -1,6 +1,6 @@
 //! Showing the judgement of health.
 
-use hookwake_ingress::connector::View;
+use hookwake_connectors::View;
 use hookwake_story::health::{Health, Problem, Severity, Subject};
 use maud::{Markup, html};
 

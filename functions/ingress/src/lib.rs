@@ -6,15 +6,11 @@
 mod accept;
 mod amc;
 mod answer;
-pub mod automation;
 mod chat;
-pub mod connector;
-mod filter;
 mod gzip;
 mod intake;
 mod missy;
 mod plan;
-mod record_version;
 pub mod refusals;
 pub mod rehearsal;
 mod webhook;
@@ -24,6 +20,7 @@ use axum::extract::Request;
 use axum::middleware::map_response;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get};
+use hookwake_connectors::{AMC_PATH, Adapter, Connector, HOOKS_PREFIX, MISSY_PATH};
 use hookwake_core::extract::PathId;
 use hookwake_core::ids::{ChannelId, ConnectorId, MessageId};
 use hookwake_core::{ApiError, Context, with_top_level_message};
@@ -31,15 +28,11 @@ use hookwake_store::HasStore;
 use hookwake_store::params;
 
 pub use accept::{DEDUPE_WINDOW, dedupe_key};
-pub use chat::{BridgeApi, Registration, carry};
-use connector::{Adapter, Door};
+pub use chat::{BridgeApi, carry};
 pub use missy::{Popped, pop};
-pub use record_version::RecordVersion;
 pub use webhook::callback_letter;
 
-const PREFIXES: [&str; 2] = ["/hooks/", "/plugins/webhook/"];
-const MISSY_PATH: &str = "/";
-const AMC_PATH: &str = "/webhook";
+const PREFIXES: [&str; 2] = [HOOKS_PREFIX, "/plugins/webhook/"];
 
 #[derive(utoipa::OpenApi)]
 #[openapi(paths(hook, missy_door, amc_door, answer::collect), modifiers(&AlsoUnderAhpdsPath))]
@@ -98,7 +91,7 @@ pub fn tidy_path(path: &str) -> Option<String> {
 async fn hook(cx: Context, id: Result<PathId<ConnectorId>, ApiError>, request: Request) -> Response {
     match id {
         Ok(PathId(id)) => receive(&cx, &id, None, request).await,
-        Err(_) => connector::not_found().into_response(),
+        Err(_) => hookwake_connectors::not_found().into_response(),
     }
 }
 
@@ -143,9 +136,9 @@ pub async fn release(cx: &Context, message: &MessageId) -> Result<(), ApiError> 
             format!("{message} is not in quarantine: it was {disposition}"),
         ));
     }
-    let (run, came_by_push) = match connector::try_open(cx, id, None).await? {
-        Some(Door::Amc(amc)) => (Some(amc.run()), true),
-        Some(Door::Chat(chat)) => (chat.run_in(channel).ok().flatten(), false),
+    let (run, came_by_push) = match hookwake_connectors::try_open(cx, id, None).await? {
+        Some(Connector::Amc(amc)) => (Some(amc.run()), true),
+        Some(Connector::Chat(chat)) => (chat.run_in(channel).ok().flatten(), false),
         _ => {
             tracing::warn!(connector = %id, %message, "a released message starts no run: its connector is not open");
             (None, true)
@@ -155,7 +148,7 @@ pub async fn release(cx: &Context, message: &MessageId) -> Result<(), ApiError> 
 }
 
 async fn receive(cx: &Context, id: &ConnectorId, adapter: Option<Adapter>, request: Request) -> Response {
-    let door = match connector::open_for_call(cx, id, adapter).await {
+    let door = match hookwake_connectors::open_for_call(cx, id, adapter).await {
         Ok(door) => door,
         Err(error) => {
             // Browsers and scanners ask for `/` all day.
@@ -166,15 +159,15 @@ async fn receive(cx: &Context, id: &ConnectorId, adapter: Option<Adapter>, reque
         }
     };
     let answer = match &*door {
-        Door::Webhook(webhook) => webhook.receive(cx, request).await,
-        Door::Missy(missy) => missy.receive(cx, request).await,
-        Door::Amc(amc) => amc.receive(cx, request).await,
-        Door::Chat(chat) => chat.receive(cx, request).await,
+        Connector::Webhook(webhook) => webhook::receive(webhook, cx, request).await,
+        Connector::Missy(missy) => missy::receive(missy, cx, request).await,
+        Connector::Amc(amc) => amc::receive(amc, cx, request).await,
+        Connector::Chat(chat) => chat::receive(chat, cx, request).await,
     };
     if let Err(error) = &answer {
         tracing::warn!(connector = %id, status = error.status().as_u16(), reason = %error, "call refused");
         refusals::note(cx, id, error).await;
     }
     let response = answer.into_response();
-    if matches!(*door, Door::Missy(_)) { missy::with_security_headers(response) } else { response }
+    if matches!(*door, Connector::Missy(_)) { missy::with_security_headers(response) } else { response }
 }

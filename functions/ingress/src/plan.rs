@@ -2,6 +2,7 @@
 
 use hookwake_attachments::File;
 use hookwake_chats::SenderTrust;
+use hookwake_connectors::{Adapter, Policy};
 use hookwake_core::ApiError;
 use hookwake_core::destination::Destination;
 use hookwake_core::extract::InboxOrigin;
@@ -12,8 +13,6 @@ use hookwake_core::text::head;
 use hookwake_runs::NewRun;
 use hookwake_store::sql::Params;
 use sha2::{Digest, Sha256};
-
-use crate::connector::{Adapter, Policy};
 
 pub(crate) const LONGEST_THREAD: usize = 512;
 

@@ -8,6 +8,7 @@ use std::net::Ipv4Addr;
 use bytes::Bytes;
 use hookwake_attachments::File;
 use hookwake_chats::SenderTrust;
+use hookwake_connectors::{Connector, Filter};
 use hookwake_core::event::{CallHead, Event};
 use hookwake_core::ids::{AgentName, AutomationId, ChannelId, ConnectorId, MessageId};
 use hookwake_core::ports::Topic;
@@ -23,9 +24,8 @@ use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use crate::accept::{Arrival, Stored};
-use crate::connector::{self, Door};
-use crate::filter::Filter;
 use crate::plan::{Gate, Plan};
+use crate::{amc, chat, missy, webhook};
 
 /// A made-up call's `copy_of`, and its thread if it needs one.
 pub const TEST: &str = "test";
@@ -150,7 +150,7 @@ async fn replay_if(
     if disposition == "quarantined" && !is_dry {
         return Err(ApiError::conflict("QUARANTINED", format!("{id} is in quarantine: release it instead")));
     }
-    let (door, _room) = (connector::open(cx, &call.connector).await?, cx.make_room(call.body_size).await?);
+    let (door, _room) = (hookwake_connectors::open(cx, &call.connector).await?, cx.make_room(call.body_size).await?);
     let (event, body) = reopen(cx, call).await?;
     let mut arrival = Arrival::new(cx, event, body);
     arrival.copy_of = Some(id.to_string());
@@ -160,8 +160,8 @@ async fn replay_if(
 }
 
 pub async fn trigger(cx: &Context, id: &ConnectorId, mut call: TestCall, is_dry: bool) -> Result<Rehearsal, ApiError> {
-    let door = connector::open(cx, id).await?;
-    if matches!(&door, Door::Webhook(webhook) if webhook.needs_thread()) {
+    let door = hookwake_connectors::open(cx, id).await?;
+    if matches!(&door, Connector::Webhook(webhook) if webhook.needs_thread()) {
         call.query.entry("thread".to_owned()).or_insert_with(|| TEST.to_owned());
     }
     let headers = call.headers.into_iter().map(|(name, value)| (name.to_lowercase(), value));
@@ -180,18 +180,18 @@ pub async fn trigger(cx: &Context, id: &ConnectorId, mut call: TestCall, is_dry:
 
 async fn plan_for(
     cx: &Context,
-    door: &Door,
+    door: &Connector,
     arrival: Arrival,
     files: Vec<File>,
     is_trusted: bool,
 ) -> Result<(Plan, Arrival), ApiError> {
     let (mut plan, arrival) = match door {
-        Door::Webhook(webhook) => (webhook.plan(&arrival)?, arrival),
-        Door::Missy(missy) => (missy.plan(&arrival, Ipv4Addr::LOCALHOST.into())?, arrival),
-        Door::Amc(amc) => (amc.plan(&arrival)?, arrival),
-        Door::Chat(chat) => {
-            let heard = chat.hear(cx, &arrival.event).await?;
-            let (arrival, plan) = chat.plan(arrival, heard, files);
+        Connector::Webhook(webhook) => (webhook::plan(webhook, &arrival)?, arrival),
+        Connector::Missy(missy) => (missy::plan(missy, &arrival, Ipv4Addr::LOCALHOST.into())?, arrival),
+        Connector::Amc(amc) => (amc::plan(amc, &arrival)?, arrival),
+        Connector::Chat(chat) => {
+            let heard = chat::hear(chat, cx, &arrival.event).await?;
+            let (arrival, plan) = chat::plan(chat, arrival, heard, files);
             (plan, arrival.unrepeated())
         }
     };

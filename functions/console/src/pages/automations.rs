@@ -1,12 +1,12 @@
 //! Listing and editing automations.
 
 use axum::response::{IntoResponse, Redirect, Response};
+use hookwake_connectors::{RecordVersion, automation};
 use hookwake_core::ApiError;
 use hookwake_core::extract::PathId;
 use hookwake_core::ids::AutomationId;
 use hookwake_core::limits::RECORD_BYTES;
 use hookwake_core::text::from_file;
-use hookwake_ingress::{RecordVersion, automation};
 use maud::html;
 use serde::Deserialize;
 

@@ -17,7 +17,7 @@ pub(crate) async fn list(
     QueryParams(query): QueryParams<Query>,
 ) -> Result<Response, ApiError> {
     let Calls { calls, next_before, .. } = hookwake_story::calls(&session.cx, &query).await?;
-    let connectors = hookwake_ingress::connector::list(&session.cx).await?;
+    let connectors = hookwake_connectors::list(&session.cx).await?;
     let [connector, stage, search] =
         [&query.connector, &query.stage, &query.search].map(|field| field.as_deref().unwrap_or_default());
     let is_filtered = [connector, stage, search] != [""; 3];

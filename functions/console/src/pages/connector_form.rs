@@ -1,9 +1,8 @@
 //! A connector's record as a form's fields, and back. What has no field of its own stays JSON.
 
+use hookwake_connectors::{Draft, RecordVersion, View};
 use hookwake_core::text::{from_file, quoted};
 use hookwake_core::{ApiError, extract};
-use hookwake_ingress::RecordVersion;
-use hookwake_ingress::connector::{Draft, View};
 use hookwake_senders::Scheme;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};

@@ -2,11 +2,10 @@
 
 use axum::Extension;
 use axum::response::{IntoResponse, Redirect, Response};
+use hookwake_connectors::{RecordVersion, View, automation};
 use hookwake_core::extract::{Origin, PathId};
 use hookwake_core::ids::ConnectorId;
 use hookwake_core::{ApiError, PublicOrigin, Secret};
-use hookwake_ingress::connector::{self, View};
-use hookwake_ingress::{RecordVersion, automation};
 use hookwake_runs::Removal;
 use hookwake_senders::Scheme;
 use hookwake_story::health::judge;
@@ -42,7 +41,7 @@ fn is_bridged(adapter: &str) -> bool {
 }
 
 pub(crate) async fn list(session: Session) -> Result<Response, ApiError> {
-    let (all, judged) = (connector::list(&session.cx).await?, judge(&session.cx).await?);
+    let (all, judged) = (hookwake_connectors::list(&session.cx).await?, judge(&session.cx).await?);
     let summary = |view: &View| {
         let text = |field| view.config.get(field).and_then(Value::as_str);
         let starts = text("bot")
@@ -94,8 +93,8 @@ pub(crate) async fn edit(
     PathId(id): PathId<ConnectorId>,
 ) -> Result<Response, ApiError> {
     // In this order, a save between the two reads makes the form stale, and is not overwritten by it.
-    let version = connector::version(&session.cx, &id).await?;
-    let (view, judged) = (connector::get(&session.cx, &id).await?, judge(&session.cx).await?);
+    let version = hookwake_connectors::version(&session.cx, &id).await?;
+    let (view, judged) = (hookwake_connectors::get(&session.cx, &id).await?, judge(&session.cx).await?);
     let removal = Removal::preview(&session.cx, &id).await?;
     let consequence = consequence_of(&removal);
     let question = format!("Remove {id}? {}", consequence.as_deref().unwrap_or_default());
@@ -149,7 +148,7 @@ pub(crate) async fn save(
             (session.typed_secret("secret", &form.secret)?, session.typed_secret("token", &form.token)?);
         let (id, draft) = (parse(&form.id)?, form.draft(made.as_ref().map_or(&secret, |made| made.expose()), &token)?);
         let based_on = if form.is_new { Some(RecordVersion::ABSENT) } else { form.version.clone() };
-        connector::put(&session.cx, id, draft, &origin.0, based_on.as_ref()).await
+        hookwake_connectors::put(&session.cx, id, draft, &origin.0, based_on.as_ref()).await
     };
     let view = match saved.await {
         Ok(view) if form.is_new => view,

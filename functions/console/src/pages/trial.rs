@@ -1,11 +1,12 @@
 //! Trying a match and a template on a stored call. Nothing is run or saved.
 
 use axum::response::Response;
+use hookwake_connectors::automation;
 use hookwake_core::ApiError;
 use hookwake_core::extract::PathId;
 use hookwake_core::ids::MessageId;
 use hookwake_core::text::from_file;
-use hookwake_ingress::{automation, connector, rehearsal};
+use hookwake_ingress::rehearsal;
 use hookwake_story::Story;
 use maud::html;
 use serde::Deserialize;
@@ -28,7 +29,7 @@ pub(crate) struct Trial {
 pub(crate) async fn form(session: Session, PathId(id): PathId<MessageId>) -> Result<Response, ApiError> {
     let cx = &session.cx;
     let story = hookwake_story::story(cx, &id).await?;
-    let config = connector::get(cx, &story.call.connector).await.map(|view| view.config).unwrap_or_default();
+    let config = hookwake_connectors::get(cx, &story.call.connector).await.map(|view| view.config).unwrap_or_default();
     let named = config.get("automation").and_then(Value::as_str);
     let automation = automation::list(cx).await?.into_iter().find(|automation| Some(automation.id.as_str()) == named);
     let template = automation.map_or_else(|| "{{event.body}}".to_owned(), |automation| automation.template);

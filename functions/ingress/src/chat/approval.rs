@@ -1,30 +1,31 @@
 //! An approver's answer, written in a chat.
 
 use hookwake_chats::{ParsedMessage, SenderTrust};
+use hookwake_connectors::adapters::chat::ChatConnector;
 use hookwake_core::{ApiError, Context};
 use hookwake_runs::approvals::{self, Asked};
 use hookwake_runs::protocol::Decision;
 use hookwake_store::Settings;
 
-use super::ChatDoor;
-
-impl ChatDoor {
-    /// If a message answers a request, takes the answer and returns why the message starts nothing.
-    pub(super) async fn take_answer(&self, cx: &Context, heard: &ParsedMessage) -> Result<Option<String>, ApiError> {
-        let Some((decision, asked)) = heard.text.as_deref().and_then(|text| answer_in(text, self.mention.as_deref()))
-        else {
-            return Ok(None);
-        };
-        let approver = format!("{}:{}", self.source.name(), heard.sender);
-        if heard.standing == SenderTrust::Bot || !Settings::get(cx).await?.approvers.contains(&approver) {
-            return Ok(Some(format!("it answers a request, and {approver} is not one of the approvers")));
-        }
-        Ok(Some(match approvals::decide(cx, &asked, decision, &approver).await {
-            Ok(approval) => format!("it answered {}", approval.id),
-            Err(error) if error.status().is_client_error() => format!("its answer did not count: {error}"),
-            Err(error) => return Err(error),
-        }))
+/// If a message answers a request, takes the answer and returns why the message starts nothing.
+pub(super) async fn take_answer(
+    chat: &ChatConnector,
+    cx: &Context,
+    heard: &ParsedMessage,
+) -> Result<Option<String>, ApiError> {
+    let Some((decision, asked)) = heard.text.as_deref().and_then(|text| answer_in(text, chat.mention.as_deref()))
+    else {
+        return Ok(None);
+    };
+    let approver = format!("{}:{}", chat.source.name(), heard.sender);
+    if heard.standing == SenderTrust::Bot || !Settings::get(cx).await?.approvers.contains(&approver) {
+        return Ok(Some(format!("it answers a request, and {approver} is not one of the approvers")));
     }
+    Ok(Some(match approvals::decide(cx, &asked, decision, &approver).await {
+        Ok(approval) => format!("it answered {}", approval.id),
+        Err(error) if error.status().is_client_error() => format!("its answer did not count: {error}"),
+        Err(error) => return Err(error),
+    }))
 }
 
 /// `approve ID` or `deny ID` and nothing else, besides a mention and what phones add.

@@ -13,6 +13,8 @@ use bytes::Bytes;
 use hookwake_access::{Reach, Runner};
 use hookwake_attachments::{File, MOST_A_MESSAGE, Naming};
 use hookwake_chats::bridge::{Collect, Collected, Hold, HoldStatus, Screened, Submission, Task, TaskReport};
+use hookwake_connectors::Connector;
+use hookwake_connectors::adapters::chat::ChatConnector;
 use hookwake_core::event::{CallHead, Event};
 use hookwake_core::extract::{InboxOrigin, JsonBody, PathId, QueryParams};
 use hookwake_core::ids::{AttachmentId, ConnectorId};
@@ -27,11 +29,9 @@ use hookwake_store::params;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::ChatDoor;
 use super::carry::{self, Carrier, Conclusion};
 use super::state::State;
 use crate::accept::{Arrival, Stored};
-use crate::connector::{self, Door};
 use crate::plan::Gate;
 
 const MESSAGE_BYTES: usize = 2 * limits::MIB;
@@ -56,9 +56,9 @@ pub(crate) fn router() -> Router {
         .route("/runner/v1/bridges/{id}/report", post(report))
 }
 
-async fn open(cx: &Context, id: &ConnectorId) -> Result<Box<ChatDoor>, ApiError> {
-    match connector::try_open(cx, id, None).await? {
-        Some(Door::Chat(door)) if door.link.is_none() => Ok(door),
+async fn open(cx: &Context, id: &ConnectorId) -> Result<Box<ChatConnector>, ApiError> {
+    match hookwake_connectors::try_open(cx, id, None).await? {
+        Some(Connector::Chat(door)) if door.link.is_none() => Ok(door),
         _ => Err(ApiError::not_found(
             "CONNECTOR_NOT_FOUND",
             format!("there is no open Discord or iMessage connector {id}"),
@@ -124,7 +124,7 @@ async fn screen(
     JsonBody(message): JsonBody<Box<RawValue>, MESSAGE_BYTES>,
 ) -> Result<Json<Screened>, ApiError> {
     let door = open(&cx, &id).await?;
-    let is_wanted = match door.hear(&cx, &parse(&id, &message)?.0).await? {
+    let is_wanted = match super::hear(&door, &cx, &parse(&id, &message)?.0).await? {
         Ok(heard) => allowlist::has(&cx, door.source, &heard.sender, heard.alias.as_deref()).await?,
         Err(_) => false,
     };
@@ -175,8 +175,8 @@ async fn submit(
             attachments.truncate(MOST_A_MESSAGE);
             let files = hookwake_attachments::files(&cx, &Reach::Everything, &attachments).await?;
             let (event, body) = parse(&id, &message)?;
-            let heard = door.take(&cx, &event).await?;
-            let (arrival, mut plan) = door.plan(Arrival::new(&cx, event, body), heard, files);
+            let heard = super::take(&door, &cx, &event).await?;
+            let (arrival, mut plan) = super::plan(&door, Arrival::new(&cx, event, body), heard, files);
             plan.note_origin(&origin);
             plan.gate = Some(Gate {
                 condition: IS_HOLDER.to_owned(),
@@ -234,7 +234,7 @@ async fn collect(
 }
 
 /// What the bridge is to do for a delivery, or how the attempt ends without it.
-async fn task(cx: &Context, door: &ChatDoor, state: &State, delivery: &Delivery) -> Result<Task, Conclusion> {
+async fn task(cx: &Context, door: &ChatConnector, state: &State, delivery: &Delivery) -> Result<Task, Conclusion> {
     let job = delivery.job.as_ref().ok_or_else(carry::unreadable)?;
     let carrier = Carrier { cx, door, state, delivery, job };
     if let Some(outcome) = carrier.obstacle() {

@@ -5,6 +5,8 @@ use std::time::Duration;
 use hookwake_attachments::LARGEST;
 use hookwake_chats::bridge::Post;
 use hookwake_chats::{Api, Done, Fault, FaultKind, PostResult};
+use hookwake_connectors::Connector;
+use hookwake_connectors::adapters::chat::{ApiLink, ChatConnector};
 use hookwake_core::Context;
 use hookwake_core::ids::AttachmentId;
 use hookwake_core::ports::{StoreError, Topic};
@@ -15,8 +17,6 @@ use serde_json::json;
 
 use super::content::Content;
 use super::state::{self, State};
-use super::{ChatDoor, Link};
-use crate::connector::{self, Door};
 
 /// How an attempt went, and the statements to store with that.
 pub(super) struct Conclusion(Outcome, Vec<Statement>);
@@ -41,7 +41,7 @@ async fn attempt_or_offer(cx: &Context, delivery: &Delivery) -> Result<Conclusio
         return Ok(lost.into());
     }
     let Some(job) = &delivery.job else { return Ok(unreadable()) };
-    let Some(Door::Chat(door)) = connector::try_open(cx, &job.to.connector, None).await? else {
+    let Some(Connector::Chat(door)) = hookwake_connectors::try_open(cx, &job.to.connector, None).await? else {
         let reason = format!("the chat connector {} is not open", job.to.connector);
         return Ok(Outcome::failed(Next::GiveUp, reason).into());
     };
@@ -56,7 +56,7 @@ async fn attempt_or_offer(cx: &Context, delivery: &Delivery) -> Result<Conclusio
 
 pub(super) struct Carrier<'a> {
     pub(super) cx: &'a Context,
-    pub(super) door: &'a ChatDoor,
+    pub(super) door: &'a ChatConnector,
     pub(super) state: &'a State,
     pub(super) delivery: &'a Delivery,
     pub(super) job: &'a ChatJob,
@@ -99,7 +99,7 @@ impl Carrier<'_> {
         Ok(parts.next().map(|post| Part { content, post, is_last: parts.next().is_none() }))
     }
 
-    async fn attempt(&self, link: &Link) -> Result<Conclusion, StoreError> {
+    async fn attempt(&self, link: &ApiLink) -> Result<Conclusion, StoreError> {
         let Some(credential) = &link.credential else {
             return Ok(self.failure(&Fault::new(FaultKind::Auth, "the connector has no token")));
         };
@@ -109,8 +109,8 @@ impl Carrier<'_> {
         }
         let part = self.part().await?;
         let verdict = match (&part, &self.job.action) {
-            (Some(Part { post, .. }), _) => link.edge.post(&api, address, &post.text, post.reply_to.as_deref()).await,
-            (None, ChatAction::Typing) => link.edge.show_typing(&api, address).await,
+            (Some(Part { post, .. }), _) => link.api.post(&api, address, &post.text, post.reply_to.as_deref()).await,
+            (None, ChatAction::Typing) => link.api.show_typing(&api, address).await,
             (None, _) => Err(gone()),
         };
         Ok(self.judge(part, verdict))
@@ -118,7 +118,7 @@ impl Carrier<'_> {
 
     async fn copy_file(
         &self,
-        link: &Link,
+        link: &ApiLink,
         api: &Api<'_>,
         id: &AttachmentId,
         source: &str,
@@ -127,7 +127,7 @@ impl Carrier<'_> {
         let Self { cx, delivery, .. } = *self;
         let fetch = async {
             let room = cx.make_room(LARGEST).await.map_err(Fault::passing)?;
-            Ok((link.edge.fetch(api, source, LARGEST).await?, room))
+            Ok((link.api.fetch(api, source, LARGEST).await?, room))
         };
         Ok(match fetch.await {
             Ok((bytes, _room)) => {

@@ -3,6 +3,7 @@
 use hookwake_attachments::File;
 use hookwake_chats::Files;
 use hookwake_chats::bridge::Post;
+use hookwake_connectors::adapters::chat::ChatConnector;
 use hookwake_core::Context;
 use hookwake_core::ids::{AgentName, MessageId, RunId};
 use hookwake_core::message::{ChannelType, Source};
@@ -14,8 +15,6 @@ use hookwake_store::messages::{NEXT_DATE, NEXT_SEQ};
 use hookwake_store::params;
 use hookwake_store::sql::json_column;
 use serde::Deserialize;
-
-use super::ChatDoor;
 
 const OF_MESSAGE: &str = "
     SELECT text, attachments AS files, channel_type,
@@ -63,7 +62,7 @@ impl Content {
             .first()
     }
 
-    pub(super) fn parts(&self, door: &ChatDoor, action: &ChatAction) -> Vec<Post> {
+    pub(super) fn parts(&self, door: &ChatConnector, action: &ChatAction) -> Vec<Post> {
         let post = |text: &str| Post { text: text.to_owned(), reply_to: None, attachments: Vec::new() };
         let mut parts: Vec<Post> = door.platform.measure().split(&self.text).into_iter().map(post).collect();
         for file in &self.files {
@@ -90,7 +89,7 @@ impl Content {
     pub(super) fn record(
         &self,
         cx: &Context,
-        door: &ChatDoor,
+        door: &ChatConnector,
         delivery: &Delivery,
         job: &ChatJob,
         platform_id: &str,

@@ -3,10 +3,8 @@
 mod approval;
 mod bridge;
 mod carry;
-mod config;
 mod content;
-mod registration;
-pub(crate) mod state;
+mod state;
 
 use std::time::Duration;
 
@@ -15,214 +13,161 @@ use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use hookwake_attachments::{File, LARGEST, MOST_A_MESSAGE};
-use hookwake_chats::{Credential, DirectApi, ParsedMessage, Platform, RemoteFile, Rules};
+use hookwake_chats::{ParsedMessage, RemoteFile, Rules};
+use hookwake_connectors::adapters::chat::{ChatConnector, Target};
 use hookwake_core::event::Event;
 use hookwake_core::extract::InboxOrigin;
-use hookwake_core::ids::{AgentName, ChannelId, ConnectorId, Owner};
-use hookwake_core::message::Source;
+use hookwake_core::ids::ChannelId;
 use hookwake_core::sql::Statement;
 use hookwake_core::text::head;
-use hookwake_core::{ApiError, Context, Place, limits};
+use hookwake_core::{ApiError, Context, limits};
 use hookwake_delivery::{ChatAction, ChatJob};
 use hookwake_messages::allowlist::LONGEST_FIELD;
-use hookwake_runs::NewRun;
 use hookwake_senders::{Call, Handshake};
 use serde_json::json;
 
 pub use bridge::BridgeApi;
 pub(crate) use bridge::router as bridge_router;
 pub use carry::carry;
-pub use registration::Registration;
-pub(crate) use registration::RegistrationState;
 
 use crate::accept::{Arrival, DEDUPE_WINDOW, Stored};
-use crate::automation::Automation;
-use crate::connector::{Policy, SecretPair};
-use crate::filter::Filter;
 use crate::intake::{Intake, check_method, shake_hands};
 use crate::plan::{Chat, OnPlatform, Plan};
 
 /// A run starts after this even if its message's files have neither come nor been given up.
 const LONGEST_WAIT_FOR_FILES: Duration = Duration::from_secs(180);
 
-pub(crate) struct ChatDoor {
-    id: ConnectorId,
-    owner: Owner,
-    source: Source,
-    platform: &'static dyn Platform,
-    /// With none, a runner's bridge carries its messages.
-    link: Option<Link>,
-    filter: Filter,
-    mention: Option<String>,
-    target: Option<Target>,
-    replies: bool,
-    policy: Policy,
+pub(crate) async fn receive(chat: &ChatConnector, cx: &Context, request: Request) -> Result<Response, ApiError> {
+    let link = chat.link.as_ref().ok_or_else(hookwake_connectors::not_found)?;
+    let (sender, (request, stream)) = (link.api.sender(), request.into_parts());
+    check_method(&request, false)?;
+    let (mut intake, bytes) = Intake::read(cx, &request, stream, limits::DEFAULT_BODY_BYTES).await?;
+    let proved = link.secrets.prove(Call::new(&chat.id, &request, bytes, cx.now())?, sender)?;
+    let (event, body) = intake.parse(proved.into_parts()).await?;
+    let heard = match sender.handshake(&event) {
+        None => take(chat, cx, &event).await?,
+        Some(Handshake::Skip(reason)) => Err(reason.to_owned()),
+        Some(handshake) => return shake_hands(&chat.id, handshake),
+    };
+    let (arrival, mut plan) = plan(chat, Arrival::new(cx, event, body), heard, Vec::new());
+    plan.note_origin(&InboxOrigin::of(&request));
+    let is_skipped = plan.skipped.is_some();
+    let answer = match arrival.accept(cx, plan).await? {
+        Stored::New(message) if !is_skipped => json!({ "connector": chat.id, "queuedMessageId": message }),
+        Stored::Withheld { is_quarantined: true } => json!({ "quarantined": true }),
+        Stored::Duplicate(_) => json!({ "duplicate": true }),
+        _ => json!({ "skipped": true }),
+    };
+    Ok(match sender.accepted_status() {
+        StatusCode::ACCEPTED => (StatusCode::ACCEPTED, Json(answer)).into_response(),
+        // Telegram would read a body as a call to its API.
+        status => status.into_response(),
+    })
 }
 
-/// What the gateway needs to talk to a platform itself.
-struct Link {
-    edge: &'static dyn DirectApi,
-    secrets: SecretPair,
-    api_url: String,
-    credential: Option<Credential>,
+/// As [`hear`], and acts on an approver's answer.
+async fn take(chat: &ChatConnector, cx: &Context, event: &Event) -> Result<Result<ParsedMessage, String>, ApiError> {
+    Ok(match hear(chat, cx, event).await? {
+        Ok(heard) => approval::take_answer(chat, cx, &heard).await?.map_or(Ok(heard), Err),
+        skipped => skipped,
+    })
 }
 
-enum Target {
-    Bot(AgentName),
-    Automation(Box<Automation>),
+/// What an event says, or why it is skipped.
+pub(crate) async fn hear(
+    chat: &ChatConnector,
+    cx: &Context,
+    event: &Event,
+) -> Result<Result<ParsedMessage, String>, ApiError> {
+    if let Some(reason) = chat.filter.mismatch(event) {
+        return Ok(Err(reason));
+    }
+    let rules = Rules {
+        mention: chat.mention.as_deref(),
+        matched: chat.filter.paths(),
+        starts_an_automation: matches!(chat.target, Some(Target::Automation(_))),
+    };
+    let heard = match chat.platform.parse(event, &rules) {
+        Ok(heard) if heard.needs_history => heard,
+        heard => return Ok(heard.map_err(str::to_owned)),
+    };
+    let has_history = match heard.channel.as_deref().map(str::parse) {
+        Some(Ok(channel)) => hookwake_messages::has_history(cx, &channel).await?,
+        _ => false,
+    };
+    Ok(has_history.then_some(heard).ok_or_else(|| "it is in a thread where we were never mentioned".to_owned()))
 }
 
-impl ChatDoor {
-    pub(crate) fn warning(&self) -> Option<&'static str> {
-        self.link.as_ref().and_then(|link| link.edge.sender().secret_problem(link.secrets.current()))
-    }
-
-    pub(crate) async fn receive(&self, cx: &Context, request: Request) -> Result<Response, ApiError> {
-        let link = self.link.as_ref().ok_or_else(crate::connector::not_found)?;
-        let (sender, (request, stream)) = (link.edge.sender(), request.into_parts());
-        check_method(&request, false)?;
-        let (mut intake, bytes) = Intake::read(cx, &request, stream, limits::DEFAULT_BODY_BYTES).await?;
-        let proved = link.secrets.prove(Call::new(&self.id, &request, bytes, cx.now())?, sender)?;
-        let (event, body) = intake.parse(proved.into_parts()).await?;
-        let heard = match sender.handshake(&event) {
-            None => self.take(cx, &event).await?,
-            Some(Handshake::Skip(reason)) => Err(reason.to_owned()),
-            Some(handshake) => return shake_hands(&self.id, handshake),
-        };
-        let (arrival, mut plan) = self.plan(Arrival::new(cx, event, body), heard, Vec::new());
-        plan.note_origin(&InboxOrigin::of(&request));
-        let is_skipped = plan.skipped.is_some();
-        let answer = match arrival.accept(cx, plan).await? {
-            Stored::New(message) if !is_skipped => json!({ "connector": self.id, "queuedMessageId": message }),
-            Stored::Withheld { is_quarantined: true } => json!({ "quarantined": true }),
-            Stored::Duplicate(_) => json!({ "duplicate": true }),
-            _ => json!({ "skipped": true }),
-        };
-        Ok(match sender.accepted_status() {
-            StatusCode::ACCEPTED => (StatusCode::ACCEPTED, Json(answer)).into_response(),
-            // Telegram would read a body as a call to its API.
-            status => status.into_response(),
-        })
-    }
-
-    /// As [`Self::hear`], and acts on an approver's answer.
-    async fn take(&self, cx: &Context, event: &Event) -> Result<Result<ParsedMessage, String>, ApiError> {
-        Ok(match self.hear(cx, event).await? {
-            Ok(heard) => self.take_answer(cx, &heard).await?.map_or(Ok(heard), Err),
-            skipped => skipped,
-        })
-    }
-
-    /// What an event says, or why it is skipped.
-    pub(crate) async fn hear(&self, cx: &Context, event: &Event) -> Result<Result<ParsedMessage, String>, ApiError> {
-        if let Some(reason) = self.filter.mismatch(event) {
-            return Ok(Err(reason));
+/// `files` are those that a bridge has uploaded.
+pub(crate) fn plan(
+    chat: &ChatConnector,
+    arrival: Arrival,
+    heard: Result<ParsedMessage, String>,
+    mut files: Vec<File>,
+) -> (Arrival, Plan) {
+    let planned = heard.and_then(|heard| {
+        // Events outside any conversation share a channel only to be merged.
+        let shared = chat.policy.merges().then(|| chat.platform.channel(&chat.id, "events"));
+        let channel = heard.channel.clone().or(shared).map_or_else(|| Ok(arrival.lone_channel()), ChannelId::try_from);
+        let channel = channel.map_err(|error| error.to_string())?;
+        Ok((chat.run_in(&channel)?, channel, heard))
+    });
+    let (mut run, channel, heard) = match planned {
+        Ok(planned) => planned,
+        Err(reason) => {
+            let plan = arrival.skipping(reason);
+            return (arrival, plan);
         }
-        let rules = Rules {
-            mention: self.mention.as_deref(),
-            matched: self.filter.paths(),
-            starts_an_automation: matches!(self.target, Some(Target::Automation(_))),
-        };
-        let heard = match self.platform.parse(event, &rules) {
-            Ok(heard) if heard.needs_history => heard,
-            heard => return Ok(heard.map_err(str::to_owned)),
-        };
-        let has_history = match heard.channel.as_deref().map(str::parse) {
-            Some(Ok(channel)) => hookwake_messages::has_history(cx, &channel).await?,
-            _ => false,
-        };
-        Ok(has_history.then_some(heard).ok_or_else(|| "it is in a thread where we were never mentioned".to_owned()))
+    };
+    let fetches = queue_downloads(chat, &arrival, &channel, heard.files, &mut files);
+    if let (Some(run), false) = (&mut run, fetches.is_empty()) {
+        run.not_before = Some(arrival.received_at + LONGEST_WAIT_FOR_FILES);
     }
+    let label = |text: String| head(&text, LONGEST_FIELD).to_owned();
+    // An event outside any conversation has nowhere to be answered.
+    let id = if heard.channel.is_some() { label(heard.platform_id) } else { String::new() };
+    let details = Chat {
+        source: chat.source,
+        channel_type: heard.channel_type,
+        sender_name: heard.sender_name.map(label),
+        person: None,
+        standing: heard.standing,
+        on_platform: Some(OnPlatform {
+            id,
+            parent: heard.parent.map(label),
+            alias: heard.alias.map(label),
+            files,
+            file_statements: fetches,
+        }),
+    };
+    let plan = Plan {
+        text: heard.text.map(|text| head(&text, limits::PROMPT_BYTES + 4).to_owned()),
+        sender: Some(label(heard.sender)),
+        chat: Some(details),
+        ..Plan::new(channel, Vec::from_iter(run))
+    };
+    (arrival.deduplicated(heard.key, DEDUPE_WINDOW), plan)
+}
 
-    /// `files` are those that a bridge has uploaded.
-    pub(crate) fn plan(
-        &self,
-        arrival: Arrival,
-        heard: Result<ParsedMessage, String>,
-        mut files: Vec<File>,
-    ) -> (Arrival, Plan) {
-        let planned = heard.and_then(|heard| {
-            // Events outside any conversation share a channel only to be merged.
-            let shared = self.policy.merges().then(|| self.platform.channel(&self.id, "events"));
-            let channel =
-                heard.channel.clone().or(shared).map_or_else(|| Ok(arrival.lone_channel()), ChannelId::try_from);
-            let channel = channel.map_err(|error| error.to_string())?;
-            Ok((self.run_in(&channel)?, channel, heard))
-        });
-        let (mut run, channel, heard) = match planned {
-            Ok(planned) => planned,
-            Err(reason) => {
-                let plan = arrival.skipping(reason);
-                return (arrival, plan);
-            }
-        };
-        let fetches = self.fetches(&arrival, &channel, heard.files, &mut files);
-        if let (Some(run), false) = (&mut run, fetches.is_empty()) {
-            run.not_before = Some(arrival.received_at + LONGEST_WAIT_FOR_FILES);
-        }
-        let label = |text: String| head(&text, LONGEST_FIELD).to_owned();
-        // An event outside any conversation has nowhere to be answered.
-        let id = if heard.channel.is_some() { label(heard.platform_id) } else { String::new() };
-        let chat = Chat {
-            source: self.source,
-            channel_type: heard.channel_type,
-            sender_name: heard.sender_name.map(label),
-            person: None,
-            standing: heard.standing,
-            on_platform: Some(OnPlatform {
-                id,
-                parent: heard.parent.map(label),
-                alias: heard.alias.map(label),
-                files,
-                file_statements: fetches,
-            }),
-        };
-        let plan = Plan {
-            text: heard.text.map(|text| head(&text, limits::PROMPT_BYTES + 4).to_owned()),
-            sender: Some(label(heard.sender)),
-            chat: Some(chat),
-            ..Plan::new(channel, Vec::from_iter(run))
-        };
-        (arrival.deduplicated(heard.key, DEDUPE_WINDOW), plan)
+/// Adds the files that are worth copying to `listed`, and owes that.
+fn queue_downloads(
+    chat: &ChatConnector,
+    arrival: &Arrival,
+    channel: &ChannelId,
+    remote: Vec<RemoteFile>,
+    listed: &mut Vec<File>,
+) -> Vec<Statement> {
+    // A replay has the files of its original.
+    if !listed.is_empty() {
+        return Vec::new();
     }
-
-    /// Adds the files that are worth copying to `listed`, and owes that.
-    fn fetches(
-        &self,
-        arrival: &Arrival,
-        channel: &ChannelId,
-        remote: Vec<RemoteFile>,
-        listed: &mut Vec<File>,
-    ) -> Vec<Statement> {
-        // A replay has the files of its original.
-        if !listed.is_empty() {
-            return Vec::new();
-        }
-        let now = arrival.received_at;
-        let wanted = remote.into_iter().filter(|file| file.size <= Some(LARGEST)).take(MOST_A_MESSAGE);
-        let owe = |(index, RemoteFile { source, name, mime, size })| {
-            let file = File::expected(now, mime, size.unwrap_or(0));
-            let job =
-                ChatJob { to: self.place(channel), action: ChatAction::File { id: file.id.clone(), source, name } };
-            listed.push(file);
-            job.fetch(&arrival.id, index, now)
-        };
-        wanted.enumerate().map(owe).collect()
-    }
-
-    /// The run that a message in `channel` starts, or why the message is skipped.
-    pub(crate) fn run_in(&self, channel: &ChannelId) -> Result<Option<NewRun>, String> {
-        let run = match &self.target {
-            None => return Ok(None),
-            Some(Target::Bot(agent)) => NewRun::of(agent),
-            Some(Target::Automation(automation)) => automation.run_for(&self.id, &self.owner)?,
-        };
-        let thread =
-            Some(self.place(channel)).filter(|thread| self.replies && self.platform.is_address(thread.address()));
-        Ok(Some(self.policy.apply(NewRun { reply_in: thread, ..run })))
-    }
-
-    fn place(&self, channel: &ChannelId) -> Place {
-        Place { connector: self.id.clone(), channel: channel.clone() }
-    }
+    let now = arrival.received_at;
+    let wanted = remote.into_iter().filter(|file| file.size <= Some(LARGEST)).take(MOST_A_MESSAGE);
+    let owe = |(index, RemoteFile { source, name, mime, size })| {
+        let file = File::expected(now, mime, size.unwrap_or(0));
+        let job = ChatJob { to: chat.place(channel), action: ChatAction::File { id: file.id.clone(), source, name } };
+        listed.push(file);
+        job.fetch(&arrival.id, index, now)
+    };
+    wanted.enumerate().map(owe).collect()
 }

@@ -13,7 +13,6 @@ use hookwake_store::sql::json_column;
 use serde::{Deserialize, Serialize};
 
 use super::PRESERVED_HEADERS;
-use crate::connector;
 
 pub(super) const WAITING: &str = "SELECT count(*) FROM backlog WHERE connector = :connector AND pop_id IS NULL";
 /// Longer than the store takes to repeat a batch.
@@ -71,7 +70,7 @@ pub async fn pop(cx: &Context, id: &ConnectorId) -> Result<Option<Popped>, ApiEr
         .await?;
     let Some(Row { id, text, sender, headers }) = popped.first()? else {
         // A mistyped id must not pass for an empty queue.
-        return connector::get(cx, id).await.map(|_| None);
+        return hookwake_connectors::get(cx, id).await.map(|_| None);
     };
     let kept = |name: &'static str| Some((name, headers.get(&name.to_ascii_lowercase())?.to_owned()));
     let metadata = Metadata { webhook_headers: PRESERVED_HEADERS.into_iter().filter_map(kept).collect() };

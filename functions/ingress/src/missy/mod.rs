@@ -12,20 +12,19 @@ use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, LOCATION, X_CONTENT_TYPE_O
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
+use hookwake_connectors::Adapter;
+use hookwake_connectors::adapters::missy::MissyConnector;
 use hookwake_core::event::{Event, EventPath, Found};
-use hookwake_core::ids::{AgentName, ConnectorId};
-use hookwake_core::{ApiError, ClientAddress, Context, extract, limits};
+use hookwake_core::{ApiError, ClientAddress, Context, limits};
 use hookwake_runs::{NewRun, OPEN_RUNS};
 use hookwake_senders::Call;
 use hookwake_store::params;
-use serde::Deserialize;
 use serde_json::json;
 
 pub use backlog::{Popped, pop};
 
 use crate::accept::{Arrival, Stored};
 use crate::answer;
-use crate::connector::{Adapter, Bot, Opening, Policy, SecretPair};
 use crate::intake::{Intake, check_method};
 use crate::plan::{Gate, Plan, channel_for};
 
@@ -37,103 +36,69 @@ const MOST_WAITING: u32 = 1000;
 const REPLAY_WINDOW: Duration = Duration::from_secs(601);
 const PRESERVED_HEADERS: [&str; 4] = ["Content-Type", "User-Agent", "X-Request-Id", "X-Missy-Signature"];
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct Config {
-    bot: Option<Bot>,
-    #[serde(default)]
-    trust_proxy: bool,
-}
+pub(crate) async fn receive(missy: &MissyConnector, cx: &Context, request: Request) -> Result<Response, ApiError> {
+    let (request, stream) = request.into_parts();
+    check_method(&request, false)?;
+    let client = client(missy, &request);
+    rate::count_attempt(cx, &missy.id, client)?;
+    check_content_type(&request)?;
+    let (mut intake, bytes) = Intake::read(cx, &request, stream, LARGEST_BODY).await?;
+    let (call, sender) = (Call::new(&missy.id, &request, bytes, cx.now())?, &hookwake_senders::Missy);
+    let proved = match &missy.secrets {
+        Some(secrets) => secrets.prove(call, sender)?,
+        None => call.waive_proof(sender)?,
+    };
+    let (mut head, bytes) = proved.into_parts();
+    let signature = sender.replay_id(&head).filter(|_| missy.secrets.is_some());
+    head.headers.retain(|name| PRESERVED_HEADERS.iter().any(|kept| kept.eq_ignore_ascii_case(name)));
+    let (event, bytes) = intake.parse((head, bytes)).await?;
 
-pub(crate) struct Missy {
-    id: ConnectorId,
-    secrets: Option<SecretPair>,
-    agent: Option<AgentName>,
-    trust_proxy: bool,
-    policy: Policy,
-}
-
-impl Missy {
-    pub(crate) fn open(opening: &mut Opening<'_>) -> Result<Self, ApiError> {
-        let Config { bot, trust_proxy } = extract::decode("config", &opening.config)?;
-        let agent = bot.map(|Bot(agent)| agent);
-        Ok(Self {
-            id: opening.id.clone(),
-            secrets: opening.secrets.pair(),
-            agent,
-            trust_proxy,
-            policy: opening.policy.clone(),
-        })
-    }
-
-    pub(crate) fn warning(&self) -> Option<&'static str> {
-        self.secrets.is_none().then_some("it has no secret, so anyone who can reach it can queue a prompt")
-    }
-
-    pub(crate) async fn receive(&self, cx: &Context, request: Request) -> Result<Response, ApiError> {
-        let (request, stream) = request.into_parts();
-        check_method(&request, false)?;
-        let client = self.client(&request);
-        rate::count_attempt(cx, &self.id, client)?;
-        check_content_type(&request)?;
-        let (mut intake, bytes) = Intake::read(cx, &request, stream, LARGEST_BODY).await?;
-        let (call, sender) = (Call::new(&self.id, &request, bytes, cx.now())?, &hookwake_senders::Missy);
-        let proved = match &self.secrets {
-            Some(secrets) => secrets.prove(call, sender)?,
-            None => call.waive_proof(sender)?,
-        };
-        let (mut head, bytes) = proved.into_parts();
-        let signature = sender.replay_id(&head).filter(|_| self.secrets.is_some());
-        head.headers.retain(|name| PRESERVED_HEADERS.iter().any(|kept| kept.eq_ignore_ascii_case(name)));
-        let (event, bytes) = intake.parse((head, bytes)).await?;
-
-        let arrival = Arrival::new(cx, event, bytes).deduplicated(signature, REPLAY_WINDOW);
-        let plan = self.plan(&arrival, client)?;
-        match arrival.accept(cx, plan).await? {
-            Stored::New(message) => {
-                let location = self.agent.as_ref().map(|_| [(LOCATION, answer::location(cx, &message))]);
-                Ok((StatusCode::ACCEPTED, location, Json(json!({ "status": "queued" }))).into_response())
-            }
-            Stored::Duplicate(_) => {
-                Err(ApiError::conflict("REPLAYED", "this signature has been used: sign each call anew"))
-            }
-            Stored::Barred | Stored::Withheld { .. } => {
-                rate::check_accepted(cx, &self.id, client).await?;
-                Err(ApiError::unavailable("QUEUE_FULL", format!("{MOST_WAITING} messages are waiting already"), 60))
-            }
+    let arrival = Arrival::new(cx, event, bytes).deduplicated(signature, REPLAY_WINDOW);
+    let plan = plan(missy, &arrival, client)?;
+    match arrival.accept(cx, plan).await? {
+        Stored::New(message) => {
+            let location = missy.agent.as_ref().map(|_| [(LOCATION, answer::location(cx, &message))]);
+            Ok((StatusCode::ACCEPTED, location, Json(json!({ "status": "queued" }))).into_response())
+        }
+        Stored::Duplicate(_) => {
+            Err(ApiError::conflict("REPLAYED", "this signature has been used: sign each call anew"))
+        }
+        Stored::Barred | Stored::Withheld { .. } => {
+            rate::check_accepted(cx, &missy.id, client).await?;
+            Err(ApiError::unavailable("QUEUE_FULL", format!("{MOST_WAITING} messages are waiting already"), 60))
         }
     }
+}
 
-    /// Where the host cannot tell, all callers count as one.
-    fn client(&self, request: &Parts) -> IpAddr {
-        let forwarded = request.headers.get("x-forwarded-for").filter(|_| self.trust_proxy);
-        let forwarded = forwarded.and_then(|list| list.to_str().ok()?.split(',').next()?.trim().parse().ok());
-        let peer = request.extensions.get().map(|ClientAddress(peer)| *peer);
-        forwarded.or(peer).map_or(IpAddr::from([0; 4]), |address: IpAddr| address.to_canonical())
-    }
+/// Where the host cannot tell, all callers count as one.
+fn client(missy: &MissyConnector, request: &Parts) -> IpAddr {
+    let forwarded = request.headers.get("x-forwarded-for").filter(|_| missy.trust_proxy);
+    let forwarded = forwarded.and_then(|list| list.to_str().ok()?.split(',').next()?.trim().parse().ok());
+    let peer = request.extensions.get().map(|ClientAddress(peer)| *peer);
+    forwarded.or(peer).map_or(IpAddr::from([0; 4]), |address: IpAddr| address.to_canonical())
+}
 
-    /// Each sender's prompts run in order.
-    pub(crate) fn plan(&self, arrival: &Arrival, client: IpAddr) -> Result<Plan, ApiError> {
-        let (text, sender) = read(&arrival.event)?;
-        let (waiting, then) = match &self.agent {
-            Some(_) => (OPEN_RUNS, Vec::new()),
-            None => (backlog::WAITING, vec![backlog::join(&arrival.id)]),
-        };
-        let channel_prefix = format!("{}:{}:", Adapter::Missy.name(), self.id);
-        let gate = Gate {
-            condition: format!("{} AND ({waiting}) < {MOST_WAITING}", rate::under_limit()),
-            params: params!(rate_key = client, agent = self.agent, channel_prefix = channel_prefix),
-            then,
-        };
-        let channel = channel_for(Adapter::Missy, &self.id, &sender)?;
-        let runs = self.agent.iter().map(NewRun::of).collect();
-        Ok(Plan {
-            text: Some(text),
-            sender: Some(sender),
-            gate: Some(gate),
-            ..Plan::new(channel, runs).under(&self.policy)
-        })
-    }
+/// Each sender's prompts run in order.
+pub(crate) fn plan(missy: &MissyConnector, arrival: &Arrival, client: IpAddr) -> Result<Plan, ApiError> {
+    let (text, sender) = read(&arrival.event)?;
+    let (waiting, then) = match &missy.agent {
+        Some(_) => (OPEN_RUNS, Vec::new()),
+        None => (backlog::WAITING, vec![backlog::join(&arrival.id)]),
+    };
+    let channel_prefix = format!("{}:{}:", Adapter::Missy.name(), missy.id);
+    let gate = Gate {
+        condition: format!("{} AND ({waiting}) < {MOST_WAITING}", rate::under_limit()),
+        params: params!(rate_key = client, agent = missy.agent, channel_prefix = channel_prefix),
+        then,
+    };
+    let channel = channel_for(Adapter::Missy, &missy.id, &sender)?;
+    let runs = missy.agent.iter().map(NewRun::of).collect();
+    Ok(Plan {
+        text: Some(text),
+        sender: Some(sender),
+        gate: Some(gate),
+        ..Plan::new(channel, runs).under(&missy.policy)
+    })
 }
 
 /// The prompt and the sender.

@@ -1,25 +1,17 @@
 //! A call that talks to an agent: its two shapes, and the wait for its answer.
 
 use std::borrow::Cow;
-use std::time::Duration;
 
+use hookwake_connectors::Adapter;
+use hookwake_connectors::adapters::webhook::{CallbackPrefix, Reply};
 use hookwake_core::event::{Event, EventPath, Found};
 use hookwake_core::ids::{AgentName, MessageId};
 use hookwake_core::text::head;
 use hookwake_core::{ApiError, Context, limits};
 use hookwake_runs::NewRun;
 
-use super::Prefix;
 use crate::answer::Answer;
-use crate::connector::Adapter;
 use crate::plan::{LONGEST_THREAD, Plan, channel_for};
-
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Reply {
-    None,
-    /// Hold the call this long for the answer.
-    Sync(Duration),
-}
 
 pub(super) struct BotCall {
     thread: String,
@@ -33,7 +25,7 @@ impl BotCall {
         event: &Event,
         thread: Option<String>,
         agent: &AgentName,
-        callback_prefix: Option<&Prefix>,
+        callback_prefix: Option<&CallbackPrefix>,
     ) -> Result<(Self, Plan), ApiError> {
         let paths = ["text", "thread", "callback"].map(|field| EventPath::in_body(&[field]));
         let [text, body_thread, body_callback] = event.first(paths.each_ref());

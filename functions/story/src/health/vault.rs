@@ -1,15 +1,15 @@
 //! The check that the vault key opens the stored secrets.
 
+use hookwake_connectors::View;
 use hookwake_core::Context;
 use hookwake_core::ports::StoreError;
-use hookwake_ingress::connector::{self, View};
 use hookwake_store::reports::health::secret_holders;
 
 use super::{Problem, Subject};
 
 /// Runs only the check of the vault key, for a host that is starting.
 pub async fn vault_problem(cx: &Context) -> Result<Option<Problem>, StoreError> {
-    check(cx, &connector::list(cx).await?).await
+    check(cx, &hookwake_connectors::list(cx).await?).await
 }
 
 pub(super) async fn check(cx: &Context, connectors: &[View]) -> Result<Option<Problem>, StoreError> {

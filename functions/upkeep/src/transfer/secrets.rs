@@ -43,7 +43,7 @@ fn of_connector(row: &Row, reseal: &mut impl FnMut(String, Sealed) -> Sealed) ->
     let (id, owner) = (text_in(row, "id")?.parse().ok()?, text_in(row, "owner")?.parse().ok()?);
     let mut secrets: BTreeMap<String, Sealed> = serde_json::from_str(text_in(row, "secrets")?).ok()?;
     for (field, sealed) in &mut secrets {
-        *sealed = reseal(hookwake_ingress::connector::secret_name(&id, &owner, field), sealed.clone());
+        *sealed = reseal(hookwake_connectors::secret_name(&id, &owner, field), sealed.clone());
     }
     Some(("secrets", json!(secrets).to_string().into()))
 }

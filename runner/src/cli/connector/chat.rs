@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use hookwake_client::Client;
+use hookwake_connectors::Registration;
 use hookwake_core::Secret;
 use hookwake_core::ids::ConnectorId;
 use hookwake_core::message::Source;
 use hookwake_core::text::visible;
-use hookwake_ingress::Registration;
 use serde_json::{Value, json};
 
 use super::{record, save};

@@ -8,8 +8,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use hookwake_client::{CALL_TIMEOUT, Client};
+use hookwake_connectors::Registration;
 use hookwake_core::ids::ConnectorId;
-use hookwake_ingress::Registration;
 use hookwake_runs::Removal;
 use serde::Deserialize;
 use serde_json::Value;

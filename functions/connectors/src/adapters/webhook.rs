@@ -2,17 +2,19 @@
 
 use std::time::Duration;
 
-use hookwake_core::ids::AutomationId;
+use hookwake_core::destination::{Destination, LONGEST_URL, Network};
+use hookwake_core::ids::{AgentName, AutomationId, ConnectorId, Owner};
 use hookwake_core::template::Template;
 use hookwake_core::{ApiError, Context, extract, limits};
 use hookwake_senders::{Algorithm, Encoding, OptionError, Options, Scheme, Sender};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Filter, Prefix, Reply, Target, Webhook};
-use crate::accept::DEDUPE_WINDOW;
 use crate::automation::Automation;
-use crate::connector::{Bot, Opening};
+use crate::filter::Filter;
+use crate::opening::{Bot, Opening};
+use crate::policy::Policy;
+use crate::secrets::SecretPair;
 
 const DEFAULT_SYNC_SECONDS: f64 = 10.0;
 const LONGEST_SYNC_SECONDS: f64 = 600.0;
@@ -50,7 +52,50 @@ enum ReplyMode {
     Callback,
 }
 
-impl Webhook {
+pub struct WebhookConnector {
+    pub id: ConnectorId,
+    pub owner: Owner,
+    pub sender: Box<dyn Sender>,
+    pub secrets: SecretPair,
+    /// The sender signs its body before it compresses it.
+    pub signs_inflated: bool,
+    pub filter: Filter,
+    pub thread: Option<Template>,
+    pub target: Target,
+    pub policy: Policy,
+    /// `None` for the default.
+    pub dedupe_window: Option<Duration>,
+    pub max_body_bytes: usize,
+}
+
+pub enum Target {
+    Bot {
+        agent: AgentName,
+        reply: Reply,
+        callback_prefix: Option<CallbackPrefix>,
+    },
+    Automation(Automation),
+    /// The automations that have a trigger on this connector.
+    Trigger(Vec<Automation>),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Reply {
+    None,
+    /// Hold the call this long for the answer.
+    Sync(Duration),
+}
+
+impl WebhookConnector {
+    pub(crate) fn warning(&self) -> Option<&'static str> {
+        self.sender.secret_problem(self.secrets.current())
+    }
+
+    /// Whether each call has to name its thread.
+    pub fn needs_thread(&self) -> bool {
+        matches!(self.target, Target::Bot { .. }) && self.thread.is_none()
+    }
+
     pub(crate) fn open(cx: &Context, opening: &mut Opening<'_>) -> Result<Self, ApiError> {
         let mut config: Config = extract::decode("config", &opening.config)?;
         let options = Options {
@@ -79,7 +124,7 @@ impl Webhook {
             target: config.target(&*sender, std::mem::take(&mut opening.automations))?,
             thread: config.thread.as_deref().map(thread_template).transpose()?,
             filter: Filter::parse("config.match", config.filter)?,
-            dedupe_window: config.dedupe_seconds.map_or(DEDUPE_WINDOW, |seconds| Duration::from_secs(seconds.into())),
+            dedupe_window: config.dedupe_seconds.map(|seconds| Duration::from_secs(seconds.into())),
             max_body_bytes,
             policy: opening.policy.clone(),
             sender,
@@ -118,8 +163,8 @@ impl Config {
         }
     }
 
-    fn callback_prefix(&self) -> Result<Option<Prefix>, ApiError> {
-        match (self.reply, self.callback_prefix.as_deref().map(Prefix::parse).transpose()?) {
+    fn callback_prefix(&self) -> Result<Option<CallbackPrefix>, ApiError> {
+        match (self.reply, self.callback_prefix.as_deref().map(CallbackPrefix::parse).transpose()?) {
             (Some(ReplyMode::Callback), None) => {
                 Err(ApiError::invalid_field("config.callbackPrefix", "a reply of callback needs it"))
             }
@@ -144,5 +189,32 @@ impl Config {
                 sender.deadline().map_or(wait, |deadline| wait.min(deadline.saturating_sub(DEADLINE_MARGIN))),
             ),
         })
+    }
+}
+
+/// As the URL parser writes it, so that no other spelling of a URL can pass for being under it.
+pub struct CallbackPrefix(String);
+
+impl CallbackPrefix {
+    fn parse(text: &str) -> Result<Self, ApiError> {
+        let invalid = |problem: String| ApiError::invalid_field("config.callbackPrefix", problem);
+        let prefix = Destination::new(text, Network::Anywhere).map_err(|error| invalid(error.to_string()))?;
+        let url = prefix.url();
+        if !url.path().ends_with('/') || url.query().is_some() || url.fragment().is_some() {
+            return Err(invalid("its path must end in /, with nothing after it".to_owned()));
+        }
+        Ok(Self(url.to_string()))
+    }
+
+    /// The operator chose the prefix, so it may be private.
+    pub fn admit(&self, callback: Option<&str>) -> Result<Destination, ApiError> {
+        let invalid = |problem: &str| ApiError::invalid_field("callback", problem);
+        let callback =
+            callback.ok_or_else(|| invalid("the call has none: send it in the body, or add ?callback=… to the URL"))?;
+        if callback.len() > LONGEST_URL {
+            return Err(invalid(&format!("it may have {LONGEST_URL} bytes")));
+        }
+        let to = Destination::new(callback, Network::Anywhere).ok().filter(|to| to.url().as_str().starts_with(&self.0));
+        to.ok_or_else(|| invalid("it does not start with this connector's callbackPrefix"))
     }
 }

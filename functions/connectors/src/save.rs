@@ -3,20 +3,23 @@
 use hookwake_core::ids::{ConnectorId, Owner};
 use hookwake_core::ports::{StoreError, Topic};
 use hookwake_core::{ApiError, Context, PublicOrigin};
-use hookwake_delivery::{NEXT_DUE, offer, wake_if_due};
-use hookwake_runs::{Pace, Removal};
 use hookwake_store::HasStore;
+use hookwake_store::outbox::{NEXT_DUE, offer, wake_if_due};
 use hookwake_store::params;
+use hookwake_store::runs::{Pace, Removal, pause_connector};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
-use super::policy::Poster;
-use super::record::{self, Record, SELECT, automations_of};
-use super::secrets::{Scope, SealedSecrets};
-use super::{Adapter, Door, Policy, View, check_place, not_found};
-use crate::RecordVersion;
+use crate::adapter::Adapter;
 use crate::automation::Automation;
+use crate::open::{Connector, not_found};
+use crate::place::{Poster, check_place};
+use crate::policy::Policy;
+use crate::record::{self, Record, SELECT, automations_of};
+use crate::record_version::RecordVersion;
+use crate::secrets::{Scope, SealedSecrets};
+use crate::view::{self, View};
 
 /// SQL for all that was saved of the connector `:id`, as one text.
 const SNAPSHOT: &str = "SELECT json_array(adapter, owner, title, secrets, config) FROM connectors WHERE id = :id";
@@ -89,7 +92,7 @@ pub async fn put(
     let [stored, snapshot, automations] = cx.store().read_together(reads.map(|sql| lookup.bind(sql))).await?;
     let (snapshot, automations): (Option<String>, Vec<Automation>) = (snapshot.value()?, automations.all()?);
 
-    // A secret is kept only under the same owner, and a change of owner must not open a door.
+    // A secret is kept only under the same owner, and a change of owner must not open a connector.
     let mut stored = stored.first::<Record>()?;
     let registration = stored.as_mut().map(|stored| std::mem::take(&mut stored.registration)).unwrap_or_default();
     let paused_at = stored.as_ref().and_then(|stored| stored.paused_at);
@@ -101,8 +104,8 @@ pub async fn put(
     let adapter = draft.adapter.unwrap_or_else(|| Adapter::Webhook.name().to_owned());
     let record =
         Record { id, adapter, owner, title: draft.title, automation, paused_at, registration, secrets, config };
-    let door = record.open(cx, automations.clone()).map_err(|problem| problem.error)?;
-    if let Door::Chat(chat) = &door {
+    let connector = Connector::open(cx, &record, automations.clone()).map_err(|problem| problem.error)?;
+    if let Connector::Chat(chat) = &connector {
         chat.check_credential()?;
     }
     let (policy, _) = Policy::split(&record.config)?;
@@ -119,7 +122,7 @@ pub async fn put(
         snapshot: based_on.map(|_| snapshot.as_deref()),
     };
     let is_stale = based_on.is_some_and(|version| *version != RecordVersion::of(snapshot.as_deref()));
-    let is_saved = !is_stale && save(cx, &record, basis, policy.pace(matches!(door, Door::Chat(_)))).await?;
+    let is_saved = !is_stale && save(cx, &record, basis, policy.pace(matches!(connector, Connector::Chat(_)))).await?;
     if !is_saved && !is_stored(cx, &record).await? {
         let changed = || {
             ApiError::conflict("CHANGED_MEANWHILE", "the connector or its automation changed meanwhile: save it again")
@@ -127,9 +130,9 @@ pub async fn put(
         return Err(based_on.map_or_else(changed, |version| version.conflict(format!("the connector {}", record.id))));
     }
     let origin = cx.public_origin().map_or(origin, |PublicOrigin(public)| &**public);
-    let view = match &door {
-        Door::Chat(chat) if chat.register(cx, origin, &record.registration).await? => {
-            super::get(cx, &record.id).await?
+    let view = match &connector {
+        Connector::Chat(chat) if chat.register(cx, origin, &record.registration).await? => {
+            view::get(cx, &record.id).await?
         }
         _ => View::of(cx, record, automations),
     };
@@ -179,7 +182,10 @@ async fn save(cx: &Context, record: &Record, basis: Basis<'_>, pace: Pace) -> Re
                             AND (adapter, owner, title, secrets, config) IS (:adapter, :owner, :title, :secrets, :config))";
     let mut batch = vec![save];
     let has_new_secrets = !basis.secrets.has_same_values(&record.secrets, cx.vault(), record.scope());
-    batch.extend(has_new_secrets.then(|| crate::chat::state::note_refusal(&record.id, None)));
+    batch.extend(
+        has_new_secrets
+            .then(|| params.bind("UPDATE connector_states SET refusal = NULL WHERE id = :id AND refusal IS NOT NULL")),
+    );
     batch.extend(pace.set(&params, is_saved));
     batch.push(params.bind(&format!("SELECT 1 AS saved WHERE {is_saved}")));
     let [saved] = cx.store().reconfigure(batch).await?;
@@ -217,7 +223,7 @@ pub async fn remove(cx: &Context, id: &ConnectorId) -> Result<Removal, ApiError>
 }
 
 pub async fn pause(cx: &Context, id: &ConnectorId, is_paused: bool) -> Result<View, ApiError> {
-    super::get(cx, id).await?;
-    hookwake_runs::pause_connector(cx, id, is_paused).await?;
-    super::get(cx, id).await
+    view::get(cx, id).await?;
+    pause_connector(cx, id, is_paused).await?;
+    view::get(cx, id).await
 }

@@ -2,17 +2,13 @@
 
 use hookwake_core::Place;
 use hookwake_core::ids::{AgentName, Owner};
-use hookwake_core::message::Source;
 use serde::de::DeserializeOwned;
 
-use super::policy::Poster;
-use super::{Adapter, Bot, View};
+use crate::adapter::{Adapter, is_bridged};
 use crate::automation::Automation;
-
-/// Whether an adapter is that of a chat which only a runner's bridge can reach.
-pub fn is_bridged(adapter: &str) -> bool {
-    Source::named(adapter).and_then(hookwake_chats::platform).is_some_and(|chat| chat.direct_api().is_none())
-}
+use crate::opening::Bot;
+use crate::place::Poster;
+use crate::view::View;
 
 impl View {
     /// The agent that its calls start with their own text. Only an `amc` connector has one without naming it.

@@ -7,10 +7,11 @@ use hookwake_store::HasStore;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::record::{self, Record, SELECT, State};
-use super::{Door, not_found};
+use crate::adapter::{AMC_PATH, HOOKS_PREFIX, MISSY_PATH};
 use crate::automation::{self, Automation};
-use crate::{AMC_PATH, MISSY_PATH, Registration};
+use crate::open::{Connector, State, not_found};
+use crate::record::{self, Record, SELECT};
+use crate::registration::Registration;
 
 #[derive(Serialize, utoipa::ToSchema)]
 #[schema(as = Connector)]
@@ -39,11 +40,11 @@ pub struct View {
 }
 
 impl View {
-    pub(super) fn of(cx: &Context, record: Record, automations: Vec<Automation>) -> Self {
-        let opened = record.open(cx, automations);
-        let warning = opened.as_ref().ok().and_then(Door::warning);
+    pub(crate) fn of(cx: &Context, record: Record, automations: Vec<Automation>) -> Self {
+        let opened = Connector::open(cx, &record, automations);
+        let warning = opened.as_ref().ok().and_then(Connector::warning);
         let registration = match &opened {
-            Ok(Door::Chat(chat)) => chat.registration(cx, &record.registration),
+            Ok(Connector::Chat(chat)) => chat.registration(cx, &record.registration),
             _ => None,
         };
         let state = opened.as_ref().err().map_or(State::Ready, |problem| problem.state);
@@ -54,7 +55,7 @@ impl View {
         let path = match (id.as_str(), adapter.as_str()) {
             ("missy", "missy") => MISSY_PATH.to_owned(),
             ("amc", "amc") => AMC_PATH.to_owned(),
-            _ => format!("/hooks/{id}"),
+            _ => format!("{HOOKS_PREFIX}{id}"),
         };
         Self {
             id,

@@ -8,8 +8,8 @@ use hookwake_store::params;
 use serde::Deserialize;
 
 use super::{Automation, SELECT, file};
-use crate::RecordVersion;
-use crate::connector::check_place;
+use crate::place::check_place;
+use crate::record_version::RecordVersion;
 
 const SOURCE: &str = "SELECT source FROM automations WHERE id = :id";
 const STARTERS: &str = "SELECT id FROM connectors WHERE automation = :id";

@@ -16,9 +16,9 @@ const LONGEST_SECRET: usize = 8192;
 
 /// Where a connector's secrets are kept in the vault. A secret does not open under another owner.
 #[derive(Clone, Copy)]
-pub(super) struct Scope<'a> {
-    pub(super) id: &'a ConnectorId,
-    pub(super) owner: &'a Owner,
+pub(crate) struct Scope<'a> {
+    pub(crate) id: &'a ConnectorId,
+    pub(crate) owner: &'a Owner,
 }
 
 impl Scope<'_> {
@@ -34,12 +34,12 @@ pub fn secret_name(id: &ConnectorId, owner: &Owner, field: &str) -> String {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct SealedSecrets(BTreeMap<String, Sealed>);
+pub(crate) struct SealedSecrets(BTreeMap<String, Sealed>);
 
 pub(crate) struct Secrets(BTreeMap<String, Secret>);
 
 /// A connector's secret, and during a rotation the one before it.
-pub(crate) struct SecretPair {
+pub struct SecretPair {
     current: Secret,
     previous: Option<Secret>,
 }
@@ -47,7 +47,7 @@ pub(crate) struct SecretPair {
 impl SealedSecrets {
     /// Moves the secrets out of `config`. One that is empty, or is the stand-in that a GET shows,
     /// keeps its value in `stored`. `null` removes it.
-    pub(super) fn take_from(
+    pub(crate) fn take_from(
         config: &mut Map<String, Value>,
         stored: &Self,
         vault: &Vault,
@@ -86,17 +86,17 @@ impl SealedSecrets {
     }
 
     /// Whether `config` relies on the main secret that is stored.
-    pub(super) fn is_kept_by(&self, config: &Map<String, Value>) -> bool {
+    pub(crate) fn is_kept_by(&self, config: &Map<String, Value>) -> bool {
         self.0.contains_key(MAIN_FIELD) && config.get(MAIN_FIELD).is_none_or(|given| given == "")
     }
 
-    pub(super) fn open(&self, vault: &Vault, scope: Scope<'_>) -> Result<Secrets, VaultError> {
+    pub(crate) fn open(&self, vault: &Vault, scope: Scope<'_>) -> Result<Secrets, VaultError> {
         let opened = self.0.iter().map(|(field, sealed)| Ok((field.clone(), vault.open(&scope.name(field), sealed)?)));
         opened.collect::<Result<_, _>>().map(Secrets)
     }
 
     /// Sealing one value twice gives two texts, so both must be opened.
-    pub(super) fn has_same_values(&self, other: &Self, vault: &Vault, scope: Scope<'_>) -> bool {
+    pub(crate) fn has_same_values(&self, other: &Self, vault: &Vault, scope: Scope<'_>) -> bool {
         let (Ok(Secrets(ours)), Ok(Secrets(theirs))) = (self.open(vault, scope), other.open(vault, scope)) else {
             return false;
         };
@@ -105,7 +105,7 @@ impl SealedSecrets {
     }
 
     /// What a record shows in place of each secret.
-    pub(super) fn stand_ins(&self, scope: Scope<'_>) -> impl Iterator<Item = (String, Value)> {
+    pub(crate) fn stand_ins(&self, scope: Scope<'_>) -> impl Iterator<Item = (String, Value)> {
         self.0.keys().map(move |field| (field.clone(), json!({ "$secret": scope.name(field) })))
     }
 }
@@ -125,18 +125,18 @@ impl Secrets {
         self.pair().ok_or_else(missing)
     }
 
-    pub(super) fn check_all_taken(&self) -> Result<(), ApiError> {
+    pub(crate) fn check_all_taken(&self) -> Result<(), ApiError> {
         let unused = |field| ApiError::invalid_field(&format!("config.{field}"), "this connector has no use for it");
         self.0.keys().next().map(unused).map_or(Ok(()), Err)
     }
 }
 
 impl SecretPair {
-    pub(crate) fn current(&self) -> &Secret {
+    pub fn current(&self) -> &Secret {
         &self.current
     }
 
-    pub(crate) fn prove(&self, call: Call<'_>, sender: &dyn Sender) -> Result<ProvedCall, ProofError> {
+    pub fn prove(&self, call: Call<'_>, sender: &dyn Sender) -> Result<ProvedCall, ProofError> {
         call.prove(sender, &self.current, self.previous.as_ref())
     }
 }

@@ -1,17 +1,19 @@
 //! The `config` of a chat connector, and the rules between its fields.
 
-use hookwake_chats::{AppKey, Credential, DirectApi};
+use hookwake_chats::{AppKey, Credential, DirectApi, Platform};
 use hookwake_core::destination::{Destination, Network};
-use hookwake_core::ids::AutomationId;
+use hookwake_core::ids::{AgentName, AutomationId, ChannelId, ConnectorId, Owner};
 use hookwake_core::message::Source;
-use hookwake_core::{ApiError, extract};
+use hookwake_core::{ApiError, Place, extract};
+use hookwake_store::runs::NewRun;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{ChatDoor, Link, Target};
 use crate::automation::Automation;
-use crate::connector::{Bot, Opening};
 use crate::filter::Filter;
+use crate::opening::{Bot, Opening};
+use crate::policy::Policy;
+use crate::secrets::SecretPair;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -38,14 +40,61 @@ fn invalid(field: &str, problem: impl std::fmt::Display) -> ApiError {
     ApiError::invalid_field(&format!("config.{field}"), problem)
 }
 
-impl ChatDoor {
+pub struct ChatConnector {
+    pub id: ConnectorId,
+    owner: Owner,
+    pub source: Source,
+    pub platform: &'static dyn Platform,
+    /// With none, a runner's bridge carries its messages.
+    pub link: Option<ApiLink>,
+    pub filter: Filter,
+    pub mention: Option<String>,
+    pub target: Option<Target>,
+    replies: bool,
+    pub policy: Policy,
+}
+
+/// What the gateway needs to talk to a platform itself.
+pub struct ApiLink {
+    pub api: &'static dyn DirectApi,
+    pub secrets: SecretPair,
+    pub api_url: String,
+    pub credential: Option<Credential>,
+}
+
+pub enum Target {
+    Bot(AgentName),
+    Automation(Box<Automation>),
+}
+
+impl ChatConnector {
+    pub(crate) fn warning(&self) -> Option<&'static str> {
+        self.link.as_ref().and_then(|link| link.api.sender().secret_problem(link.secrets.current()))
+    }
+
+    /// The run that a message in `channel` starts, or why the message is skipped.
+    pub fn run_in(&self, channel: &ChannelId) -> Result<Option<NewRun>, String> {
+        let run = match &self.target {
+            None => return Ok(None),
+            Some(Target::Bot(agent)) => NewRun::of(agent),
+            Some(Target::Automation(automation)) => automation.run_for(&self.id, &self.owner)?,
+        };
+        let thread =
+            Some(self.place(channel)).filter(|thread| self.replies && self.platform.is_address(thread.address()));
+        Ok(Some(self.policy.apply(NewRun { reply_in: thread, ..run })))
+    }
+
+    pub fn place(&self, channel: &ChannelId) -> Place {
+        Place { connector: self.id.clone(), channel: channel.clone() }
+    }
+
     pub(crate) fn open(source: Source, opening: &mut Opening<'_>) -> Result<Self, ApiError> {
         let platform = hookwake_chats::platform(source).ok_or_else(|| ApiError::internal("a chat has no platform"))?;
         let config: Config = extract::decode("config", &opening.config)?;
         if config.app_id.is_some() && source != Source::Github {
             return Err(invalid("appId", "only a GitHub connector takes it"));
         }
-        let link = platform.direct_api().map(|edge| config.link(edge, opening)).transpose()?;
+        let link = platform.direct_api().map(|api| config.link(api, opening)).transpose()?;
         let replies = config.reply.map_or(link.is_some(), |reply| reply == Reply::Chat);
         let target = match (config.bot, config.automation) {
             (Some(_), Some(_)) => {
@@ -64,7 +113,7 @@ impl ChatDoor {
                     "a bridge's token goes only where its runner's file says: set api_url there",
                 ));
             }
-            Some(Link { credential: None, .. }) if replies && target.is_some() => {
+            Some(ApiLink { credential: None, .. }) if replies && target.is_some() => {
                 return Err(invalid("token", "it is needed to post the answers, unless reply is none"));
             }
             _ => {}
@@ -104,8 +153,8 @@ impl ChatDoor {
 }
 
 impl Config {
-    fn link(&self, edge: &'static dyn DirectApi, opening: &mut Opening<'_>) -> Result<Link, ApiError> {
-        let api_url = self.api_url.as_deref().unwrap_or(edge.api_url()).trim().trim_end_matches('/').to_owned();
+    fn link(&self, api: &'static dyn DirectApi, opening: &mut Opening<'_>) -> Result<ApiLink, ApiError> {
+        let api_url = self.api_url.as_deref().unwrap_or(api.api_url()).trim().trim_end_matches('/').to_owned();
         let url = Destination::new(&api_url, Network::Anywhere).map_err(|error| invalid("apiUrl", error))?;
         if url.url().query().is_some() || url.url().fragment().is_some() {
             return Err(invalid("apiUrl", "it may have no query or fragment"));
@@ -117,6 +166,6 @@ impl Config {
                 key: opening.secrets.take("privateKey").ok_or_else(|| invalid("privateKey", "an appId needs it"))?,
             })),
         };
-        Ok(Link { edge, secrets: opening.secrets.required_pair()?, api_url, credential })
+        Ok(ApiLink { api, secrets: opening.secrets.required_pair()?, api_url, credential })
     }
 }

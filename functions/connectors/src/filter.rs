@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 const MOST_CLAUSES: usize = 64;
 
 #[derive(Debug, Default)]
-pub(crate) struct Filter(Vec<Clause>);
+pub struct Filter(Vec<Clause>);
 
 #[derive(Debug)]
 struct Clause {
@@ -28,7 +28,7 @@ enum Verdict<'a> {
 
 impl Filter {
     /// `field` is where the clauses are in the record, for errors to name.
-    pub(crate) fn parse(field: &str, clauses: Map<String, Value>) -> Result<Self, ApiError> {
+    pub fn parse(field: &str, clauses: Map<String, Value>) -> Result<Self, ApiError> {
         if clauses.len() > MOST_CLAUSES {
             return Err(ApiError::invalid_field(field, format!("it may have {MOST_CLAUSES} paths")));
         }
@@ -61,12 +61,12 @@ impl Filter {
         clauses.into_iter().map(clause).collect::<Result<_, _>>().map(Self)
     }
 
-    pub(crate) fn paths(&self) -> Vec<String> {
+    pub fn paths(&self) -> Vec<String> {
         self.0.iter().map(|clause| clause.path.to_string()).collect()
     }
 
     /// Names the first clause that the event fails, and what it has there.
-    pub(crate) fn mismatch(&self, event: &Event) -> Option<String> {
+    pub fn mismatch(&self, event: &Event) -> Option<String> {
         let paths: Vec<&EventPath> = self.0.iter().map(|clause| &clause.path).collect();
         let mut verdicts: Vec<(&Clause, Verdict<'_>)> = self.0.iter().map(|clause| (clause, Verdict::Absent)).collect();
         event.select(&paths, &mut |index, value| match verdicts.get_mut(index) {

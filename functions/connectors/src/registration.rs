@@ -9,7 +9,8 @@ use hookwake_store::HasStore;
 use hookwake_store::params;
 use serde::{Deserialize, Serialize};
 
-use super::{ChatDoor, Link};
+use crate::adapter::HOOKS_PREFIX;
+use crate::adapters::chat::{ApiLink, ChatConnector};
 
 /// Telegram limits the second of two registrations within a second. A longer limit is reported, and not waited for.
 const MAX_RATE_LIMIT_WAIT: Duration = Duration::from_secs(3);
@@ -40,7 +41,7 @@ struct Registrant<'a> {
     digest: Secret,
 }
 
-impl ChatDoor {
+impl ChatConnector {
     /// `None` unless its platform takes registrations, and it has a token to make one with.
     pub(crate) fn registration(&self, cx: &Context, state: &RegistrationState) -> Option<Registration> {
         let Registrant { digest, .. } = self.registrant(cx)?;
@@ -94,8 +95,8 @@ impl ChatDoor {
     }
 
     fn registrant<'a>(&'a self, cx: &'a Context) -> Option<Registrant<'a>> {
-        let Link { edge, secrets, api_url, credential } = self.link.as_ref()?;
-        let (registrar, credential, secret) = (edge.registrar()?, credential.as_ref()?, secrets.current());
+        let ApiLink { api, secrets, api_url, credential } = self.link.as_ref()?;
+        let (registrar, credential, secret) = (api.registrar()?, credential.as_ref()?, secrets.current());
         let Credential::Token(token) = credential else { return None };
         let digest = cx.vault().sign("registration", &[api_url.as_str(), token.expose(), secret.expose()].join("\n"));
         Some(Registrant { registrar, api: Api { cx, url: api_url, credential }, secret, digest })
@@ -105,7 +106,7 @@ impl ChatDoor {
     fn url_at(&self, origin: &str, state: &RegistrationState) -> String {
         match &state.registered_url {
             Some(url) if url.starts_with("https://") && !origin.starts_with("https://") => url.clone(),
-            _ => format!("{}/hooks/{}", origin.trim_end_matches('/'), self.id),
+            _ => format!("{}{HOOKS_PREFIX}{}", origin.trim_end_matches('/'), self.id),
         }
     }
 }

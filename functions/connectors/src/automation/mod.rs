@@ -8,7 +8,7 @@ use hookwake_core::ApiError;
 use hookwake_core::Place;
 use hookwake_core::event::Event;
 use hookwake_core::ids::{AgentName, AutomationId, ConnectorId, Owner};
-use hookwake_runs::NewRun;
+use hookwake_store::runs::NewRun;
 use hookwake_store::sql::{flag_column, json_column};
 use serde::{Deserialize, Serialize};
 
@@ -64,7 +64,7 @@ impl Automation {
     }
 
     /// The run that a call starts, or why it starts none.
-    pub(crate) fn run_for(&self, connector: &ConnectorId, connector_owner: &Owner) -> Result<NewRun, String> {
+    pub fn run_for(&self, connector: &ConnectorId, connector_owner: &Owner) -> Result<NewRun, String> {
         self.check_owner(connector, connector_owner)?;
         if !self.enabled {
             return Err(format!("the automation {} is not enabled", self.id));
@@ -78,12 +78,7 @@ impl Automation {
     }
 
     /// The runs that a call starts: one for each automation, however many of its triggers allow the call.
-    pub(crate) fn fire(
-        automations: &[Self],
-        connector: &ConnectorId,
-        connector_owner: &Owner,
-        event: &Event,
-    ) -> Vec<NewRun> {
+    pub fn fire(automations: &[Self], connector: &ConnectorId, connector_owner: &Owner, event: &Event) -> Vec<NewRun> {
         let all = automations
             .iter()
             .flat_map(|automation| automation.triggers.iter().map(move |trigger| (automation, trigger)));
