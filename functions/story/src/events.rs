@@ -1,8 +1,8 @@
 //! A call's story in words.
 
+use hookwake_connectors::is_bridged;
 use hookwake_core::Timestamp;
 use hookwake_delivery::{Detail, Kind, State as DeliveryState};
-use hookwake_ingress::connector::is_bridged;
 use hookwake_ingress::rehearsal::TEST;
 use hookwake_runs::approvals::{Approval, State as ApprovalState};
 use hookwake_runs::{Run, RunState};
