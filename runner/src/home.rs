@@ -11,7 +11,7 @@ use hookwake_files as files;
 
 pub(crate) const ADMIN_TOKEN: &str = "admin.token";
 pub(crate) const VAULT_KEY: &str = "vault.key";
-/// Locked by a running `serve`, and holds its address.
+/// A running `serve` locks this file, and writes its address there.
 const SERVE_LOCK: &str = "serve.lock";
 
 #[derive(Clone, Debug)]
@@ -32,7 +32,7 @@ impl Home {
         Ok(Self(path))
     }
 
-    /// A home of its own, inside this one.
+    /// A separate home in a folder inside this one.
     pub(crate) fn inner(&self, name: &str) -> Self {
         Self(self.join(name))
     }

@@ -19,7 +19,7 @@ use crate::home::Home;
 pub(crate) const FILE: &str = "hookwake.toml";
 
 const DEFAULT_RUNNER_CONCURRENCY: u32 = 8;
-/// Under the 30 seconds after which hosted Spin and many proxies end a request.
+/// This is under the 30 seconds after which hosted Spin and many proxies end a request.
 const DEFAULT_POLL_SECONDS: u32 = 25;
 /// A closed MacBook wakes by itself for up to 45 seconds at a time.
 const DEFAULT_AWAKE_SECONDS: u32 = 60;
@@ -75,7 +75,7 @@ fn parse(source: &str, folder: &Path) -> Result<Settings> {
     })
 }
 
-/// It goes to the gateway, so it is too short to confirm a guess at a secret in the file.
+/// The digest goes to the gateway, so it is kept too short to confirm a guess at a secret in the file.
 fn digest(source: &str) -> String {
     Sha256::digest(source).iter().take(3).map(|byte| format!("{byte:02x}")).collect()
 }

@@ -23,9 +23,9 @@ const MAX_NAME: usize = 100;
 
 #[derive(Default)]
 pub(crate) struct Attachments {
-    /// With none, no message has a file.
+    /// `None` if no message has a file.
     pub(crate) folder: Option<PathBuf>,
-    /// Their senders chose these.
+    /// The files' names. Senders chose them, so they are untrusted.
     pub(crate) names: Vec<String>,
     pub(crate) missing: usize,
 }
@@ -85,10 +85,11 @@ async fn save(client: &Client, id: &AttachmentId, number: usize, folder: &Path) 
     Ok(name)
 }
 
-/// The number keeps equal names apart, and lets none be hidden, an option or a program's settings.
+/// The leading number keeps equal names apart, and keeps a file from being hidden, read as an option, or loaded as
+/// settings.
 fn safe_name(number: usize, given: &str) -> String {
     let plain = given.replace(|c: char| !c.is_ascii_alphanumeric() && !".-".contains(c), "_");
-    // Its end has the extension.
+    // A long name is cut at its start, because its end has the extension.
     format!("{number}-{}", plain.get(plain.len().saturating_sub(MAX_NAME)..).unwrap_or_default())
 }
 

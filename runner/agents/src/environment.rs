@@ -25,7 +25,7 @@ const FOR_EVERY_AGENT: [&str; 12] = [
 
 pub(crate) const RUN_TOKEN: &str = "HOOKWAKE_RUN_TOKEN";
 
-/// The short list and `also_passed` from the runner's environment, and then `own`.
+/// Takes [`FOR_EVERY_AGENT`] and `also_passed` from the runner's environment, and adds `own` on top.
 pub(crate) fn with_own(also_passed: &[&str], own: &BTreeMap<String, String>) -> Variables {
     let passed =
         FOR_EVERY_AGENT.iter().chain(also_passed).filter_map(|name| Some((name.into(), std::env::var_os(name)?)));

@@ -71,7 +71,7 @@ impl From<io::Error> for Unavailable {
 }
 
 impl Agent {
-    /// Finds what would keep every run from starting, without using one.
+    /// Looks for a problem that would keep every run from starting, without using up a run.
     pub async fn check(&self) -> Result<(), Unavailable> {
         let scratch = Scratch::new()?;
         let launch = self.launch(&scratch)?;

@@ -111,7 +111,7 @@ impl Prepare {
     fn blank_secrets(&self, stderr: &str) -> String {
         let mut secrets: Vec<&str> =
             self.env.values().map(|value| value.trim()).filter(|value| !value.is_empty()).collect();
-        // One may hold another.
+        // The longest secret is blanked first, because one secret may contain another.
         secrets.sort_by_key(|secret| Reverse(secret.len()));
         // Only the end of stderr is kept, so it may start within a secret, or even within a character.
         let stderr = stderr.trim_start_matches(char::REPLACEMENT_CHARACTER);
@@ -126,7 +126,7 @@ impl Prepare {
     }
 }
 
-/// In seconds. The four pauses of a run outlast a rate limit of a few minutes.
+/// The seconds to wait before the next attempt. A run's four pauses together outlast a rate limit of a few minutes.
 fn pause_after(attempt: u32) -> u32 {
     5_u32.pow(attempt.clamp(1, 5) - 1) * 2
 }

@@ -31,11 +31,11 @@ const MAX_QUERY_BYTES: usize = 64 * 1024;
 /// The reasons from outside for which an agent is stopped.
 #[derive(Default)]
 pub struct Stop {
-    /// When the runner halts, it gets a moment to tidy up.
+    /// When the runner halts, the agent gets a moment to tidy up.
     pub runner: Shutdown,
-    /// It is killed at once: another runner may have the run, or it is cancelled.
+    /// Kills the agent at once, because the run is cancelled or another runner may have it.
     pub lease_lost: CancellationToken,
-    /// While this is true, it and all that it started stand still.
+    /// While this is true, the agent and all that it started are suspended.
     pub is_paused: watch::Sender<bool>,
 }
 
@@ -63,17 +63,17 @@ pub(crate) enum Reading {
 
 #[derive(Clone, Copy)]
 pub(crate) enum Ending {
-    /// With 128 and the signal's number if it was killed, as a shell has it.
+    /// For a process that was killed, the status is 128 plus the signal's number, as in a shell.
     Exited(i32),
     TimedOut(Duration),
     Stopped(&'static str),
-    /// It was ended because of what was [`Reading`].
+    /// The agent was ended because the reader of its output said so: see [`Reading`].
     Dismissed,
 }
 
 pub(crate) struct Ended {
     pub(crate) ending: Ending,
-    /// The last of it.
+    /// The end of what the agent wrote to stderr.
     pub(crate) stderr: String,
 }
 
@@ -101,7 +101,8 @@ impl Launch {
         Ok(String::from_utf8_lossy(&answer).into_owned())
     }
 
-    /// As [`Self::run`], with input that comes as it goes. The time in which it `is_waiting` does not count.
+    /// Like [`Self::run`], but streams the input. Time during which `is_waiting` is true does not count towards the
+    /// timeout.
     pub(crate) async fn converse(
         self,
         input: impl Stream<Item = Vec<u8>>,
@@ -208,7 +209,7 @@ impl Launch {
     }
 }
 
-/// On Linux this still works after an upgrade has replaced the file.
+/// The path of the running program. On Linux it still works after an upgrade has replaced the file.
 pub(crate) fn this_program() -> io::Result<PathBuf> {
     if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
 }

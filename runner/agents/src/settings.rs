@@ -71,7 +71,7 @@ impl TryFrom<f64> for Dollars {
 }
 
 impl AgentTable {
-    /// The first of its keys that only Claude has a use for.
+    /// The first key in this table that only Claude has a use for.
     fn key_for_claude(&self) -> Option<&'static str> {
         let keys = [
             ("claude", self.claude.is_some()),

@@ -3,7 +3,7 @@
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use reqwest::Response;
 
-/// For the types whose usual extension is neither their subtype nor the only one that is registered.
+/// The types whose usual extension is neither their subtype nor the only one that is registered.
 const USUAL_EXTENSIONS: [(&str, &str); 27] = [
     ("application/gzip", "gz"),
     ("application/msword", "doc"),

@@ -46,7 +46,7 @@ impl Address {
         self.0.host_str().unwrap_or_default().trim_end_matches('.').to_owned()
     }
 
-    /// Whether a token for one is a token for the other.
+    /// Whether both addresses name one gateway, so that a token for one is a token for the other.
     pub fn is_same_gateway(&self, other: &Self) -> bool {
         let spelled = |address: &Self| address.to_string().replacen("://localhost", "://127.0.0.1", 1);
         spelled(self) == spelled(other)
@@ -101,7 +101,7 @@ impl CallError {
 pub struct ConnectionPool(Arc<Mutex<Option<(reqwest::Client, Moment)>>>);
 
 impl ConnectionPool {
-    /// Connections that were open when the machine went to sleep are dead, and do not know it.
+    /// Makes a new pool after a sleep, since connections that were open then are dead but still look open.
     pub fn client(&self, address: &Address) -> reqwest::Result<reqwest::Client> {
         let mut pool = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((http, _)) = pool.as_ref().filter(|(_, made)| !made.has_slept_since()) {
@@ -168,7 +168,7 @@ impl Client {
         self.read(status, &body)
     }
 
-    /// As [`Self::call`], with any answer as it came.
+    /// Like [`Self::call`], but returns any status and body as they came.
     pub async fn exchange(
         &self,
         method: Method,

@@ -3,9 +3,9 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-/// How soon after waking a timer notices.
+/// How often a timer reads the clocks, and so how soon it notices that the machine has woken.
 pub const SLEEP_CHECK_INTERVAL: Duration = Duration::from_millis(250);
-/// More than any drift between the two clocks.
+/// The shortest gap between the two clocks that counts as sleep. It is more than any drift.
 const MIN_SLEEP: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug)]

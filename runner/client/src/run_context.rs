@@ -1,4 +1,4 @@
-//! A run's line to its gateway while its agent works: its lease, its history and its requests for approval.
+//! A run's calls to its gateway while its agent works: its lease, its history and its requests for approval.
 
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
@@ -29,13 +29,13 @@ pub struct RunContext<'a> {
     spending: watch::Sender<Spending>,
 }
 
-/// How long the run is ours.
+/// How long this runner holds the run.
 #[derive(Clone, Copy)]
 struct Term {
-    /// When it was asked for, which is before the gateway began to count.
+    /// When the lease was asked for, which is before the gateway began to count.
     from: Moment,
     length: Duration,
-    /// While a request waits for its answer, the lease lasts until then with no renewal.
+    /// While a request for approval waits, the lease lasts until that request's deadline with no renewal.
     is_extended: bool,
 }
 
@@ -50,7 +50,7 @@ impl Term {
 pub enum Lease {
     Held,
     Lost,
-    /// The gateway did not answer for it.
+    /// The gateway gave no clear answer.
     Unknown,
 }
 
@@ -105,7 +105,8 @@ impl<'a> RunContext<'a> {
         }
     }
 
-    /// Returns when the lease is lost, or is about to be. After a sleep only the gateway can say that it is.
+    /// Renews the lease, and returns when it is lost or about to be. After a sleep, only the gateway can say that it is
+    /// lost.
     pub async fn keep_lease(&self) {
         let (margin, mut terms) = (MARGIN.min(self.lease.duration() / 4), self.term.subscribe());
         let mut reported = Spending::default();
@@ -129,7 +130,7 @@ impl<'a> RunContext<'a> {
         }
     }
 
-    /// A stretched lease needs a renewal only to carry spending that has not been `reported`.
+    /// An extended lease is renewed only to send spending that has not been `reported`.
     async fn renew_when_due(&self, term: Term, reported: Spending) -> Option<Spending> {
         if term.is_extended {
             let _ = self.spending.subscribe().wait_for(|spending| *spending != reported).await;

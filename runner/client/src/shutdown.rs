@@ -7,14 +7,14 @@ use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-/// Short enough for launchd and Docker, which kill after 10 to 20 seconds.
+/// How long agents may go on after a signal. launchd and Docker kill a process after 10 to 20 seconds.
 const GRACE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Default)]
 pub struct Shutdown {
-    /// Take no more work.
+    /// Tells the runner to take no more work.
     pub draining: CancellationToken,
-    /// Stop the agents. It follows after [`GRACE`], or at a second signal.
+    /// Tells the runner to stop its agents. It follows `draining` after [`GRACE`], or at a second signal.
     pub halting: CancellationToken,
 }
 

@@ -23,7 +23,7 @@ pub(super) fn parse(source: &str) -> Result<BTreeMap<String, String>> {
 
 type Entry<'a> = (&'a str, String);
 
-/// What the first line sets, and the text after it.
+/// Returns what the first line sets, and the text after that line.
 fn entry(text: &str) -> Result<(Option<Entry<'_>>, &str)> {
     let (line, after) = first_line(text);
     if line.starts_with('#') {

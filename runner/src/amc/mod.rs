@@ -29,7 +29,7 @@ impl Variables {
         Ok(Self { from_file: read().with_context(|| format!("cannot read {}", path.display()))? })
     }
 
-    /// The process's own wins over the file's. A blank one counts as not set.
+    /// The process's variable wins over the file's. A blank value counts as not set.
     pub(crate) fn get(&self, name: &str) -> Option<String> {
         let value = std::env::var(name).ok().or_else(|| self.from_file.get(name).cloned())?;
         Some(value.trim().to_owned()).filter(|value| !value.is_empty())
@@ -40,7 +40,7 @@ impl Variables {
         value.with_context(|| format!("{name} is not set: put it in {FOLDER}/.env, or in the environment"))
     }
 
-    /// `wanted` says what would do.
+    /// `wanted` describes a valid value, for the error message.
     pub(crate) fn parsed<T: FromStr>(&self, name: &str, wanted: &str) -> Result<Option<T>> {
         self.get(name).map(|value| value.parse().ok().with_context(|| format!("{name} must be {wanted}"))).transpose()
     }
@@ -78,7 +78,7 @@ impl Variables {
             .collect())
     }
 
-    /// From the variables `PREFIX_HOST` and `PREFIX_PORT`.
+    /// Builds an address from the variables `PREFIX_HOST` and `PREFIX_PORT`.
     pub(crate) fn bind_address(&self, prefix: &str, default_port: u16) -> Result<String> {
         let host = self.get(&format!("{prefix}_HOST")).unwrap_or_else(|| "127.0.0.1".to_owned());
         let port = self.parsed(&format!("{prefix}_PORT"), "a port's number")?.unwrap_or(default_port);

@@ -21,8 +21,8 @@ const DATA: &str = "~/Library/Application Support/messaging-agent";
 const DATABASE: &str = "state.db";
 const ATTACHMENTS: &str = "attachments";
 
-/// `messages.*`, since `delivery_status` came with AMC's second migration. Its times have a fraction or
-/// none, so they do not sort as text.
+/// This selects `messages.*`, since `delivery_status` came with AMC's second migration. Its times do not sort as text,
+/// because only some have a fraction.
 const MESSAGES: &str = "
     SELECT messages.*, display_name, person_id FROM messages LEFT JOIN senders USING (source, sender_id)
     ORDER BY julianday(message_ts), messages.rowid";
@@ -79,7 +79,8 @@ impl Store {
     }
 }
 
-/// Even a reader makes a WAL's files, and leaves them. Without one nobody is writing, so it is told to make none.
+/// Even a read-only connection creates the WAL's files, and leaves them. If there are none, nobody is writing, so
+/// SQLite is told to create none.
 fn open(database: &Path) -> Result<Connection> {
     let database = database.canonicalize()?;
     let mut wal = database.clone().into_os_string();
@@ -133,7 +134,7 @@ fn parsed<T: DeserializeOwned>(row: &Row<'_>, column: &'static str) -> Result<T>
     serde_json::from_value(row.get::<_, String>(column)?.into()).context(column)
 }
 
-/// The message's own list has their order, and those that an earlier message had too.
+/// A message's own list gives the order of its attachments, and includes those that an earlier message had too.
 fn attachments(database: &Connection, message: &MessageId, own_list: Option<String>) -> Result<Vec<Attachment>> {
     let mut described: Vec<Value> = own_list.and_then(|list| serde_json::from_str(&list).ok()).unwrap_or_default();
     let mut query =
@@ -173,7 +174,7 @@ fn pairs(database: &Connection, query: &str) -> rusqlite::Result<Vec<(String, St
     database.prepare(query)?.query_map([], |row| row.try_into())?.collect()
 }
 
-/// A send can leave something else in AMC's cursor. Then the last message that it read stands in.
+/// A send can overwrite AMC's cursor with something else. The last message that AMC read is then used instead.
 fn imessage_rowid(database: &Connection, messages: &[Message]) -> Result<Option<i64>> {
     let cursor = "SELECT CAST(cursor AS TEXT) FROM connector_state WHERE source = 'imessage'";
     let cursor: Option<String> = database.query_row(cursor, [], |row| row.get(0)).optional()?;

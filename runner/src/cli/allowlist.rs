@@ -22,7 +22,7 @@ pub(super) enum Command {
         /// What agents are told that the sender is called
         #[arg(long)]
         name: Option<String>,
-        /// The same for one person on every platform
+        /// An id that is the same for one person on every platform
         #[arg(long, value_name = "ID")]
         person: Option<String>,
     },
@@ -30,7 +30,7 @@ pub(super) enum Command {
     Remove(Sender),
     /// List the allowed senders
     List(Listing),
-    /// Load a file in AMC's format, in place of the one before
+    /// Load allowed senders from a TOML file, in place of the file loaded before. AMC's allowlist has this format
     Load {
         /// The TOML file, or - for stdin
         file: PathBuf,
@@ -51,7 +51,8 @@ pub(super) enum Command {
 pub(super) struct Sender {
     #[arg(value_parser = ["discord", "github", "imessage", "slack", "telegram"], ignore_case = true)]
     source: String,
-    /// Exactly as `quarantine` shows it: the platform's id of the user, a phone number or an email address. For GitHub, also a login
+    /// The sender, exactly as `quarantine` shows it: the platform's id of the user, a phone number or an email address.
+    /// For GitHub, also a login
     id: String,
 }
 
@@ -112,7 +113,7 @@ impl Command {
     }
 }
 
-/// Without each `raw`: it is a stranger's JSON, and one that is too odd to read must not hide the list.
+/// This leaves out each message's `raw`: it is a stranger's JSON, and one that cannot be parsed must not hide the list.
 #[derive(serde::Serialize, serde::Deserialize)]
 struct Quarantined {
     messages: Vec<QuarantinedMessage>,

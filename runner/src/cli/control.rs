@@ -20,7 +20,7 @@ pub(super) enum Command {
     /// Hold the queued runs of an agent or a connector. Calls are still stored
     #[command(subcommand)]
     Pause(Subject),
-    /// Let them start again
+    /// Let the runs of a paused agent or connector start again
     #[command(subcommand)]
     Resume(Subject),
     /// Show the requests to use a tool that wait for an answer
@@ -34,7 +34,7 @@ pub(super) enum Command {
         #[arg(value_parser = asked)]
         id: String,
     },
-    /// Refuse a run a tool
+    /// Deny a run's request to use a tool
     Deny {
         #[arg(value_parser = asked)]
         id: String,
@@ -94,7 +94,7 @@ impl Command {
 }
 
 impl Subject {
-    /// Returns what it is called.
+    /// Pauses or resumes the subject, and returns its name for a message.
     async fn post(&self, client: &Client, verb: &str) -> Result<String> {
         let (kind, name) = match self {
             Self::Agent { name } => ("agent", name.as_str()),

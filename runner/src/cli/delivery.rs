@@ -11,16 +11,16 @@ const ALL: &str = "/admin/deliveries";
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
-    /// List the newest 500
+    /// List the newest 500 deliveries
     List {
         #[arg(long, value_parser = ["held", "pending", "parked", "offered", "sending", "delivered", "dead"])]
         state: Option<String>,
         #[command(flatten)]
         listing: Listing,
     },
-    /// Print one with all its attempts
+    /// Print a delivery with all its attempts
     Get { id: DeliveryId },
-    /// Send dead or waiting ones now, under the same ids
+    /// Send dead or waiting deliveries now, under the same ids
     Retry {
         #[arg(required = true)]
         ids: Vec<DeliveryId>,

@@ -14,7 +14,8 @@ pub(super) fn read_file(path: &Path) -> Result<Vec<u8>> {
     read.with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// Typed unseen or piped in. A secret is never an argument, where `ps` and the shell's history would show it.
+/// Reads a secret that is typed without echo, or piped in. A secret is never an argument, where `ps` and the shell's
+/// history would show it.
 pub(super) fn read_secret(question: &str) -> Result<Option<Secret>> {
     let typed = if stdin().is_terminal() { ask_unseen(question)? } else { std::io::read_to_string(stdin())? };
     Ok(Secret::parse(text::from_file(&typed).trim()))

@@ -44,7 +44,7 @@ impl Opened {
         };
         let mut host = Host::open(&home.join(STORE), keys(vault_key.as_ref())?, Arc::new(SystemClock)).await?;
         match hookwake_gateway::vault_problem(host.context()).await {
-            // It still serves, so that `/healthz` and `doctor` can say what is wrong.
+            // The gateway still starts, so that `/healthz` and `doctor` can say what is wrong.
             Err(error @ StoreError::Damaged(_)) => tracing::error!("{error}"),
             Err(error) => return Err(error.into()),
             Ok(Some(fault)) => tracing::error!("{}: {}", fault.problem, fault.remedy),
@@ -55,7 +55,7 @@ impl Opened {
         Ok(Self { lock, token, host })
     }
 
-    /// Commands and the runner use this port.
+    /// Starts the gateway on `private`, the port that commands and the runner use.
     pub(super) fn serve(mut self, private: Port) -> Result<Serving> {
         let address = reachable_at(&private.listener)?;
         self.lock.announce(&address.to_string())?;

@@ -16,7 +16,7 @@ pub(super) struct Options {
     /// How log lines are written
     #[arg(long, global = true, env = "HOOKWAKE_LOG_FORMAT", value_enum, default_value_t, ignore_case = true)]
     log_format: Format,
-    /// The least that is logged: error, warn, info or debug
+    /// The lowest level that is logged: error, warn, info or debug
     #[arg(long, global = true, env = "HOOKWAKE_LOG_LEVEL", default_value = "info", value_parser = level)]
     log_level: Level,
 }
@@ -37,12 +37,13 @@ impl Options {
             Format::Text => lines.with_ansi(in_colour).fmt_fields(debug_fn(inert_field).delimited(" ")).boxed(),
             Format::Json => lines.json().flatten_event(true).with_span_list(false).with_writer(|| InertJson).boxed(),
         };
-        // Libraries are left out: at the finer levels they print headers.
+        // The target is a prefix, so it matches every `hookwake_*` crate. Libraries are left out: at the finer levels
+        // they print headers.
         tracing_subscriber::registry().with(lines).with(Targets::new().with_target("hookwake", self.log_level)).init();
     }
 }
 
-/// A field may quote a caller or an agent.
+/// Writes a field with its control characters made visible, since it may quote a caller or an agent.
 fn inert_field(line: &mut Writer<'_>, field: &Field, value: &dyn fmt::Debug) -> fmt::Result {
     let value = visible(&format!("{value:?}"));
     match field.name() {

@@ -13,7 +13,7 @@ use crate::home::Home;
 
 const FILE: &str = "login.json";
 
-/// Also the format of its file, which later versions must read.
+/// This is also the format of the login's file, which later versions must read.
 #[derive(Serialize, Deserialize)]
 struct Saved {
     url: String,

@@ -11,11 +11,11 @@ use crate::mcp::Inbox;
 
 #[derive(clap::Args)]
 pub(super) struct Mcp {
-    /// Whose marks to read and set
+    /// The reader whose messages are marked as read
     #[arg(long, value_name = "NAME", env = "AMC_AGENT_ID")]
     agent_id: Option<String>,
-    /// Use AMC_BASE_URL and AMC_BEARER_TOKEN, also from AMC's .env file. This is the default
-    /// when AMC_BEARER_TOKEN is set and HOOKWAKE_TOKEN is not
+    /// Serve the inbox of an AMC install, by AMC_BASE_URL and AMC_BEARER_TOKEN, also from its .env file. This is the
+    /// default when AMC_BEARER_TOKEN is set and HOOKWAKE_TOKEN is not
     #[arg(long)]
     amc: bool,
 }
@@ -23,7 +23,7 @@ pub(super) struct Mcp {
 impl Mcp {
     pub(super) async fn run(self, home: &Home) -> Result<()> {
         let run_token = variable("HOOKWAKE_RUN_TOKEN");
-        // A runner starts its agent, and the agent starts this, in the workspace.
+        // In a run, the agent starts this command in its workspace, so that is the current folder.
         let workspace = run_token.as_ref().map(|_| std::env::current_dir()?.canonicalize()).transpose()?;
         let has_only_amcs =
             run_token.is_none() && variable("HOOKWAKE_TOKEN").is_none() && variable(amc::TOKEN).is_some();
@@ -41,7 +41,8 @@ impl Mcp {
         };
         let agent_id = agent_id.filter(|name| !name.trim().is_empty()).unwrap_or_else(|| DEFAULT_AGENT_ID.to_owned());
         let inbox = Inbox { client, agent_id, workspace };
-        // Not starting is what fails a run. A run's own gateway has only just answered its runner.
+        // A run fails only if this server does not start, so AMC is checked first. A run's own gateway needs no check:
+        // it has just answered the runner.
         if self.amc && inbox.workspace.is_some() {
             inbox.check().await?;
         }

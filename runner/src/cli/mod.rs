@@ -69,7 +69,7 @@ enum Command {
         /// The gateway's address
         url: String,
     },
-    /// Forget that gateway and its token
+    /// Forget the gateway and the token that `login` stored
     Logout,
     /// Manage the URLs that senders call
     #[command(subcommand)]
@@ -89,12 +89,12 @@ enum Command {
     Control(control::Command),
     /// Print the gateway's settings, after making any changes
     Settings {
-        /// A JSON file of those to change, or - for stdin
+        /// A JSON file of the settings to change, or - for stdin
         changes: Option<PathBuf>,
     },
     /// Write all that the gateway holds to a file, as a backup or to move it
     Export(transfer::Export),
-    /// Load such a file into a new gateway, or bring in the messages of an AMC install
+    /// Load a file from `export` into a new gateway, or bring in the messages of an AMC install
     Import(transfer::Import),
     /// Serve the inbox's tools over stdio, for an MCP client
     Mcp(mcp::Mcp),
@@ -104,12 +104,14 @@ enum Command {
     /// Manage tokens for runners, inbox clients and admins
     #[command(subcommand)]
     Token(token::Command),
-    /// Print the oldest message of a Missy connector that has no bot, as JSON. With none, exit with status 3
+    /// Take the oldest waiting message from a connector and print it as JSON. The connector must have the missy adapter
+    /// and no bot. With no message, exit with status 3
     Pop {
         #[arg(default_value = "missy")]
         connector: ConnectorId,
     },
-    /// Stand in for AMC's webhook receiver, from its AMC_* variables and its .env file
+    /// Run an agent for each message that an AMC install pushes, in place of its own receiver. The settings come from
+    /// AMC_* variables and AMC's .env file
     AmcReceiver,
     /// Print a script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },

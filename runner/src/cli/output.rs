@@ -19,7 +19,7 @@ pub(super) fn inert(text: &str) -> String {
     visible(&text.replace("\r\n", "\n"))
 }
 
-/// Says a line in which `word`, a stage or an event, has its colour if a person is watching.
+/// Prints a line in which `word`, a stage or an event, is coloured if stdout is a terminal.
 pub(super) fn say_marked(before: &str, word: &str, after: &str) {
     let colour = match word {
         "answered" | "delivered" | "approved" | "sent" | "online" => Some(AnsiColor::Green),
@@ -41,7 +41,7 @@ pub(super) fn items_at<'a>(item: &'a Value, pointer: &str) -> &'a [Value] {
     item.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
 
-/// A time of the gateway's, to the second.
+/// Formats a time from the gateway, to the second.
 pub(super) fn clock(time: &str) -> String {
     format!("{:<19}", head(time, 19).replace('T', " "))
 }

@@ -117,7 +117,8 @@ async fn apply_settings(amc: &Variables, client: &Client) -> Result<()> {
     Ok(())
 }
 
-/// The connector starts no run: AMC's clients read the inbox, or are pushed to.
+/// Adds a Discord bridge for AMC's bot token. Its connector starts no run: AMC's clients read the inbox, or are pushed
+/// to.
 async fn bridge_as_amc_does(token: Secret, settings: &mut Settings, home: &Home, client: &Client) -> Result<()> {
     const RECORD: &str = "/admin/connectors/discord";
     if let Entry::Vacant(undeclared) = settings.bridges.entry("discord".parse()?) {
@@ -130,7 +131,7 @@ async fn bridge_as_amc_does(token: Secret, settings: &mut Settings, home: &Home,
     Ok(())
 }
 
-/// A file that is named must be there. One in a usual place may come later.
+/// An allowlist that a variable names must exist. One in a default place may be created later.
 fn allowlist_finder(amc: &Variables, home: &Home) -> Result<impl Fn() -> Option<PathBuf> + use<>> {
     let named = amc.path("AMC_ALLOWLIST_PATH")?;
     let usual = [home.join(ALLOWLIST), amc::in_folder(ALLOWLIST)];

@@ -13,7 +13,7 @@ const TITLE: &str = "Starter";
 /// marks that the connector was made, so that one which was removed stays removed.
 const HEADER_FILE: &str = "starter.header";
 
-/// What to paste, for as long as the starter connector is there and has not been replaced.
+/// The example command to paste, for as long as the starter connector exists and has not been replaced.
 pub(super) async fn invitation(home: &Home, client: &Client, connectors_at: &Address) -> Result<Option<String>> {
     match (client.get::<Value>(RECORD).await.ok(), home.read(HEADER_FILE)?.is_some()) {
         (Some(record), true) if record.get("title").is_some_and(|title| title == TITLE) => {}

@@ -13,7 +13,7 @@ use super::output::{Listing, say};
 pub(super) enum Command {
     /// Make a token and print it, once
     Create {
-        /// What to know it by, such as the machine that will hold it
+        /// A name for the token, such as the machine that will hold it
         name: String,
         /// A runner can only take work, and an inbox token only read and answer messages; an admin can do everything
         #[arg(long, default_value = "runner", value_parser = ["runner", "inbox", "admin"])]

@@ -22,12 +22,12 @@ use serde_json::{Value, json};
 pub(crate) struct Inbox {
     pub(crate) client: Client,
     pub(crate) agent_id: String,
-    /// The only folder whose files can be attached. With none, any can.
+    /// The only folder whose files can be attached. With `None`, any file can be.
     pub(crate) workspace: Option<PathBuf>,
 }
 
 impl Inbox {
-    /// Until stdin ends.
+    /// Serves the tools until stdin ends.
     pub(crate) async fn serve_stdio(self) -> Result<()> {
         self.serve(rmcp::transport::stdio()).await?.waiting().await?;
         Ok(())

@@ -18,7 +18,7 @@ struct Uploaded {
     url: String,
 }
 
-/// All are checked before any is uploaded.
+/// Uploads the local files among `attachments`. All are checked before any is uploaded.
 pub(super) async fn files(inbox: &Inbox, attachments: &mut [Attached]) -> Result<(), ApiError> {
     let refusal = |problem: String| ApiError::invalid_field("attachments", problem);
     Attached::check(attachments)?;
@@ -51,7 +51,8 @@ pub(super) async fn files(inbox: &Inbox, attachments: &mut [Attached]) -> Result
     Ok(())
 }
 
-/// The real file, past any links. Of a path outside the workspace, not even its existence is told.
+/// Returns the real file, past any links. For a path outside the workspace, the error does not even tell whether it
+/// exists.
 fn locate(path: &str, workspace: Option<&Path>) -> Result<PathBuf, String> {
     let named = quoted(path);
     let file = match (Path::new(path).canonicalize(), workspace) {

@@ -1,4 +1,4 @@
-//! Which of a runner's agents can take a run now. What keeps one from it is reported once.
+//! Which of a runner's agents can take a run now. A problem that keeps an agent from running is logged once.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -16,7 +16,7 @@ pub(crate) struct AgentPool {
     agents: BTreeMap<AgentName, AgentState>,
     /// Agents that have work and that this runner lacks.
     unknown_agents: BTreeSet<AgentName>,
-    /// What the gateway last said that it holds agents for.
+    /// The agents whose work the gateway holds back, with its reasons.
     held: BTreeMap<AgentName, String>,
 }
 
@@ -27,7 +27,7 @@ struct AgentState {
     is_being_checked: bool,
     /// The last problem, until a run shows that it is gone.
     problem: Option<Unavailable>,
-    /// What the gateway is told. Unlike `problem`, it is gone once the check that found it passes.
+    /// The problem that claims report. Unlike `problem`, it is cleared once the check that found it passes.
     reported: Option<Unavailable>,
     last_check_failed: bool,
     rechecks: Backoff,
@@ -37,13 +37,13 @@ impl AgentState {
     fn room(&self) -> u32 {
         match self.problem {
             _ if self.is_being_checked => 0,
-            // One run finds out, while the others stay untouched.
+            // One run tests whether the problem is gone, while the others stay queued.
             Some(_) => 1_u32.saturating_sub(self.running),
             None => self.concurrency.saturating_sub(self.running),
         }
     }
 
-    /// Returns when to check again, unless a check is on its way.
+    /// Takes the agent out of use. Returns when to check it again, unless a check is already scheduled.
     fn set_aside(&mut self, name: &AgentName, problem: Unavailable) -> Option<Duration> {
         if self.problem.as_ref() != Some(&problem) {
             report(name, &problem);
@@ -117,7 +117,7 @@ impl AgentPool {
         self.held = held;
     }
 
-    /// Agents whose work is no reason to claim.
+    /// The agents whose queued work should not wake this runner.
     pub(crate) fn unwanted(&self) -> Vec<AgentName> {
         let full = self.agents.iter().filter(|(_, agent)| agent.room().min(self.room()) == 0).map(|(name, _)| name);
         full.chain(&self.unknown_agents).cloned().collect()
@@ -139,7 +139,7 @@ impl AgentPool {
         }
     }
 
-    /// Returns when to check the agent, if it needs that.
+    /// Records the end of an attempt. Returns when to check the agent, if it needs a check.
     pub(crate) fn ended(&mut self, name: &AgentName, problem: Option<Unavailable>) -> Option<Duration> {
         let agent = self.agents.get_mut(name)?;
         agent.running -= 1;
@@ -154,7 +154,7 @@ impl AgentPool {
         None
     }
 
-    /// Returns when to check the agent again, if it needs that.
+    /// Records a check's result. Returns when to check the agent again, if the check failed.
     pub(crate) fn checked(&mut self, name: &AgentName, result: Result<(), Unavailable>) -> Option<Duration> {
         let agent = self.agents.get_mut(name)?;
         agent.is_being_checked = false;

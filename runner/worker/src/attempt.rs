@@ -17,7 +17,7 @@ use tracing::Instrument;
 use crate::hand_in::hand_in;
 use crate::{Runner, sleep};
 
-/// For the largest body on a slow line.
+/// This is long enough for the largest body on a slow connection.
 const INPUT_TIMEOUT: Duration = Duration::from_secs(600);
 const INPUT_TRIES: u32 = 5;
 /// An attempt keeps its slot this long for its hand-in, so that the claim which follows finds its channel free.
@@ -56,7 +56,7 @@ pub(crate) async fn attempt(runner: Arc<Runner>, mut run: Assignment, leased_at:
     };
     let has_slept = leased_at.has_slept_since();
     let outcome = match outcome {
-        // Sleep breaks an agent's connections, so it may be the cause.
+        // Sleep breaks an agent's connections, so it may have caused the error.
         Outcome::Error { error } if has_slept => Outcome::interrupted(format!("its machine slept, and then {error}")),
         outcome => outcome,
     };
@@ -69,7 +69,7 @@ pub(crate) async fn attempt(runner: Arc<Runner>, mut run: Assignment, leased_at:
     Attempted { hand_in: is_slow.then_some(handing_in), unavailable }
 }
 
-/// `None` if the gateway has taken the run back.
+/// Fetches the run's input and runs its agent. `None` if the gateway has taken the run back.
 async fn execute(
     runner: &Runner,
     context: &RunContext<'_>,

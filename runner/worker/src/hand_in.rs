@@ -21,7 +21,7 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 /// More time is allowed for a long answer, by the speed of a slow line.
 const BYTES_PER_SECOND: usize = 32 * 1024;
 
-/// Tries in a row that may fail while the gateway answers other calls: about ten seconds of refusals, or a few
+/// How many tries in a row may fail while the gateway answers other calls: about ten seconds of refusals, or a few
 /// minutes of other errors. The run then fails, so that its channel can go on.
 const MAX_REFUSALS: u32 = 7;
 const MAX_FAILURES: u32 = 15;

@@ -41,11 +41,12 @@ use ticker::Ticker;
 use wake::Wake;
 use wakefulness::Wakefulness;
 
-/// What a stopping runner allows a call that is under way.
+/// How long a stopping runner waits for a call that is under way.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
-/// A wait that a run's end cuts short costs a request and a connection, so a full runner begins it this late.
+/// A full runner delays its wait by this long, because a wait that a quick run's end cuts short costs a request and a
+/// connection.
 const QUICK_RUN: Duration = Duration::from_millis(100);
-/// A claim names no more results that wait to be handed in, so that it stays within the gateway's limit on its size.
+/// A claim names at most this many pending results, so that it stays within the gateway's limit on its size.
 const MAX_RESULTS_NAMED: usize = 1000;
 
 /// What `hookwake.toml` says.
@@ -92,9 +93,9 @@ struct Worker {
     ticker: Ticker,
     checks: Tasks<AgentName, Result<(), Unavailable>>,
     attempts: Tasks<Running, Attempted>,
-    /// By run and attempt.
+    /// The results being handed in, labelled by run and attempt.
     hand_ins: Tasks<(RunId, u32), ()>,
-    /// Sent again as it is until it is answered, since it may have leased runs.
+    /// A claim that got no answer. It is sent again unchanged, since it may have leased runs.
     unanswered: Option<Claim>,
     connection: Connection,
 }
@@ -119,7 +120,7 @@ pub async fn work(client: Client, mut settings: Settings, results: Results, shut
         }
     }
     worker.drain().await;
-    // Only now: the last runs may still have sent through them.
+    // The bridges stop last, because the last runs may still post through them.
     bridges.stop().await;
     Ok(())
 }
@@ -292,7 +293,8 @@ impl Worker {
         }
     }
 
-    /// A result that is already known is no news: news makes the runner claim.
+    /// Checks the agent until the result differs from its known problem. Only then does the task end, which makes the
+    /// runner claim.
     fn check_after(&mut self, mut pause: Duration, name: AgentName) {
         let (runner, known) = (self.runner.clone(), self.pool.problem(&name).cloned());
         self.checks.spawn(name.clone(), async move {

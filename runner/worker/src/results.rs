@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 /// One gateway's folder of results.
 pub struct Results(PathBuf);
 
-/// Also the format of its file, which later versions must read.
+/// A result that the gateway has not yet taken. This is also the format of its file, which later versions must read.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct PendingResult {
     pub(crate) run: RunId,
@@ -22,7 +22,7 @@ pub(crate) struct PendingResult {
 }
 
 impl Results {
-    /// For the gateway in the same home, on whichever port it listens next.
+    /// The results for the gateway in the same home, on whichever port it listens next.
     pub fn local(home: &Path) -> Result<Self> {
         Self::open(home, "local")
     }
@@ -37,7 +37,7 @@ impl Results {
         Ok(Self(folder))
     }
 
-    /// What an earlier runner could not hand in.
+    /// The results that an earlier runner could not hand in.
     pub(crate) fn left_over(&self) -> Result<Vec<PendingResult>> {
         let mut pending = Vec::new();
         for entry in fs::read_dir(&self.0)? {
@@ -45,7 +45,7 @@ impl Results {
             if path.extension().is_none_or(|extension| extension != "json") {
                 continue;
             }
-            // Another runner in this home may have removed it meanwhile.
+            // Another runner in this home may have removed the file meanwhile.
             match files::if_present(
                 fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice::<PendingResult>(&bytes)?)),
             ) {
@@ -56,7 +56,7 @@ impl Results {
         Ok(pending)
     }
 
-    /// A result that the disk will not take is still worth handing in.
+    /// Saves a result to disk. If that fails, the result is still returned to be handed in.
     pub(crate) async fn keep(&self, run: RunId, report: Report) -> PendingResult {
         let pending = PendingResult { run, report };
         let (path, json) = (self.path(&pending), serde_json::to_vec(&pending));
@@ -69,7 +69,7 @@ impl Results {
     }
 
     pub(crate) fn remove(&self, pending: &PendingResult) {
-        // One that stays is handed in again, which changes nothing.
+        // A file that cannot be removed is handed in again later, which changes nothing.
         let _ = fs::remove_file(self.path(pending));
     }
 

@@ -1,4 +1,4 @@
-//! Seeing an attempt through its machine's sleep.
+//! Keeping the machine awake during an attempt, and pausing the agent if it sleeps anyway.
 
 use std::convert::Infallible;
 use std::os::unix::process::CommandExt;
@@ -15,7 +15,7 @@ use crate::wakefulness::Wakefulness;
 
 /// A shorter run is not worth another process.
 const INHIBIT_AFTER: Duration = Duration::from_secs(2);
-/// Each holds off idle sleep for as long as the program that follows its arguments runs.
+/// Each of these programs holds off idle sleep for as long as the command that follows its arguments runs.
 const INHIBITORS: [(&str, &[&str]); 2] =
     [("caffeinate", &["-i"]), ("systemd-inhibit", &["--what=idle", "--who=Hookwake", "--why=An agent is working"])];
 
@@ -36,7 +36,7 @@ pub(crate) async fn watch(wakefulness: &Wakefulness, context: &RunContext<'_>, s
     }
 }
 
-/// It lasts until `cat` loses its input: when the child is dropped, or when this process dies.
+/// The inhibitor lasts until `cat` loses its input: when the child is dropped, or when this process dies.
 fn inhibit_idle_sleep() -> Option<Child> {
     let (program, arguments) =
         INHIBITORS.iter().find_map(|(name, arguments)| Some((which::which(name).ok()?, arguments)))?;

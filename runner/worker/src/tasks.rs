@@ -18,18 +18,18 @@ impl<Label, Output: Send + 'static> Tasks<Label, Output> {
         self.labels.insert(self.set.spawn(task).id(), label);
     }
 
-    /// Of the tasks that have not been collected.
+    /// The labels of the tasks that have not been collected.
     pub(crate) fn labels(&self) -> impl Iterator<Item = &Label> {
         self.labels.values()
     }
 
-    /// Waits for one to end. `None` if there is none. Nothing is lost if this is dropped.
+    /// Waits for a task to end. `None` if there is no task. This method is cancel safe.
     pub(crate) async fn next(&mut self) -> Option<(Label, Result<Output, JoinError>)> {
         let ended = self.set.join_next_with_id().await?;
         self.labelled(ended)
     }
 
-    /// One that has ended already.
+    /// Returns a task that has ended already, without waiting.
     pub(crate) fn try_next(&mut self) -> Option<(Label, Result<Output, JoinError>)> {
         let ended = self.set.try_join_next_with_id()?;
         self.labelled(ended)

@@ -9,7 +9,7 @@ use hookwake_runs::protocol::{Claimed, Ticked};
 use http::Method;
 use tokio::task::JoinSet;
 
-/// Other requests make work due without this runner hearing of it, so it asks this often anyway.
+/// Other requests can make work due without this runner hearing of it, so it ticks at least this often.
 const IDLE_PAUSE: Duration = Duration::from_secs(60);
 /// Work that stays due must not turn the ticks into a flood.
 const MIN_PAUSE: Duration = Duration::from_millis(250);
@@ -25,7 +25,7 @@ impl Ticker {
         Self { client, ticking: JoinSet::new() }
     }
 
-    /// Starts or stops, as the gateway said.
+    /// Starts or stops ticking, as the answer to a claim says.
     pub(crate) fn follow(&mut self, claimed: &Claimed) {
         if !claimed.needs_ticks {
             self.ticking = JoinSet::new();

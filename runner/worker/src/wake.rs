@@ -1,4 +1,4 @@
-//! Waiting until there may be something to take: on the gateway's WebSocket if it has one, else by long poll.
+//! Waiting until there may be work: on the gateway's WebSocket if it has one, else by long poll.
 
 use std::time::Duration;
 
@@ -17,13 +17,13 @@ use tokio_tungstenite::tungstenite::protocol::Role;
 
 /// A ring can be lost, so a runner on the socket asks this often anyway.
 const MAX_SILENCE: Duration = Duration::from_secs(120);
-/// How late an answer may be before its connection counts as dead, at most.
+/// The longest that an answer may be overdue before its connection counts as dead.
 const MAX_DELAY: Duration = Duration::from_secs(10);
 
 pub(crate) struct Wake {
     client: Client,
     poll: Duration,
-    /// Of the long poll.
+    /// The path of the long poll.
     path: String,
     has_socket: bool,
     socket: Option<Socket>,
@@ -44,12 +44,12 @@ impl Wake {
         Self { client, poll, path, has_socket: false, socket: None, last_try: None, tries }
     }
 
-    /// Takes on what the gateway said about how to wait.
+    /// Records whether the gateway offers a WebSocket.
     pub(crate) fn follow(&mut self, has_socket: bool) {
         self.has_socket = has_socket;
     }
 
-    /// It may be dropped at any point, and may return for nothing.
+    /// Waits until there may be work. It is cancel safe, and may return when there is none.
     pub(crate) async fn wait(&mut self, wait: Wait) -> Result<(), CallError> {
         let delay = self.poll.min(MAX_DELAY);
         while let Some(socket) = &mut self.socket {
@@ -71,7 +71,7 @@ impl Wake {
                 let socket = within(MAX_DELAY, Socket::open(&self.client)).await.context("no answer").flatten();
                 self.last_try = Some((Moment::now(), self.tries.next_pause()));
                 self.socket = socket.inspect_err(|error| tracing::debug!(%error, "no socket; polling")).ok();
-                // Rings from before it opened were missed.
+                // Rings from before the socket opened were missed, so the caller must look now.
                 return Ok(());
             }
             let Waited { ready } = self.client.post(&self.path, &wait, self.poll + delay).await?;
@@ -83,7 +83,7 @@ impl Wake {
 }
 
 impl Socket {
-    /// Through the HTTP client, for its proxy and certificate settings.
+    /// The socket is opened through the HTTP client, so that it uses the same proxy and certificate settings.
     async fn open(client: &Client) -> anyhow::Result<Self> {
         let upgrade = |request: reqwest::RequestBuilder| {
             let request = request.header(CONNECTION, "upgrade").header(UPGRADE, "websocket");
@@ -97,7 +97,7 @@ impl Socket {
 
     /// Whether a ring came, or `None` if the socket is dead. Cloudflare answers pings by itself, at no charge.
     async fn next_ring(&mut self, runner: Option<String>, ping_every: Duration, delay: Duration) -> Option<bool> {
-        // This is how the gateway knows who is there, without a write.
+        // Sending its name tells the gateway that this runner is present, without a write to the store.
         if let Some(name) = runner.filter(|_| self.named_at.is_none_or(|at| at.elapsed() >= MAX_SILENCE / 2)) {
             self.stream.send(Message::text(name)).await.ok()?;
             self.named_at = Some(Moment::now());

@@ -18,7 +18,7 @@ pub struct Login {
 }
 
 impl Agent {
-    /// The login that its runs get. `None` if Claude Code does not say.
+    /// The login that the agent's runs get. `None` if Claude Code does not say.
     pub async fn login_of_runs(&self) -> Option<Login> {
         let scratch = Scratch::new().ok()?;
         let launch = self.launch(&scratch).ok()?;
@@ -26,7 +26,7 @@ impl Agent {
         of_runs(launch, &provider).await
     }
 
-    /// The login that its program uses when it is started from this shell, with its user's settings.
+    /// The login that the agent's program uses when it is started from this shell, with its user's settings.
     pub async fn login_of_user(&self) -> Option<Login> {
         let scratch = Scratch::new().ok()?;
         let mut launch = self.launch(&scratch).ok()?;
@@ -38,7 +38,7 @@ impl Agent {
     }
 }
 
-/// For a run in which Claude Code found no login at all.
+/// Explains why Claude Code found no login at all during a run.
 pub(super) async fn explain_absence(launch: Launch, provider: &Provider) -> Unavailable {
     if !of_runs(launch, provider).await.is_some_and(|login| login.logged_in) {
         return missing_or_refused();

@@ -12,10 +12,10 @@ use serde_json::Value;
 use super::prices::Tokens;
 use crate::driver::EarlierCost;
 
-/// For output whose tokens have not been reported.
+/// Estimates the tokens of output for which none have been reported.
 const BYTES_PER_TOKEN: usize = 4;
 
-/// An event of the API's own stream. Claude Code passes on none of a subagent's.
+/// An event of the model API's stream. Claude Code does not pass on a subagent's events.
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub(super) enum StreamEvent {
@@ -36,7 +36,7 @@ pub(super) struct Bill {
 #[derive(Default)]
 pub(super) struct Meter {
     earlier: EarlierCost,
-    /// By their message's id.
+    /// The requests to the model, by their message's id.
     requests: BTreeMap<String, Request>,
     streaming: Option<String>,
     bill: Bill,
@@ -53,7 +53,7 @@ struct Request {
 
 #[derive(Default, PartialEq)]
 enum Stream {
-    /// Only its finished blocks are seen, with the tokens of its start.
+    /// The stream is not passed on. Only finished blocks are seen, with the token counts from the request's start.
     #[default]
     Unseen,
     Open,
@@ -105,7 +105,7 @@ impl Meter {
         self.bill = bill;
     }
 
-    /// Of the whole conversation, if Claude Code has said.
+    /// The cost of the whole conversation, if Claude Code has reported it.
     pub(super) fn total_usd(&self) -> Option<f64> {
         self.bill.total_cost_usd
     }
@@ -129,7 +129,8 @@ impl Meter {
         }
     }
 
-    /// This run's share of the bill, and whether that is a guess. `estimate` is ours for the same requests.
+    /// Returns this run's share of the bill, and whether that is a guess. `estimate` is our own price for the same
+    /// requests.
     fn billed_usd(&self, estimate: f64) -> (f64, bool) {
         let total = self.total_usd().unwrap_or(0.0);
         let own = if total >= self.earlier.usd { total - self.earlier.usd } else { total };

@@ -39,8 +39,8 @@ use crate::environment::Variables;
 use crate::process::{Ended, Ending, Launch, Reading, Stop};
 use crate::{Agent, Unavailable};
 
-/// The first to honour `client_composed`.
-const OLDEST: Version = Version::new(2, 1, 248);
+/// The first version of Claude Code that honours `client_composed`.
+const MIN_VERSION: Version = Version::new(2, 1, 248);
 const VERSION_TIMEOUT: Duration = Duration::from_secs(5);
 
 const FLAGS: [&str; 12] = [
@@ -72,23 +72,24 @@ const HARDENING: [(&str, &str); 5] = [
     ("ENABLE_TOOL_SEARCH", "false"),
 ];
 
-/// Left alone, it retries a refused key for three minutes.
+/// Without these, Claude Code retries a refused key for three minutes.
 const DEFAULTS: [(&str, &str); 2] = [("CLAUDE_CODE_MAX_RETRIES", "2"), ("API_TIMEOUT_MS", "120000")];
 
-/// A subagent in the background would make the first result an interim one, and one that is not heard is not metered.
+/// A background subagent would make the first result an interim one, and a subagent's cost is metered only if its text
+/// is forwarded.
 const DEFAULTS_FOR_SUBAGENTS: [(&str, &str); 2] =
     [("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"), ("CLAUDE_CODE_FORWARD_SUBAGENT_TEXT", "1")];
 
 pub struct Claude {
-    /// The tools that it may use freely.
+    /// The tools that the agent may use without asking.
     pub(crate) tools: Vec<Tool>,
     /// The tools that an approver must allow each time.
     pub(crate) ask: Vec<Tool>,
     pub(crate) servers: Servers,
     pub system_prompt: SystemPrompt,
-    /// Gives it every built-in tool, on the whole machine. Only `hookwake amc-receiver` can turn this on.
+    /// Gives the agent every built-in tool, on the whole machine. Only `hookwake amc-receiver` can turn this on.
     pub skips_permissions: bool,
-    /// The flags that choose its model and limit one run.
+    /// The flags that choose the model and limit one run.
     pub(crate) flags: Vec<String>,
 }
 
@@ -143,7 +144,7 @@ impl Driver for Claude {
             )));
         }
         match String::from_utf8_lossy(&start).split_whitespace().next().map(Version::parse) {
-            Some(Ok(version)) if version < OLDEST => Err(too_old(&format!("it is version {version}"))),
+            Some(Ok(version)) if version < MIN_VERSION => Err(too_old(&format!("it is version {version}"))),
             _ => Ok(()),
         }
     }
@@ -235,7 +236,7 @@ impl Claude {
             launch.arguments.extend(["--add-dir".into(), folder.into()]);
         }
         launch.arguments.extend(job.attachments.folder.iter().flat_map(|folder| ["--add-dir".into(), folder.into()]));
-        // It leaves files there.
+        // Claude Code leaves files in its temporary folder, so it gets one that is removed after the run.
         launch.env.insert("TMPDIR".into(), job.scratch.folder("tmp")?.into());
         let has_subagents = self.tool_names().contains(tools::SUBAGENTS);
         for (name, value) in DEFAULTS.into_iter().chain(DEFAULTS_FOR_SUBAGENTS.into_iter().filter(|_| has_subagents)) {
@@ -245,7 +246,7 @@ impl Claude {
         Ok(())
     }
 
-    /// The built-in tools that it has, with or without asking.
+    /// The agent's built-in tools, whether or not they need approval.
     fn tool_names(&self) -> BTreeSet<String> {
         self.tools
             .iter()
@@ -257,5 +258,5 @@ impl Claude {
 }
 
 fn too_old(sign: &str) -> Unavailable {
-    Unavailable(format!("Claude Code is too old ({sign}; {OLDEST} or later is needed): run `claude update`"))
+    Unavailable(format!("Claude Code is too old ({sign}; {MIN_VERSION} or later is needed): run `claude update`"))
 }

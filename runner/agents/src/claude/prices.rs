@@ -14,14 +14,14 @@ const PRICES: [(&str, f64, f64); 12] = [
     ("sonnet-5-6", 2.0, 0.1),
     ("sonnet-5", 2.0, 0.2),
     ("sonnet", 3.0, 0.3),
-    // Its price for a long prompt. A short one costs a fifth.
+    // This is the price for a long prompt. A short prompt costs a fifth of it.
     ("haiku-5", 0.5, 0.05),
     ("haiku", 1.0, 0.1),
     // A model of no known family is taken for the dearest current one.
     ("", 10.0, 1.0),
 ];
 
-/// As multiples of the price of input.
+/// These prices are multiples of the price of input.
 const OUTPUT: f64 = 5.0;
 const CACHE_WRITE: f64 = 1.25;
 const CACHE_WRITE_FOR_AN_HOUR: f64 = 2.0;

@@ -17,7 +17,7 @@ use crate::process::Launch;
 
 type TextVariables = BTreeMap<String, String>;
 
-/// How Claude Code finds its login and its API.
+/// The variables by which Claude Code finds its login and its API.
 pub const FOR_CLAUDE: [&str; 13] = [
     "ANTHROPIC_API_KEY",
     "ANTHROPIC_AUTH_TOKEN",
@@ -36,7 +36,7 @@ pub const FOR_CLAUDE: [&str; 13] = [
 
 const SWITCH_PREFIX: &str = "CLAUDE_CODE_USE_";
 
-/// The switches that choose a cloud, after their prefix, and how the names of that cloud's variables start.
+/// For each cloud: the switches that choose it, without [`SWITCH_PREFIX`], and the prefixes of its variables.
 const CLOUDS: [(&[&str], &[&str]); 4] = [
     (&["BEDROCK", "MANTLE", "ANTHROPIC_AWS"], &["AWS_", "ANTHROPIC_BEDROCK_", "ANTHROPIC_AWS_"]),
     (
@@ -54,10 +54,11 @@ const CLOUDS: [(&[&str], &[&str]); 4] = [
     (&["FOUNDRY"], &["AZURE_", "ANTHROPIC_FOUNDRY_"]),
     (&["GATEWAY"], &[]),
 ];
-/// How the names start of those that matter to every provider.
+/// The prefixes of the variables that matter to every provider.
 const FOR_ANY_PROVIDER: [&str; 4] =
     ["ANTHROPIC_CUSTOM_HEADERS", "CLAUDE_CODE_CLIENT_CERT", "CLAUDE_CODE_CLIENT_KEY", "CLAUDE_CODE_API_KEY_HELPER_"];
-/// And of those that only a cloud or a gateway needs, whose models have other names and fewer features.
+/// The prefixes of the variables that only a cloud or an API gateway needs, whose models have other names and fewer
+/// features.
 const FOR_OTHER_ENDPOINTS: [&str; 5] = [
     "ANTHROPIC_MODEL",
     "ANTHROPIC_DEFAULT_",
@@ -80,7 +81,8 @@ pub(super) struct Provider {
 }
 
 impl Provider {
-    /// Looks anew for each run. `own` is the agent's `env` setting, which wins, and `env` is all that its runs get.
+    /// Finds the provider, anew for each run. `own` is the agent's `env` setting, which wins, and `env` is all that its
+    /// runs get.
     pub(super) fn find(own: &TextVariables, env: &Variables) -> Result<Self, Unavailable> {
         if has_own_key(own) {
             return Ok(Self::default());
@@ -115,8 +117,8 @@ impl Provider {
         Ok(Self { variables, settings })
     }
 
-    /// Claude Code takes one `--settings`, so this adds the run's others. They go in a file, since a helper's command
-    /// may hold a secret.
+    /// Claude Code takes only one `--settings`, so the run's other `settings` are merged with the provider's. They go
+    /// in a file, since a helper's command may hold a secret.
     pub(super) fn equip(&self, launch: &mut Launch, mut settings: Map<String, Value>) -> io::Result<()> {
         launch.env.extend(self.variables.iter().map(|(name, value)| (name.into(), value.into())));
         settings.extend(self.settings.clone());
@@ -156,14 +158,14 @@ fn is_any_on(switches: &[&str], variables: &TextVariables) -> bool {
     values.any(|value| ["1", "true", "yes", "on"].iter().any(|on| value.trim().eq_ignore_ascii_case(on)))
 }
 
-/// One that chooses a cloud, or that leaves the login to a gateway in front of it.
+/// Whether a variable chooses a cloud, or leaves the login to an API gateway in front of that cloud.
 fn is_switch(name: &str) -> bool {
     let skips_login = || name.strip_prefix("CLAUDE_CODE_SKIP_")?.strip_suffix("_AUTH");
     let cloud = name.strip_prefix(SWITCH_PREFIX).or_else(skips_login);
     cloud.is_some_and(|cloud| CLOUDS.iter().any(|(switches, _)| switches.contains(&cloud)))
 }
 
-/// A broken file that seems to name a provider is refused, since a run would go to another one without a word.
+/// A broken file that seems to name a provider is an error, since runs would otherwise go to another provider silently.
 fn read_settings(folder: &Path) -> Result<Map<String, Value>, Unavailable> {
     let path = folder.join("settings.json");
     let source = text::from_file(&std::fs::read_to_string(&path).unwrap_or_default());

@@ -11,14 +11,15 @@ use serde_json::{Value, json};
 
 use super::Provider;
 
-/// A server inherits Claude Code's environment. These, and a cloud's secrets, are blanked unless its own `env` sets them.
+/// An MCP server inherits Claude Code's environment. These variables, and a cloud's secrets, are blanked unless the
+/// server's `env` sets them.
 const CREDENTIALS: [&str; 5] =
     ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "HOOKWAKE_RUN_TOKEN", "AMC_BEARER_TOKEN"];
 
 #[derive(Debug)]
 pub(crate) struct Servers {
     pub(crate) inbox: Option<InboxAt>,
-    /// A server's name follows the rule of an agent's.
+    /// The servers from the agent's settings. Their names follow the same rule as agents' names.
     own: BTreeMap<AgentName, Server>,
 }
 
@@ -26,7 +27,7 @@ pub(crate) struct Servers {
 pub enum InboxAt {
     /// The run's gateway, with the run's token.
     Gateway,
-    /// AMC's adapter, by the agent's `AMC_` variables.
+    /// AMC's adapter, at the address in the agent's `AMC_` variables.
     Amc,
 }
 
@@ -39,12 +40,12 @@ pub(crate) struct Server {
     url: Option<String>,
     #[serde(default)]
     headers: BTreeMap<String, String>,
-    /// Without this list, all of its tools are allowed.
+    /// Without this list, all of the server's tools are allowed.
     tools: Option<Vec<AgentName>>,
 }
 
 impl InboxAt {
-    /// Prompts written for AMC name its tools by its server's name.
+    /// Prompts written for AMC call its tools `mcp__amc__…`, so its server keeps that name.
     fn name(self) -> &'static str {
         if self == Self::Amc { "amc" } else { SERVER_NAME }
     }
@@ -86,7 +87,8 @@ impl Servers {
         self.inbox_tools().into_iter().chain(own).collect()
     }
 
-    /// The file for `--mcp-config`. Claude Code expands `${NAME}` in it, so it holds nothing of a caller's.
+    /// The content of the file for `--mcp-config`. Claude Code expands `${NAME}` in it, so it must hold no text from a
+    /// caller.
     pub(super) fn config(&self, provider: &Provider) -> io::Result<String> {
         let mut servers: BTreeMap<&str, Value> =
             self.own.iter().map(|(name, server)| (name.as_str(), server.config(provider))).collect();
@@ -117,7 +119,7 @@ impl Server {
     }
 }
 
-/// Once an upgrade has replaced the file, Linux still has the program under our process.
+/// If an upgrade has replaced the program's file, Linux still offers the old one under `/proc`.
 fn this_program() -> io::Result<PathBuf> {
     let path = std::env::current_exe()?;
     Ok(if path.exists() { path } else { format!("/proc/{}/exe", std::process::id()).into() })

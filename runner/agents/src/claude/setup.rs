@@ -1,4 +1,4 @@
-//! Holding Claude Code, as it starts, to the tools and servers that it was given.
+//! Checking, as Claude Code starts, that it has exactly the tools and servers that it was given.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +9,7 @@ use super::Claude;
 use super::tools::present_name;
 use crate::Unavailable;
 
-/// What its first event lists.
+/// The tools and servers that Claude Code's first event lists.
 #[derive(Deserialize)]
 pub(super) struct Started {
     #[serde(default)]
@@ -25,9 +25,9 @@ struct Connection {
 }
 
 pub(super) enum SetupError {
-    /// Every run would start like this.
+    /// The settings are at fault, so every run would start like this.
     Settings(Unavailable),
-    /// Claude Code would go on without that server's tools, and call the result a success.
+    /// An MCP server is missing. Claude Code would go on without its tools, and call the result a success.
     Server(String),
 }
 

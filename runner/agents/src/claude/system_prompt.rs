@@ -12,7 +12,7 @@ pub enum SystemPrompt {
     #[default]
     Bundled,
     File(PathBuf),
-    /// The text stands in while there is no such file.
+    /// A file, and the text to use while that file does not exist.
     FileOr(PathBuf, &'static str),
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 
-/// These run unasked inside the workspace. To allow one by name would allow it everywhere.
+/// These tools need no rule inside the workspace. A rule that named one would allow it everywhere.
 const READERS: [&str; 3] = ["Read", "Grep", "Glob"];
 const EDITORS: [&str; 3] = ["Edit", "Write", "NotebookEdit"];
 /// One rule covers all of [`EDITORS`].
@@ -47,14 +47,14 @@ impl Tool {
         !self.0.starts_with("mcp__")
     }
 
-    /// Whether it names that tool, or that tool's MCP server.
+    /// Whether this entry names the tool `used`, or that tool's MCP server.
     pub(super) fn covers(&self, used: &str) -> bool {
         present_name(used)
             .strip_prefix(self.name())
             .is_some_and(|rest| rest.is_empty() || rest.starts_with("__") && !self.is_built_in())
     }
 
-    /// Whether it is a rule for a part of `whole`.
+    /// Whether this entry is a rule for a part of the tool `whole`.
     pub(super) fn narrows(&self, whole: &Self) -> bool {
         self.name() == whole.0 && self.0 != whole.0
     }

@@ -25,7 +25,7 @@ const MAX_LINE: usize = 16 * MIB;
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Event {
     System(System),
-    /// With an `error`, it is Claude Code speaking and not the model.
+    /// If `error` is set, the message is from Claude Code itself and not from the model.
     Assistant {
         error: Option<String>,
         #[serde(default)]
@@ -87,7 +87,7 @@ pub(super) struct Transcript<'a> {
     /// What Claude Code last said was wrong with its API.
     api_error: Option<String>,
     limit: Option<RateLimit>,
-    /// Dropping it closes Claude Code's input.
+    /// Passes permission prompts on. Dropping this sender closes Claude Code's input.
     ask: Option<mpsc::UnboundedSender<ControlRequest>>,
     summary: Option<Summary>,
 }
@@ -209,10 +209,11 @@ impl<'a> Transcript<'a> {
         }
     }
 
-    /// For a fault that is the API's and not this run's, and that will pass.
+    /// The outcome of a run that met a temporary fault of the API's, which is not this run's fault.
     fn outage(&self) -> Option<Outcome> {
         let status = self.summary.as_ref().filter(|summary| summary.is_error)?.api_error_status;
-        // An account that pays for extra usage works on past its limit, so that explains no other fault.
+        // An account that pays for extra usage works on past its limit, so the limit's reset time applies to a rate
+        // limit only.
         let (error, limit) = match (self.api_error.as_deref(), status) {
             (Some("billing_error"), _) => ("Claude's account has no credit left", None),
             (Some("rate_limit"), _) | (_, Some(429)) => ("Claude is at its usage limit", self.limit.as_ref()),

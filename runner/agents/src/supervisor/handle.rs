@@ -21,7 +21,8 @@ fn free() -> MutexGuard<'static, Vec<Supervisor>> {
     FREE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// macOS makes a descriptor private in a second step. A supervisor that started in between would keep it for good.
+/// Wraps code that opens a pipe or starts a process. macOS sets close-on-exec in a second step, and a supervisor that
+/// started between the two steps would keep the descriptor for good.
 pub fn with_descriptor_lock<T>(open: impl FnOnce() -> T) -> T {
     static OPENING: Mutex<()> = Mutex::new(());
     let _turn = OPENING.lock();
@@ -32,25 +33,25 @@ pub(crate) fn pipe() -> io::Result<(PipeReader, PipeWriter)> {
     with_descriptor_lock(io::pipe)
 }
 
-/// When it is dropped, the process kills its agent and exits.
+/// When this handle is dropped, the supervisor kills its agent and exits.
 pub(crate) struct Supervisor {
     process: Child,
     socket: Socket,
     task: Task,
 }
 
-/// What is known of the request that it has.
+/// What the runner knows of the supervisor's current request.
 #[derive(Default)]
 struct Task {
     token: Option<OsString>,
     agent: Option<Pid>,
-    /// `None` until it is first paused.
+    /// `None` until the agent is first paused.
     is_paused: Option<bool>,
 }
 
 impl Supervisor {
     pub(crate) async fn with(request: &Request, pipes: [OwnedFd; 3]) -> io::Result<Self> {
-        // A free one may have been killed meanwhile.
+        // A free supervisor may have been killed while it waited.
         let next_free = || free().pop();
         while let Some(mut supervisor) = next_free() {
             if supervisor.give(request, &pipes).await.is_ok() {
@@ -79,12 +80,12 @@ impl Supervisor {
         let mut command = Command::new(this_program()?);
         command.arg0("hookwake").arg("supervise").env_clear().current_dir("/");
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
-        // Out of the terminal's group, so that Ctrl-C reaches the runner alone.
+        // The supervisor leaves the terminal's process group, so that Ctrl-C reaches the runner alone.
         command.process_group(0);
         Ok(Self { process: command.spawn()?, socket: Socket::new(ours)?, task: Task::default() })
     }
 
-    /// Comes when the agent, and all that it started, has ended. `None` if the supervisor was killed.
+    /// Waits until the agent, and all that it started, has ended. `None` if the supervisor was killed.
     pub(crate) async fn report(&mut self) -> Option<Report> {
         while let Some(event) = self.socket.receive().await {
             match event {
@@ -92,7 +93,7 @@ impl Supervisor {
                 Event::Ended(report) => return Some(report),
             }
         }
-        // It exits like this only between agents.
+        // A supervisor exits with these statuses only between agents.
         if self.process.wait().await.is_ok_and(|status| status.success() || status.code() == Some(CANNOT_WORK.into())) {
             return Some(Report::NotTaken);
         }
@@ -101,7 +102,8 @@ impl Supervisor {
     }
 
     pub(crate) fn release(self, report: &Report) {
-        // A pause that crossed the report is still on the socket, ahead of any next request.
+        // A supervisor that was paused is not reused: a pause that crossed its report would still be on the socket,
+        // ahead of the next request.
         if report.leaves_it_free() && self.task.is_paused.is_none() {
             free().push(self);
         }

@@ -24,7 +24,7 @@ pub(crate) use socket::{Report, Request};
 /// Asks a supervisor to kill at once. SIGTERM asks it to allow [`GRACE`].
 pub(crate) const KILL: Signal = Signal::QUIT;
 
-/// For a filter that the agent's output is still passing through when it exits.
+/// How long the agent's children may outlive it. Its output may still be passing through a filter.
 const LINGER: Duration = Duration::from_secs(1);
 const GRACE: Duration = Duration::from_secs(2);
 const CANNOT_WORK: u8 = 127;
@@ -86,7 +86,7 @@ async fn supervise(
     let mut child_ended = signal(SignalKind::child())?;
     let agent = start(request, pipes)?;
     if request.reports_start {
-        // If the runner is gone, the end of its socket says so below.
+        // If the runner is gone, the loop below sees its socket close.
         let _ = socket.send(&Event::Started { pid: agent.as_raw_nonzero().get() }).await;
     }
     let mut tree = ProcessTree::of(agent, request.run_token());

@@ -1,6 +1,6 @@
 //! Ending everything that an agent started.
 //!
-//! No one sign finds them all. Claude Code gives each shell command a process group of its own, on macOS an orphan
+//! No single test finds all such processes. Claude Code gives each shell command a process group of its own, on macOS an orphan
 //! is no longer our descendant, and there the kernel hides the environment of the system's programs.
 
 use std::collections::HashSet;
@@ -29,7 +29,7 @@ pub(super) struct ProcessTree<'a> {
     pub(super) status: Option<ExitStatus>,
 }
 
-/// A process with any of these is a member.
+/// A process that matches any of these fields belongs to the tree.
 struct Membership<'a> {
     ancestor: Option<u32>,
     /// The agent's process group, and each that a member was found to lead.
@@ -67,13 +67,13 @@ impl<'a> ProcessTree<'a> {
         }
     }
 
-    /// Leaves them alone for `linger`, then asks them to end, and kills them `grace` later.
+    /// Leaves the processes alone for `linger`, then asks them to end, and kills them `grace` later.
     pub(super) async fn end(&mut self, linger: Duration, grace: Duration) {
         let (began, grace) = (Instant::now(), linger + grace);
         let mut asked = HashSet::new();
         while began.elapsed() < grace + GIVE_UP {
             let has_children = self.reap();
-            // On Linux orphans become our children, so having none is the whole answer.
+            // On Linux orphans become our children, so with no children there is nothing to search for.
             let mut members =
                 if has_children || !cfg!(target_os = "linux") { self.membership.living_members() } else { Vec::new() };
             if !has_children && members.is_empty() {
@@ -83,10 +83,10 @@ impl<'a> ProcessTree<'a> {
                 let _ = kill_process_group(self.agent, Signal::KILL);
                 self.signal(Signal::KILL);
             } else if began.elapsed() >= linger {
-                // The agent first, or it could take the end of its child for a reason to carry on.
+                // The agent is signalled first. Otherwise it could see its child end, and start on its next step.
                 members.sort_by_key(|pid| *pid != self.agent);
                 for pid in members.into_iter().filter(|pid| asked.insert(*pid)) {
-                    // It may have ended meanwhile, or be paused.
+                    // The process may have ended meanwhile. If it is paused, it needs SIGCONT to see the signal.
                     let _ = kill_process(pid, Signal::TERM).and_then(|()| kill_process(pid, Signal::CONT));
                 }
             }
@@ -96,13 +96,13 @@ impl<'a> ProcessTree<'a> {
     }
 }
 
-/// For a supervisor that was itself killed, and may have left its agent behind.
+/// Kills what a supervisor left behind when it was itself killed.
 pub(super) fn kill_strays(agent: Option<Pid>, token: Option<&OsStr>) {
     Membership { ancestor: None, groups: agent.into_iter().collect(), token }.signal_all(Signal::KILL);
 }
 
 impl Membership<'_> {
-    /// This also reaches a process that is being started, or that the system does not list.
+    /// A signal to a group also reaches a process that is being started, or that the system does not list.
     fn signal_groups(&self, signal: Signal) {
         for group in &self.groups {
             let _ = kill_process_group(*group, signal);
@@ -124,7 +124,7 @@ impl Membership<'_> {
         let wanted = ProcessRefreshKind::nothing().without_tasks().with_environ(environ);
         system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
 
-        // The number of a group that has emptied can be given to a stranger.
+        // The id of an empty group can be reused by an unrelated process.
         self.groups.retain(|group| test_kill_process_group(*group).is_ok());
         let mut members = Vec::new();
         for process in system.processes().values().filter(|process| process.status() != ProcessStatus::Zombie) {

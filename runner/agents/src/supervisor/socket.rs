@@ -19,14 +19,14 @@ use crate::environment::RUN_TOKEN;
 
 const ROOM_FOR_PIPES: usize = rustix::cmsg_space!(ScmRights(3));
 
-/// Its paths need not be UTF-8.
+/// Asks a supervisor to start an agent. The paths need not be UTF-8.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Request {
     pub(crate) program: OsString,
     pub(crate) arguments: Vec<OsString>,
     pub(crate) env: Vec<(OsString, OsString)>,
     pub(crate) folder: OsString,
-    /// Removed if the runner is no longer there to do it.
+    /// The run's folder, which the supervisor removes if the runner is gone.
     pub(crate) scratch: OsString,
     /// A runner that was started before an upgrade would not understand [`Event::Started`].
     #[serde(default)]
@@ -39,7 +39,7 @@ impl Request {
     }
 }
 
-/// What a runner can say while its request is carried out.
+/// What a runner can tell a supervisor while its agent runs.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Control {
     Pause,
@@ -81,7 +81,7 @@ impl Socket {
         Ok(Self(BufReader::new(UnixStream::from_std(socket)?).lines()))
     }
 
-    /// `pipes` become the agent's stdin, stdout and stderr. They travel ahead, with a byte of their own.
+    /// `pipes` become the agent's stdin, stdout and stderr. They are sent ahead of the request, attached to one byte.
     pub(super) async fn send_request(&mut self, request: &Request, pipes: &[OwnedFd; 3]) -> io::Result<()> {
         let socket = self.0.get_ref().get_ref();
         let send = || {
@@ -105,7 +105,7 @@ impl Socket {
             Ok(<[OwnedFd; 3]>::try_from(Vec::from_iter(pipes)).ok())
         };
         let Some(pipes) = socket.async_io(Interest::READABLE, receive).await? else { return Ok(None) };
-        // Or the agent would inherit each of them twice.
+        // Without close-on-exec, the agent would inherit each pipe twice.
         pipes.iter().try_for_each(|pipe| fcntl_setfd(pipe, FdFlags::CLOEXEC))?;
         Ok(self.receive().await.map(|request| (request, pipes)))
     }
@@ -115,7 +115,7 @@ impl Socket {
         self.0.get_mut().write_all(line.as_bytes()).await
     }
 
-    /// `None` if the other side is gone. Nothing is lost if it is dropped.
+    /// `None` if the other side is gone. This method is cancel safe.
     pub(super) async fn receive<T: DeserializeOwned>(&mut self) -> Option<T> {
         serde_json::from_str(&self.0.next_line().await.ok()??).ok()
     }

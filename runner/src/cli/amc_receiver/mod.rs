@@ -26,7 +26,7 @@ const DANGEROUS: &str = "AMC_RECEIVER_DANGEROUS";
 
 pub(super) async fn run(home: &Home) -> Result<()> {
     let shutdown = Shutdown::on_signals()?;
-    // Its own home lets it run beside a `serve` that stands in for the adapter.
+    // A home of its own lets the receiver run beside a `serve` that stands in for AMC's adapter.
     let (home, variables) = (home.inner(HOME), Variables::load()?);
     let (secret, settings) = secret_and_settings(&home, &variables)?;
     let store = Opened::store_in(&home, |_| None).await?;
@@ -37,14 +37,15 @@ pub(super) async fn run(home: &Home) -> Result<()> {
     let mut serving = store.serve(private)?;
     let record = json!({ "adapter": "amc", "config": { "secret": secret } });
     serving.client.put::<Value>("/admin/connectors/amc", record.to_string().into()).await?;
-    // Only now: the adapter gives up on a delivery that meets a 404, or yesterday's secret.
+    // The port opens only after the connector is saved, since AMC's adapter gives up on a delivery that meets a 404 or
+    // an old secret.
     let serves = |path: &str| matches!(path.trim_matches('/'), "webhook" | "healthz");
     serving.open(Port { listener, rules: Rules { serves, names: None, public_origin: None, inbox_origin: None } })?;
     say(format_args!("Hookwake takes AMC's pushes at {address}/webhook. Its home is {}", home.path().display()));
     serving.until(shutdown, &home, Some(settings)).await
 }
 
-/// All that it needs before it can start.
+/// Reads all that the receiver needs before it can start.
 pub(super) fn secret_and_settings(home: &Home, variables: &Variables) -> Result<(Secret, Settings)> {
     let (secret, mut settings) = (variables.required("AMC_WEBHOOK_SECRET")?, settings::load(home)?);
     if let Some(agent) = settings.agents.get_mut(&AgentName::default_agent()) {
@@ -84,7 +85,7 @@ fn configure(agent: &mut Agent, variables: &Variables) -> Result<()> {
     if let (Some(name), Some(path)) = (variables.get(PROGRAM), variables.path(PROGRAM)?) {
         agent.program = if name.contains('/') { path } else { name.into() };
     }
-    // AMC hands its whole file to Claude Code. Only what that needs to find its API goes there now.
+    // AMC passes its whole `.env` file to Claude Code. Hookwake passes only what Claude Code needs to find its API.
     for name in FOR_CLAUDE {
         if let Some(value) = variables.get(name) {
             agent.env.entry(name.to_owned()).or_insert(value);

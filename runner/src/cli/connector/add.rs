@@ -18,11 +18,12 @@ use crate::cli::output::say;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Add {
-    /// The last part of its URL
+    /// The connector's id, which is the last part of its URL
     id: ConnectorId,
     #[arg(long, value_name = "SCHEME", value_parser = scheme, help = auth_help())]
     auth: Option<Scheme>,
-    /// A chat, or Missy's or AMC's contract. With missy or amc as its id too, it answers at their own path
+    /// The chat platform, or the webhook format of the programs Missy or AMC. A connector whose id is also missy or amc
+    /// answers at that program's own path
     #[arg(long, value_parser = ["slack", "telegram", "github", "discord", "imessage", "missy", "amc"], conflicts_with = "auth")]
     adapter: Option<String>,
     /// The agent that is given each call's text [default: default]
@@ -31,11 +32,12 @@ pub(in crate::cli) struct Add {
     /// The automation that each call starts, in place of a bot
     #[arg(long, value_name = "ID", conflicts_with = "bot")]
     automation: Option<AutomationId>,
-    /// Calls only enter the inbox and fire triggers. Missy's wait for `hookwake pop`
+    /// Start no agent: calls only enter the inbox and fire triggers. With the missy adapter they wait for `hookwake
+    /// pop`
     #[arg(long, conflicts_with_all = ["bot", "reply", "automation"])]
     no_bot: bool,
-    /// With sync, a call waits for the agent's answer. With chat, that is posted to its thread [default: none; chat for
-    /// Slack, Telegram and GitHub]
+    /// With sync, a call waits for the agent's answer. With chat, the answer is posted to the call's thread [default:
+    /// none; chat for Slack, Telegram and GitHub]
     #[arg(long, value_name = "MODE")]
     reply: Option<String>,
     /// Post each answer to its call's `callback`, which must start with this URL
@@ -56,7 +58,7 @@ pub(in crate::cli) struct Add {
     /// A name for people
     #[arg(long)]
     title: Option<String>,
-    /// Read the secret from stdin. Without this one is made, unless the sender issues its own
+    /// Read the secret from stdin. Otherwise a secret is generated, unless the sender issues its own
     #[arg(long)]
     secret_stdin: bool,
     /// For header and hmac: the header that holds the proof
@@ -141,7 +143,7 @@ impl Add {
         (self.automation.is_none() && !self.no_bot).then(|| format!("bot://{agent}"))
     }
 
-    /// A sender with bodies of its own cannot name a thread in them, so its calls share one.
+    /// A sender with a fixed body format cannot name a thread in it, so all its calls share one thread.
     fn thread(&self) -> Option<String> {
         let is_script = self.auth.unwrap_or_default().is_for_scripts;
         self.thread.clone().or_else(|| (self.bot().is_some() && !is_script).then(|| self.id.to_string()))

@@ -81,7 +81,7 @@ impl Options {
         Ok(())
     }
 
-    /// Each is a field of `config`, and what to ask for.
+    /// Returns each secret's field in `config`, with the words that ask for it.
     fn secrets_to_ask(&self, source: Source, secret_stdin: bool) -> [Option<(&'static str, &'static str)>; 2] {
         let own_secret = secret_stdin.then_some(("secret", "the webhook's secret"));
         match source {

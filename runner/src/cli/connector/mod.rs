@@ -18,7 +18,7 @@ use super::input::read_file;
 use super::output::{Listing, items_at, say, text_at};
 
 const ALL: &str = "/admin/connectors";
-/// Apart from a failure's 1 and a usage error's 2.
+/// The exit status of `pop` when no message waits. 1 is a failure, and 2 a usage error.
 const NOTHING_WAITS: u8 = 3;
 
 #[derive(clap::Subcommand)]
@@ -133,7 +133,7 @@ pub(super) async fn pop(client: &Client, id: &ConnectorId) -> Result<ExitCode> {
     Ok(popped.map(say).map_or(NOTHING_WAITS.into(), |()| ExitCode::SUCCESS))
 }
 
-/// It names the gateway's address, which a gateway behind a proxy may need in order to tell Telegram.
+/// The request names the gateway's address, which a gateway behind a proxy may need in order to tell Telegram.
 async fn save(client: &Client, id: &ConnectorId, draft: Vec<u8>) -> Result<Saved> {
     let origin: String = url::form_urlencoded::byte_serialize(client.address().to_string().as_bytes()).collect();
     Ok(client.put(&format!("{}?origin={origin}", record(id)), draft).await?)

@@ -19,7 +19,7 @@ pub(super) async fn examine(settings: Option<&Settings>, overview: Option<&Overv
     };
     let own = settings.agents.iter().map(async |(name, agent)| {
         let mut findings = judge(name, agent).await;
-        // It exists without being written, also for those who have no use for Claude.
+        // The default agent exists without being in the settings, even for users who have no use for Claude.
         let is_implied = *name == AgentName::default_agent() && agent.claude().is_some();
         if is_implied && overview.is_none_or(|overview| !overview.agents.contains_key(name.as_str())) {
             findings.iter_mut().for_each(|finding| finding.excuse("nothing is known to name this agent"));

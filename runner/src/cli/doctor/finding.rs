@@ -10,7 +10,7 @@ pub(super) enum CheckStatus {
     Ok,
     Warning,
     Failed,
-    /// It depends on a check that did not pass.
+    /// The check depends on another that did not pass.
     Skipped,
 }
 
@@ -40,14 +40,14 @@ impl Finding {
         Self { status: CheckStatus::Warning, ..Self::failed(check, detail, remedy) }
     }
 
-    /// From one of Hookwake's own errors, which end with a colon and their remedy.
+    /// Makes a finding from one of Hookwake's own errors, which end with a colon and their remedy.
     pub(super) fn of_error(check: &str, error: impl Display) -> Self {
         let error = format!("{error:#}");
         let (detail, remedy) = error.rsplit_once(": ").unwrap_or((&error, "correct that, and check again"));
         Self::failed(check, detail, remedy)
     }
 
-    /// A failure in something that nothing needs.
+    /// Turns a failure into a warning, because nothing needs what failed.
     pub(super) fn excuse(&mut self, reason: &str) {
         if self.status == CheckStatus::Failed {
             self.status = CheckStatus::Warning;
@@ -64,7 +64,7 @@ impl Display for Finding {
             CheckStatus::Failed => "FAIL",
             CheckStatus::Skipped => "skip",
         };
-        // Some of the text is a gateway's, or a platform's.
+        // Some of the text comes from a gateway or a platform, so control characters are removed.
         let line = |text: &str| text.replace(char::is_control, " ");
         write!(f, "{status:<4}  {}: {}", line(&self.check), line(&self.detail))?;
         self.remedy.iter().try_for_each(|remedy| write!(f, "\n      -> {}", line(remedy)))

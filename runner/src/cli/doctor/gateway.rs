@@ -22,7 +22,7 @@ use crate::cli::service::Role;
 use crate::home::{ADMIN_TOKEN, Home};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
-/// Well inside the five minutes for which senders' signatures count.
+/// This is well inside the five minutes for which senders' signatures are valid.
 const MAX_SKEW: Duration = Duration::from_secs(60);
 const NEW_TOKEN: &str = "make one with `hookwake token create NAME`, and give it to `hookwake login` or HOOKWAKE_TOKEN";
 
@@ -148,7 +148,7 @@ fn judge_missing_overview(error: &CallError) -> Option<Finding> {
         Some(StatusCode::NOT_FOUND) => {
             Some(Finding::warning("overview", "the gateway is too old to list the agents that it names", "upgrade it"))
         }
-        // The token's own check has said why.
+        // The token's own check has already reported this.
         Some(StatusCode::FORBIDDEN) => None,
         _ => Some(Finding::failed("overview", error, "see the gateway's log")),
     }

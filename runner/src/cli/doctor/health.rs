@@ -23,7 +23,7 @@ struct Chat {
     problem: Option<String>,
 }
 
-/// Its words stay text, since a newer gateway may have more of them.
+/// The kind and the severity stay strings, since a newer gateway may have more of them.
 #[derive(Deserialize)]
 struct Problem {
     severity: String,
@@ -51,7 +51,8 @@ impl Health {
     }
 
     fn finding(&self, Problem { severity, subject: Subject { kind, name }, problem, remedy }: &Problem) -> Finding {
-        // This command is run before a runner is first started, and has its own checks of the runner here.
+        // A problem with runners is no failure here: `doctor` is run before the first runner starts, and has its own
+        // checks of this one.
         let is_failure = severity != "warning" && kind != "runners";
         let check = match name {
             Some(id) if is_failure && kind == "connector" && self.connectors.contains_key(id) => format!("chat {id}"),

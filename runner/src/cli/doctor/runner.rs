@@ -1,4 +1,4 @@
-//! The check that the runner which is going has read the present settings.
+//! The check that the running runner has read the present settings.
 
 use hookwake_worker::Settings;
 use serde::Deserialize;

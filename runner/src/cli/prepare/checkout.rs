@@ -17,7 +17,7 @@ const MAX_BYTES: u64 = 512 << 20;
 const MAX_ENTRIES: usize = 50_000;
 const SHOWN_PATH_BYTES: usize = 512;
 
-/// In upper case, as names are compared.
+/// The names of files that agents load by themselves. They are in upper case, because names are compared so.
 const LOADED_BY_AGENTS: [&str; 5] = ["CLAUDE.MD", "CLAUDE.LOCAL.MD", "AGENTS.MD", ".CLAUDE", ".MCP.JSON"];
 /// With this file a folder can pass for a bare repository, whose `config` git obeys.
 const MARKS_A_REPOSITORY: &str = "HEAD";
@@ -27,7 +27,7 @@ const INERT: &str = ".inert";
 pub(super) fn unpack(gzipped: impl Read) -> Result<()> {
     fs::create_dir(FOLDER)?;
     let mut inflated = GzDecoder::new(gzipped).take(MAX_BYTES + 1);
-    // The checksum is at the very end.
+    // gzip's checksum is at the very end, so the rest must be read too.
     let unpacked = unpack_entries(&mut inflated).and_then(|()| Ok(io::copy(&mut inflated, &mut io::sink())?));
     check_size(MAX_BYTES + 1 - inflated.limit())?;
     unpacked.map(drop)
@@ -91,12 +91,12 @@ fn destination(in_tarball: &Path) -> Option<PathBuf> {
 
 fn needs_suffix(name: &OsStr, is_file: bool) -> bool {
     let name = folded(name);
-    // One that has the suffix gets another, or it could take the place of the file that it imitates.
+    // A name that already has the suffix gets another, or it could take the place of the file that it imitates.
     let stem = name.trim_end_matches(&INERT.to_uppercase());
     LOADED_BY_AGENTS.contains(&stem) || is_file && stem == MARKS_A_REPOSITORY
 }
 
-/// Not only ASCII: a disk that ignores case also reads "ſ" as "s".
+/// Folds case beyond ASCII, because a disk that ignores case also reads "ſ" as "s".
 fn folded(name: &OsStr) -> String {
     name.to_string_lossy().to_uppercase()
 }

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use super::Service;
 use super::environment::{Environment, text};
 
-/// Well above the runner's grace, its agents' own, and the handing in of the last results.
+/// This is well above the time that the runner needs to stop its agents and hand in their results.
 pub(super) const STOP_SECONDS: u32 = 30;
 pub(super) const RESTART_SECONDS: u32 = 5;
 
@@ -41,7 +41,8 @@ impl Definition {
     }
 }
 
-/// By the link that it was called through, if any: a package manager's link outlives an upgrade, and its target does not.
+/// The program's path through the link that it was called by, if any. A package manager's link outlives an upgrade, and
+/// its target does not.
 fn this_program() -> Result<PathBuf> {
     let real = std::env::current_exe()?.canonicalize()?;
     let called = std::env::args_os().next().and_then(|name| std::path::absolute(which::which(name).ok()?).ok());

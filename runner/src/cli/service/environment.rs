@@ -19,11 +19,11 @@ const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 /// These are in the unit or the property list too.
 const PUBLIC: [&str; 3] = ["PATH", "HOME", "HOOKWAKE_HOME"];
-/// Not `TMPDIR`: a shell's own may go when the shell does.
+/// `TMPDIR` is not listed, because a shell's temporary folder may be removed when the shell ends.
 const INCIDENTAL: [&str; 9] =
     ["USER", "LOGNAME", "SHELL", "TZ", "LANG", "LC_ALL", "LC_CTYPE", "HOOKWAKE_LOG_FORMAT", "HOOKWAKE_LOG_LEVEL"];
 const FOR_CONNECTIONS: [&str; 4] = ["SSL_CERT_FILE", "SSL_CERT_DIR", "ALL_PROXY", "all_proxy"];
-/// A service does not start in the installing shell's folder.
+/// These variables hold paths. They are made absolute, since a service does not start in the installing shell's folder.
 const PATHS: [&str; 7] = [
     "SSL_CERT_FILE",
     "NODE_EXTRA_CA_CERTS",
@@ -96,7 +96,7 @@ impl Environment {
         Ok(())
     }
 
-    /// The names of those that someone has set on purpose.
+    /// The names of the variables that someone has set on purpose.
     pub(super) fn notable(&self) -> impl Iterator<Item = &str> {
         let names = self.0.iter().filter(|(_, value)| !value.is_empty()).map(|(name, _)| name.as_str());
         names.filter(|name| !PUBLIC.contains(name) && !INCIDENTAL.contains(name))
@@ -110,7 +110,7 @@ impl Environment {
         self.0.get("PATH").map_or(SYSTEM_PATH, String::as_str)
     }
 
-    /// Adds to what the manager has set.
+    /// Adds these variables to those that the service manager has set.
     pub(super) fn complete(&self, command: &mut Command) {
         for name in NEVER_INHERITED {
             command.env_remove(name);
@@ -118,7 +118,7 @@ impl Environment {
         command.envs(self.0.iter().filter(|(name, _)| !PUBLIC.contains(&name.as_str())));
     }
 
-    /// In place of a shell's.
+    /// Gives the command these variables in place of the shell's.
     pub(in crate::cli) fn replace(&self, command: &mut Command) {
         command.env_clear().envs(&self.0).envs(std::env::var_os("TMPDIR").map(|folder| ("TMPDIR", folder)));
     }
@@ -128,7 +128,8 @@ fn file_name(role: Role) -> String {
     format!("{role}.json")
 }
 
-/// A gateway's token and vault key are not among them: they have files of their own.
+/// Whether a service keeps a variable. A gateway's token and vault key are left out, since they have files of their
+/// own.
 fn is_for(role: Role, name: &str) -> bool {
     let is_its_own = match role {
         Role::Work => ["HOOKWAKE_URL", "HOOKWAKE_TOKEN"].contains(&name),
@@ -138,7 +139,7 @@ fn is_for(role: Role, name: &str) -> bool {
     is_its_own || INCIDENTAL.iter().chain(&FOR_CONNECTIONS).chain(&FOR_CLAUDE).any(|known| *known == name)
 }
 
-/// This shell's, without the folders that depend on where it stands.
+/// This shell's `PATH`, without its relative folders.
 fn search_path() -> String {
     let (path, mut seen) = (std::env::var_os("PATH").unwrap_or_default(), HashSet::new());
     let folders = std::env::split_paths(&path).map(|folder| files::expand_home(&folder));
@@ -151,7 +152,7 @@ pub(super) fn user_home() -> Result<PathBuf> {
     std::env::home_dir().context("this user has no home folder: set HOME")
 }
 
-/// A path as both managers' files can hold it.
+/// Turns a path into text that both a unit and a property list can hold.
 pub(super) fn text(path: &Path) -> Result<String> {
     let text = path.to_str().filter(|text| !text.contains(char::is_control));
     text.map(str::to_owned).with_context(|| format!("a service cannot use {path:?}: choose a path that is plain UTF-8"))

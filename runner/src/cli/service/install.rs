@@ -23,7 +23,7 @@ pub(super) struct Install {
     /// Print the unit or the property list, and change nothing
     #[arg(long)]
     print: bool,
-    /// That command's own flags
+    /// Flags for the service's own command
     #[arg(last = true)]
     flags: Vec<String>,
 }
@@ -74,12 +74,12 @@ fn likely_role(home: &Home) -> Result<Role> {
     } else {
         (Role::Serve, "no login or HOOKWAKE_URL names a gateway")
     };
-    // With --print, stdout is the file.
+    // This goes to stderr, because with --print stdout holds the file.
     eprintln!("Chose `{role}`, since {reason}.");
     Ok(role)
 }
 
-/// It may be a `serve` in this home that has yet to start.
+/// An unreachable gateway is only a warning, since it may be a `serve` in this home that has yet to start.
 fn warn_of_no_gateway(home: &Home) {
     if let Err(error) = gateway::find(home) {
         eprintln!("warning: the service cannot work yet: {error:#}");

@@ -20,7 +20,7 @@ pub(super) fn keep(home: &Home) -> Result<()> {
             file.display()
         ),
         (Some(given), None) => {
-            // It refuses a key that the gateway would.
+            // This refuses any key that the gateway would refuse.
             Keys::new(Some("any"), Some(given.expose()))?;
             write(home, VAULT_KEY, &given)?;
         }
@@ -35,7 +35,7 @@ pub(super) fn keep(home: &Home) -> Result<()> {
     Ok(())
 }
 
-/// Without it the gateway would run, and answer calls with 503.
+/// Without its vault key, the gateway would run and answer calls with 503.
 pub(super) fn check_vault_key_is_kept(home: &Home) -> Result<()> {
     ensure!(
         !home.join(STORE).exists() || home.secret(VAULT_KEY)?.is_some(),

@@ -14,7 +14,7 @@ const LAUNCHCTL: Control =
     Control { program: "launchctl", always: &[], place: "while this user is logged in at the Mac's screen" };
 /// The exit status of `launchctl print` for a service that is not loaded.
 const NO_SUCH_SERVICE: i32 = 113;
-/// That of `launchctl bootout` for one that is still stopping.
+/// The exit status of `launchctl bootout` for a service that is still stopping.
 const IN_PROGRESS: i32 = 36;
 const SLEEP_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -63,7 +63,7 @@ impl Manager for Launchd {
         if is_loaded(service) { LAUNCHCTL.run(&[&["kickstart", &target(service)]]).map(drop) } else { load(service) }
     }
 
-    /// It is unloaded, since one that was only killed could be started again.
+    /// The service is unloaded, since launchd could restart one that was only killed.
     fn stop(&self, service: &Service) -> Result<()> {
         if exit_status("print", service) == Some(NO_SUCH_SERVICE) {
             return Ok(());

@@ -13,7 +13,7 @@ use hookwake_core::limits;
 
 use crate::home::Home;
 
-/// Their folder in a home.
+/// The logs' folder in a home.
 pub(super) const LOGS: &str = "logs";
 const MAX_BYTES: u64 = 10 * limits::MIB as u64;
 const CHECK_INTERVAL: Duration = Duration::from_secs(2);
@@ -29,7 +29,7 @@ pub(in crate::cli) fn keep_bounded(home: &Home) {
         }
         has_failed = rotated.is_err();
     };
-    // A service that fails at every start never lives until the next check.
+    // The first check is at once, since a service that fails at every start never lives until the next.
     check();
     std::thread::spawn(move || {
         loop {
@@ -52,10 +52,10 @@ fn rotate_if_full(mut log: &File, path: &Path) -> io::Result<()> {
     if log.metadata()?.len() <= MAX_BYTES {
         return Ok(());
     }
-    // No line of this process's can then come between the copy and the cut.
+    // Locking stderr keeps this process from logging between the copy and the truncation.
     let _other_threads_wait = stderr().lock();
     let copied = copy_end(path, &path.with_added_extension("1"));
-    // Also when the copy failed: on a full disk, calls need the space more.
+    // The log is emptied even if the copy failed: on a full disk, calls need the space more.
     log.set_len(0)?;
     log.rewind()?;
     copied

@@ -20,23 +20,23 @@ pub(super) enum Kind {
 pub(super) enum State {
     Running,
     Stopped,
-    /// It exited with an error, and is started again and again.
+    /// The service exited with an error, and is being restarted again and again.
     Failing,
 }
 
 pub(super) trait Manager {
     fn file(&self, user_home: &Path, name: &str) -> PathBuf;
     fn render(&self, definition: &Definition) -> Result<String>;
-    /// Starts it from its file as that is now, and at every login.
+    /// Starts the service from its file as that is now, and at every login.
     fn register(&self, service: &Service) -> Result<()>;
-    /// Stops it for good. Its file is still there.
+    /// Stops the service for good, but leaves its file.
     fn unregister(&self, service: &Service) -> Result<()>;
-    /// A service's file has gone.
+    /// Tells the manager that a service's file has been removed.
     fn note_removal(&self) -> Result<()>;
     fn start(&self, service: &Service) -> Result<()>;
     fn stop(&self, service: &Service) -> Result<()>;
     fn state(&self, service: &Service) -> Result<State>;
-    /// What else to know after an install.
+    /// Advice to print after an install.
     fn advice(&self) -> &'static str;
 }
 
@@ -51,7 +51,7 @@ pub(super) fn of_kind(kind: Option<Kind>) -> &'static dyn Manager {
 pub(super) struct Control {
     pub(super) program: &'static str,
     pub(super) always: &'static [&'static str],
-    /// Where it can be expected to work.
+    /// Where this manager can be expected to work.
     pub(super) place: &'static str,
 }
 

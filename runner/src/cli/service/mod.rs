@@ -30,7 +30,7 @@ pub(super) use role::Role;
 use super::output::say;
 use crate::home::Home;
 
-/// As `systemctl status` has them.
+/// These exit statuses are the same as those of `systemctl status`.
 const NOT_RUNNING: u8 = 3;
 const NOT_INSTALLED: u8 = 4;
 
@@ -66,7 +66,7 @@ enum Action {
 
 #[derive(clap::Args)]
 struct Which {
-    /// By default, each that is installed for this home
+    /// The service. By default, each that is installed for this home
     #[arg(value_name = "SERVICE")]
     role: Option<Role>,
 }
@@ -75,7 +75,7 @@ struct Which {
 struct Service {
     role: Role,
     name: String,
-    /// Its unit or property list.
+    /// The service's unit or property list.
     file: PathBuf,
     log: PathBuf,
 }

@@ -18,7 +18,7 @@ pub(in crate::cli) enum Role {
 }
 
 impl Role {
-    /// Where it keeps its store and its keys, if it is a gateway.
+    /// The home in which this role keeps its store and its keys, if it is a gateway.
     pub(in crate::cli) fn gateway_home(self, home: &Home) -> Option<Home> {
         match self {
             Self::Serve => Some(home.clone()),
@@ -27,7 +27,7 @@ impl Role {
         }
     }
 
-    /// As the command itself would read them.
+    /// Reads the settings as the role's own command would.
     pub(in crate::cli) fn settings(self, home: &Home) -> Result<Settings> {
         if self != Self::AmcReceiver {
             return settings::load(home);

@@ -21,17 +21,17 @@ use crate::amc::Variables;
 use crate::amc::store::Store;
 use crate::cli::output::say;
 
-/// What a free Worker has the CPU time for. A larger message goes alone.
-const BYTES_A_REQUEST: usize = 128 * limits::KIB;
+/// A free Worker has the CPU time for a request of this size. A larger message goes alone.
+const BYTES_PER_REQUEST: usize = 128 * limits::KIB;
 const MARKS_A_REQUEST: usize = 500;
-/// The most that `X-Agent-ID` may have.
+/// The longest value that `X-Agent-ID` may have.
 const MAX_READER: usize = 256;
 
 #[derive(Default)]
 struct Tally {
     messages: usize,
     attachments: usize,
-    /// Those that a message lists, and AMC no longer has.
+    /// The attachments that a message lists, and that AMC no longer has.
     lost: BTreeSet<String>,
 }
 
@@ -89,13 +89,13 @@ async fn bring_messages(client: &Client, store: &Store) -> Result<Tally> {
     Ok(tally)
 }
 
-/// How many of the first go into one request.
+/// How many of the first messages fit into one request.
 fn fitting(messages: &[Message]) -> usize {
     let totals = messages.iter().take(MOST_A_REQUEST).scan(0, |total, message| {
         *total += message.text.len() + message.raw.get().len();
         Some(*total)
     });
-    totals.take_while(|total| *total <= BYTES_A_REQUEST).count().max(1)
+    totals.take_while(|total| *total <= BYTES_PER_REQUEST).count().max(1)
 }
 
 async fn bring_file(client: &Client, listed: &Attachment, path: &Path) -> Result<()> {
@@ -111,7 +111,7 @@ async fn bring_file(client: &Client, listed: &Attachment, path: &Path) -> Result
     Ok(calls::post(client, "/admin/import/amc/attachments", &Attachment { size, ..listed.clone() }).await?)
 }
 
-/// After all messages, so that a new reader's unread ones make few stretches.
+/// The marks are imported after all messages, so that a new reader's unread messages form few ranges.
 async fn bring_marks(client: &Client, marks: &BTreeMap<String, Vec<MessageId>>) -> Result<()> {
     let mut progress = Progress::start();
     for (reader, read) in marks {

@@ -19,7 +19,7 @@ use tempfile::NamedTempFile;
 
 /// The version of the records, apart from that of the store whose rows they hold.
 pub(super) const FORMAT: u64 = 1;
-/// So that a large file of another kind is not read whole in search of a line's end.
+/// This limit keeps a large file of another kind from being read whole in search of a line's end.
 const MAX_HEADER: u64 = 64 * 1024;
 
 #[derive(Serialize, Deserialize)]
@@ -27,10 +27,10 @@ const MAX_HEADER: u64 = 64 * 1024;
 pub(super) struct Header {
     pub(super) format: u64,
     pub(super) schema: usize,
-    /// Random. A gateway knows by it which import it has begun.
+    /// A random id, by which a gateway knows which import it has begun.
     pub(super) id: String,
     pub(super) exported_at: Timestamp,
-    /// Tells whether a key is the one that sealed its secrets.
+    /// Tells whether a key is the one that sealed this export's secrets.
     pub(super) key_check: String,
 }
 
@@ -113,7 +113,7 @@ pub(super) struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    /// From the file's start.
+    /// Reads the archive from the file's start.
     pub(super) fn open(mut file: &'a File) -> Result<(Header, Self)> {
         file.rewind()?;
         let (mut lines, mut first) = (BufReader::new(MultiGzDecoder::new(file)), String::new());
@@ -121,7 +121,7 @@ impl<'a> Reader<'a> {
         let header =
             header.and_then(|_| serde_json::from_str::<Value>(&first).ok()?.get_mut("hookwake").map(Value::take));
         let header = header.context("it is not a file that `hookwake export` wrote")?;
-        // Before the rest, which a newer format may spell otherwise.
+        // The format is checked before the other fields, which a newer format may spell differently.
         if let Some(format) = header.get("format").and_then(Value::as_u64).filter(|format| *format > FORMAT) {
             bail!("it has format {format}, and this Hookwake knows only up to {FORMAT}: upgrade Hookwake");
         }

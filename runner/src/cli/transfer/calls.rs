@@ -9,7 +9,7 @@ use http::{Method, StatusCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-/// For the largest blob on a slow line.
+/// This is long enough for the largest blob on a slow connection.
 const TIMEOUT: Duration = Duration::from_secs(300);
 const RETRIES: usize = 4;
 

@@ -19,7 +19,7 @@ use crate::cli::output::say;
 
 /// How long a new blob can take to reach every one of Cloudflare's locations.
 const BLOB_LAG: Duration = Duration::from_secs(120);
-const FEWEST_ROWS: usize = 16;
+const MIN_ROWS: usize = 16;
 
 pub(super) async fn run(client: &Client, path: &Path) -> Result<()> {
     let cannot_write = || format!("cannot write {}", path.display());
@@ -32,7 +32,7 @@ pub(super) async fn run(client: &Client, path: &Path) -> Result<()> {
     let mut progress = Progress::start();
 
     for table in tables {
-        let mut request = PageRequest { table, after: None, limit: FEWEST_ROWS, transfer_key: key.secret.clone() };
+        let mut request = PageRequest { table, after: None, limit: MIN_ROWS, transfer_key: key.secret.clone() };
         loop {
             let ExportedPage { page, blobs, unopened, next } =
                 calls::post(client, "/admin/export/rows", &request).await?;
@@ -49,7 +49,7 @@ pub(super) async fn run(client: &Client, path: &Path) -> Result<()> {
                 progress.tell(format_args!("exported {}", file.counts));
             }
             // The gateway weighs as many rows as are asked for, however few of them fit a page.
-            request.limit = FEWEST_ROWS.max(2 * page.rows.len());
+            request.limit = MIN_ROWS.max(2 * page.rows.len());
             if !page.rows.is_empty() {
                 file.add(Item::Page(page)).with_context(cannot_write)?;
             }

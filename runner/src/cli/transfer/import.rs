@@ -62,7 +62,7 @@ async fn send(client: &Client, checked: &Checked, rows_done: u64) -> Result<()> 
     let (mut progress, mut rows_read) = (Progress::start(), 0);
     while let Some(item) = reader.next_item()? {
         match item {
-            // The gateway has a row that comes after it.
+            // The gateway already has a row that comes after this blob, so it has the blob too.
             Item::Blob { .. } if rows_read < rows_done => {}
             Item::Blob { key, bytes } => calls::put_blob(client, &key, bytes.into()).await?,
             Item::Page(page) => {

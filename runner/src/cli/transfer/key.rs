@@ -13,7 +13,7 @@ const VARIABLE: &str = "HOOKWAKE_BACKUP_KEY";
 
 pub(super) struct TransferKey {
     pub(super) secret: Secret,
-    /// With none, it is the variable's.
+    /// `None` if the key came from the variable.
     file: Option<PathBuf>,
     is_new: bool,
 }
@@ -59,7 +59,7 @@ impl TransferKey {
     }
 }
 
-/// Where it is kept.
+/// Displays where the key is kept, and never the key.
 impl std::fmt::Display for TransferKey {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match &self.file {

@@ -24,7 +24,7 @@ pub(super) struct Import {
     /// A file that `export` wrote. With --amc, AMC's database or its folder
     #[arg(required_unless_present = "amc")]
     path: Option<PathBuf>,
-    /// Read an AMC install, by default the one that AMC_DB_PATH or AMC's usual place has
+    /// Import the messages of an AMC install, by default the one at AMC_DB_PATH or in AMC's usual place
     #[arg(long)]
     amc: bool,
 }

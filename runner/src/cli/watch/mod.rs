@@ -12,7 +12,7 @@ use hookwake_client::Client;
 
 use super::output::Listing;
 
-/// Beside 0, a failure's 1 and a usage error's 2.
+/// The exit statuses beyond 0, a failure's 1 and a usage error's 2.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Exit {
     Fine = 0,

@@ -42,7 +42,7 @@ pub(in crate::cli) struct Replay {
     /// The id of a message, or of its run
     #[arg(value_parser = super::show::message_in, required_unless_present = "failed_since")]
     message: Option<MessageId>,
-    /// All that failed since a time, such as 2h or 2026-04-25T15:00Z, and have not been replayed
+    /// Replay all calls that failed since a time, such as 2h or 2026-04-25T15:00Z, and have not been replayed
     #[arg(long, value_name = "TIME", value_parser = time, conflicts_with_all = ["message", "wait"])]
     failed_since: Option<Timestamp>,
     #[command(flatten)]
@@ -98,7 +98,7 @@ impl Replay {
     }
 }
 
-/// Oldest first, which is their order in their channels.
+/// Returns the failed calls oldest first, which is their order in their channels.
 async fn failed_since(client: &Client, since: Timestamp) -> Result<Vec<String>> {
     let (mut ids, mut before, oldest) = (Vec::new(), String::new(), (since - MAX_QUEUED).to_string());
     loop {
@@ -161,7 +161,7 @@ impl Manner {
     }
 }
 
-/// Meanwhile it tells what the runs wait for.
+/// Waits for a call's runs to end, and meanwhile prints what they wait for.
 async fn story_at_its_end(client: &Client, message: &MessageId) -> Result<Value> {
     let (mut wait, mut told) = (1, String::new());
     loop {

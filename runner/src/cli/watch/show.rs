@@ -15,7 +15,7 @@ pub(in crate::cli) struct Show {
     /// The id of a message, or of one of its runs or deliveries
     #[arg(value_parser = message_in)]
     id: MessageId,
-    /// Cut no long text
+    /// Show long texts in full
     #[arg(long)]
     full: bool,
     /// Print the gateway's JSON
@@ -65,7 +65,7 @@ impl Show {
         Ok(())
     }
 
-    /// Indented, so that no line of a caller's can pass for one of ours.
+    /// The text is indented, so that no line from a caller can pass for one of ours.
     fn section(&self, heading: &str, text: &str) {
         let shown = if self.full { text } else { head(text, SHORT_BYTES) };
         if !shown.trim().is_empty() {

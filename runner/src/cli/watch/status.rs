@@ -75,7 +75,7 @@ fn show_problems(status: &Value) {
         say("\nNeeds a look:");
     }
     for each in problems {
-        // Some of the text is a runner's or a receiver's, which must not pass for lines of ours.
+        // Some of the text comes from a runner or a receiver, and must not pass for lines of ours.
         let [problem, remedy] = ["/problem", "/remedy"].map(|field| text_at(each, field).replace('\n', " "));
         say_marked("", text_at(each, "/severity"), &problem);
         say_marked("", "", &format!("-> {remedy}"));

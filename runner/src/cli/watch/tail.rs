@@ -13,30 +13,30 @@ use super::calls_path;
 use crate::cli::output::{clock, items_at, say, say_marked, text_at};
 
 const MIN_PAUSE: Duration = Duration::from_millis(300);
-/// Each look at an edge gateway is a request of its day's quota.
+/// Each poll of an edge gateway counts against its daily quota of requests.
 const MAX_REMOTE_PAUSE: Duration = Duration::from_secs(15);
 const MAX_LOCAL_PAUSE: Duration = Duration::from_secs(1);
-/// Of the calls that are not over, the newest are followed.
+/// Only this many unfinished calls are followed, the newest first.
 const MAX_FOLLOWED: usize = 200;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Tail {
-    /// Only this connector's
+    /// Show only this connector's calls
     #[arg(long, value_name = "ID")]
     connector: Option<ConnectorId>,
-    /// Only those at this stage, such as refused, skipped, waiting or failed
+    /// Show only calls at this stage, such as refused, skipped, waiting or failed
     #[arg(long)]
     stage: Option<String>,
-    /// Only those that hold this text
+    /// Show only calls that hold this text
     #[arg(long, value_name = "TEXT")]
     search: Option<String>,
     /// How many earlier calls to start with
     #[arg(short = 'n', long, default_value_t = 20, value_parser = clap::value_parser!(u32).range(0..=200))]
     lines: u32,
-    /// Stop after those
+    /// Print the earlier calls and stop
     #[arg(long)]
     no_follow: bool,
-    /// Print a line of JSON for each
+    /// Print a line of JSON for each call
     #[arg(long)]
     json: bool,
 }
@@ -45,9 +45,10 @@ pub(in crate::cli) struct Tail {
 struct Seen {
     /// The time of the newest stored call, also if the filters leave it out.
     newest: String,
-    /// The stage of each that may still move on.
+    /// The stage of each call that may still move on.
     open: BTreeMap<String, String>,
-    /// Their times are by another clock than the stored calls'.
+    /// The refusals already shown. They are tracked apart, because their times are by another clock than the stored
+    /// calls'.
     refusals: BTreeSet<String>,
     /// Lets the gateway say that nothing is new without reading any call.
     revision: String,
@@ -72,7 +73,7 @@ impl Tail {
         let earlier = self
             .page(client, &[("stage", self.stage.as_deref().unwrap_or_default()), ("limit", &self.lines.to_string())])
             .await?;
-        // What came between the two looks is left to the next.
+        // A call that came between the two requests is left to the next poll.
         let is_earlier = |call: &&Value| self.no_follow || seen.has_met(call);
         let earlier = Vec::from_iter(earlier.calls.iter().filter(is_earlier).take(self.lines as usize));
         earlier.into_iter().rev().for_each(|call| self.print(call));
@@ -108,7 +109,7 @@ impl Tail {
         let revision = ("revision", if seen.revision.is_empty() { "none" } else { seen.revision.as_str() });
         let ids = Vec::from_iter(seen.open.keys().map(String::as_str)).join(",");
         let (since, limit) = (("since", seen.newest.as_str()), ("limit", "200"));
-        // The gateway charges the request that has the revision, so that is the costlier one.
+        // The revision goes with the costlier of the two requests, since the gateway charges the request that has it.
         let which = if ids.is_empty() { since } else { ("ids", ids.as_str()) };
         let first = self.page(client, &[which, limit, revision]).await?;
         if first.is_unchanged {
@@ -160,7 +161,7 @@ fn cursor_of(call: &Value) -> &str {
 }
 
 impl Seen {
-    /// Oldest first.
+    /// Returns the calls that are new or have moved on, oldest first.
     fn news(&mut self, page: Page) -> Vec<Value> {
         let news = page.calls.into_iter().rev().filter(|call| self.note(call)).collect();
         (self.newest, self.revision) = (page.newest, page.revision);
@@ -174,7 +175,7 @@ impl Seen {
         }
     }
 
-    /// Returns whether it is news.
+    /// Records a call, and returns whether it is new or has moved on.
     fn note(&mut self, call: &Value) -> bool {
         let [id, stage] = ["/id", "/stage"].map(|field| text_at(call, field).to_owned());
         if id.is_empty() {

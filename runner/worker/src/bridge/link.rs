@@ -76,7 +76,7 @@ impl Link {
         self.client.post(&self.path("hold"), &hold, CALL_TIMEOUT).await
     }
 
-    /// Tells the log and the gateway, once.
+    /// Reports a problem to the log and the gateway, unless it is the one already reported.
     pub(super) fn report(&self, problem: String) {
         if self.problem.borrow().as_ref() != Some(&problem) {
             tracing::warn!("the bridge {} cannot read: {problem}", self.id);
@@ -109,7 +109,7 @@ impl Link {
         Ok(uploaded.map(|Uploaded { id }| id))
     }
 
-    /// Returns once the message is stored and the cursor has moved. With no `position` it is forgotten.
+    /// Returns once the message is stored and the cursor has moved. With no `position`, the cursor is deleted.
     pub(super) async fn submit(
         &self,
         cursor: &str,
@@ -132,7 +132,8 @@ impl Link {
         self.call_with_retries(|| self.client.post(&path, body, CALL_TIMEOUT)).await
     }
 
-    /// Calls through any outage. `None` if the gateway will never take the call, which must not hold up the next.
+    /// Retries through any outage. `None` if the gateway will never take the call, so that it does not hold up the
+    /// next.
     async fn call_with_retries<T, Call: Future<Output = Result<T, CallError>>>(
         &self,
         call: impl Fn() -> Call,

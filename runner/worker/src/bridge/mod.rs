@@ -1,6 +1,6 @@
 //! Bridges: the runner's connections to the chats that no gateway can reach, Discord and iMessage.
 //!
-//! A bridge only carries. The gateway decides what a message starts, and what is posted when.
+//! A bridge only relays messages. The gateway decides what a message starts, and what is posted when.
 
 mod discord;
 mod imessage;
@@ -33,12 +33,12 @@ use crate::Settings;
 
 /// A hold lasts this many leases. Renewing it is a write, and an idle runner must be nearly free.
 const LEASES_PER_HOLD: u32 = 5;
-/// What a stopping runner allows its posts, and then the letting go.
+/// How long a stopping runner waits for its posts, and then for the release of its hold.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
 
 pub struct Bridge {
     platform: Platform,
-    /// Its own, in the runner's home.
+    /// The bridge's own folder in the runner's home.
     folder: PathBuf,
 }
 
@@ -102,8 +102,8 @@ impl Bridges {
     }
 }
 
-/// The same at every start, so that a runner that crashed need not wait for its own hold to end. A second
-/// runner in the same home gets another.
+/// The holder's id. It is the same at every start, so that a runner that crashed need not wait for its own hold to end.
+/// A second runner in the same home gets another id.
 fn identity(folder: &std::path::Path) -> std::io::Result<(String, File)> {
     files::make_private_dir(folder)?;
     let (lock, file) = (File::create(folder.join("lock"))?, folder.join("holder"));
@@ -144,7 +144,7 @@ impl Keeper {
         let _ = tokio::time::timeout(SHUTDOWN_GRACE, link.hold(Duration::ZERO, false)).await;
     }
 
-    /// What stands in the way is reported once.
+    /// Waits until this runner holds the bridge. Each obstacle is logged once.
     async fn take(&self) -> HoldStatus {
         let (id, adapter) = (&self.link.id, self.platform.source().name());
         let (mut backoff, mut reported) =
@@ -165,8 +165,8 @@ impl Keeper {
         }
     }
 
-    /// Renews the hold, and at once when the bridge's problem changes. An outage does not end it: the
-    /// gateway refuses all that a former holder asks.
+    /// Renews the hold regularly, and at once when the bridge's problem changes. An outage need not end the hold, since
+    /// the gateway refuses every call from a former holder.
     async fn keep(&self) -> Lost {
         let (hold, mut problem) = (self.lease * LEASES_PER_HOLD, self.link.problem.subscribe());
         let mut pause = hold / 3;

@@ -20,7 +20,7 @@ use super::Platform;
 use super::link::{Link, LocalFile, Lost};
 use crate::wake::Wake;
 
-/// Inside the lease of what was collected.
+/// This is shorter than the lease on a collected post.
 const POST_TIMEOUT: Duration = Duration::from_secs(90);
 
 /// The gateway hands out one post of a channel at a time, so all that is collected can go at once.
@@ -55,8 +55,8 @@ pub(super) async fn dispatch(
 }
 
 async fn perform(link: Arc<Link>, platform: Arc<Platform>, task: Task, asked_at: Moment) {
-    let verdict = within(POST_TIMEOUT, post(&link, &platform, &task, asked_at)).await;
-    let (done, fault) = match verdict.unwrap_or_else(|| Err(Fault::passing("the platform did not answer in time"))) {
+    let result = within(POST_TIMEOUT, post(&link, &platform, &task, asked_at)).await;
+    let (done, fault) = match result.unwrap_or_else(|| Err(Fault::passing("the platform did not answer in time"))) {
         Ok(done) => (done, None),
         Err(fault) => (Done::default(), Some(fault)),
     };
@@ -70,7 +70,7 @@ async fn post(link: &Link, platform: &Platform, task: &Task, asked_at: Moment) -
     for id in task.post.iter().flat_map(|post| &post.attachments) {
         files.push(download(link, id).await?);
     }
-    // The laptop may have slept since, and the sender been told that this failed.
+    // The machine may have slept since the post was collected, and its sender may have been told that it failed.
     if asked_at.elapsed() > Duration::from_millis(task.within_ms) {
         return Err(Fault::passing("its runner was too late to post it"));
     }

@@ -21,14 +21,14 @@ pub(super) const JSON: &str = "application/vnd.github+json";
 
 const DEFAULT_URL: &str = "https://api.github.com";
 const VERSION: &str = "2022-11-28";
-/// For an answer to start, and then for each piece of it.
+/// How long to wait for an answer to start, and then for each piece of it.
 const TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_REDIRECTS: usize = 5;
 const JSON_BYTES: u64 = 16 << 20;
 
 pub(super) struct Api {
     http: Client,
-    /// The repository's, with a slash at its end.
+    /// The repository's URL, with a slash at its end.
     url: Url,
     token: Option<Secret>,
 }

@@ -13,7 +13,7 @@ use super::names::Sha;
 const FILE: &str = "changes.diff";
 const MAX_BYTES: u64 = 8 << 20;
 const RETRY_DELAY: Duration = Duration::from_secs(1);
-/// Too large, too slow to make, or without a common ancestor.
+/// The statuses for a diff that is too large, too slow to make, or without a common ancestor.
 const NO_DIFF: [StatusCode; 3] = [StatusCode::NOT_ACCEPTABLE, StatusCode::UNPROCESSABLE_ENTITY, StatusCode::NOT_FOUND];
 
 pub(super) fn save(api: &Api, base: Option<&Sha>, commit: &Sha) -> Result<()> {

@@ -16,9 +16,9 @@ pub(super) struct Event(Value);
 
 #[derive(Default)]
 pub(super) struct Wanted {
-    /// Without one, the default branch and no diff.
+    /// Without a commit, the default branch is fetched and there is no diff.
     pub(super) commit: Option<Sha>,
-    /// Without one, the diff is the commit's own.
+    /// Without a base, the diff is the commit's own.
     pub(super) base: Option<Sha>,
     pub(super) jobs: Jobs,
 }

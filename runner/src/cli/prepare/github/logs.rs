@@ -89,14 +89,14 @@ impl Job {
         Ok(())
     }
 
-    /// Whoever wrote the workflow chose the name.
+    /// Makes the job's name safe for a file, since whoever wrote the workflow chose it.
     fn plain_name(&self) -> String {
         let words = self.name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
         Vec::from_iter(words).join("-").chars().take(NAME_CHARACTERS).collect()
     }
 }
 
-/// A log's end is where the failure is.
+/// Keeps the end of a long log, because that is where the failure is.
 fn copy_end(mut log: impl Read, file: &mut File) -> io::Result<()> {
     let (mut end, mut dropped) = (Vec::new(), 0);
     while log.by_ref().take(MAX_BYTES as u64).read_to_end(&mut end)? > 0 {

@@ -1,4 +1,4 @@
-//! The only text that goes into a request's path.
+//! Validated names, which are the only text that goes into a request's path.
 
 use std::fmt;
 use std::str::FromStr;

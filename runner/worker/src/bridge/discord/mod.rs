@@ -22,7 +22,8 @@ use socket::Event;
 use super::link::{Cursors, Link, LocalFile, Lost};
 
 const PAGE: usize = 100;
-/// With more waiting, the socket is not read. Discord then drops it, and what it missed is fetched.
+/// With more events waiting, the socket is not read. Discord then drops the connection, and the missed messages are
+/// fetched.
 const MAX_WAITING: usize = 1000;
 
 pub(super) struct Discord {
@@ -67,7 +68,7 @@ struct Reader<'a> {
     discord: &'a Discord,
     link: &'a Link,
     last_seen: BTreeMap<String, u64>,
-    /// The socket may bring these again.
+    /// The last message fetched in each channel. The socket may deliver the messages up to it again.
     fetched_up_to: BTreeMap<String, u64>,
     us: Option<String>,
     /// Discord gives a bot a role of its name in each server, and offers both to whoever types a mention.

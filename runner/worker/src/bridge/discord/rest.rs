@@ -21,7 +21,8 @@ use super::Discord;
 use crate::bridge::link::{Link, LocalFile};
 
 const USER_AGENT: &str = concat!("DiscordBot (hookwake, ", env!("CARGO_PKG_VERSION"), ")");
-/// Fetching a link for its preview would hand its query to whoever talked the agent into it.
+/// Turns link previews off. Discord would fetch the link, and so send its query to whoever talked the agent into
+/// posting it.
 const SUPPRESS_EMBEDS: u32 = 1 << 2;
 const FILE_TOO_LARGE: u64 = 40005;
 
@@ -78,7 +79,7 @@ impl Discord {
         }
     }
 
-    /// The URL is signed, so the token stays out of it.
+    /// The URL is signed, so the bot's token is not sent with it.
     pub(super) async fn download(&self, url: &str) -> Result<Bytes, Fault> {
         let response =
             self.http()?.get(url).timeout(4 * CALL_TIMEOUT).send().await.and_then(reqwest::Response::error_for_status);
@@ -102,7 +103,7 @@ impl Discord {
     }
 }
 
-/// The answer, and how long its route's bucket asks the next call to wait.
+/// Returns the answer, and how long Discord's rate limit asks the next call on this route to wait.
 async fn exchange(request: RequestBuilder) -> Result<(Value, Duration), Fault> {
     let response = request.send().await.map_err(unanswered)?;
     let (status, headers) = (response.status(), response.headers().clone());

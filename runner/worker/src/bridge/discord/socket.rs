@@ -18,12 +18,12 @@ const BAD_TOKEN: &str = "correct its token in hookwake.toml, and start the runne
 const SLEEP_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(super) enum Event {
-    /// Nothing from before it is replayed.
+    /// Discord replays nothing from before a new session.
     NewSession {
         us: Option<String>,
     },
     Resumed,
-    /// Of one server.
+    /// The roles of one server.
     Roles(Value),
     Message(Value),
 }
@@ -78,7 +78,7 @@ impl Discord {
         }
         let url =
             text_at(&found, "/url").filter(|url| url.parse::<http::Uri>().is_ok()).ok_or("Discord named no gateway")?;
-        // It fails only if one is installed already.
+        // This fails only if a provider is installed already.
         let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
         let config =
             ConfigBuilder::new(self.token.expose().to_owned(), INTENTS).proxy_url(url.trim_end_matches('/').to_owned());
@@ -86,7 +86,7 @@ impl Discord {
     }
 }
 
-/// The same session on a new connection: the old one died in the machine's sleep, and does not know it.
+/// Resumes the session on a new connection. The old one died while the machine slept, but still looks open.
 fn reopened(shard: &Shard) -> Shard {
     let mut config = ConfigBuilder::from(shard.config().clone());
     if let (Some(session), Some(url)) = (shard.session(), shard.resume_url()) {

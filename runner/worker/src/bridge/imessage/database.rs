@@ -11,14 +11,15 @@ use serde::{Deserialize, Serialize};
 use super::{DIRECT_CHAT, normal_handle, now, typedstream, unix_time};
 
 pub(super) const PAGE: usize = 100;
-/// Stands in a text for each of its files.
+/// Messages puts this character in a text for each attached file.
 const OBJECT_MARK: char = '\u{fffc}';
-/// iCloud adds old messages again, under new ROWIDs and GUIDs. Only their dates tell.
+/// iCloud adds old messages again, under new ROWIDs and GUIDs. A row this much older than an earlier one is taken for
+/// such a copy.
 const MAX_LAG: Duration = Duration::from_secs(24 * 60 * 60);
 /// A date further ahead of the clock is wrong, and would make all that follows look old.
 const MAX_LEAD: Duration = Duration::from_secs(60 * 60);
 
-/// `message.*`, since older systems lack some of its columns.
+/// This selects `message.*`, since older systems lack some of the columns.
 const ROWS: &str = "
     SELECT message.ROWID AS row_id, message.*, handle.id AS handle,
            (SELECT style FROM chat_message_join JOIN chat ON chat.ROWID = chat_id WHERE message_id = message.ROWID) AS chat_style
@@ -26,14 +27,14 @@ const ROWS: &str = "
 const ATTACHMENTS: &str = "
     SELECT attachment.* FROM message_attachment_join JOIN attachment ON attachment.ROWID = attachment_id
     WHERE message_id = ?1 ORDER BY attachment.ROWID";
-/// Best first. `?2` is whether SMS and RCS are taken.
+/// The direct chats, with the best one to post to first. `?2` is whether SMS and RCS are taken.
 const DIRECT_CHATS: &str = "
     SELECT guid FROM (SELECT ROWID AS id, guid, guid LIKE 'SMS;%' OR guid LIKE 'RCS;%' AS is_sms FROM chat WHERE style = ?1)
     ORDER BY is_sms AND NOT ?2, (
         SELECT message_id FROM chat_message_join JOIN message ON message.ROWID = message_id
         WHERE chat_id = id AND NOT is_from_me ORDER BY message_id DESC LIMIT 1
     ) DESC, is_sms, id DESC";
-/// The addresses of ours at which the row `?1` and its chat were reached.
+/// Our own addresses at which the row `?1` and its chat were reached.
 const REACHED_AT: &str = "
     SELECT destination_caller_id FROM message WHERE ROWID = ?1 UNION
     SELECT last_addressed_handle FROM chat_message_join JOIN chat ON chat.ROWID = chat_id WHERE message_id = ?1";
@@ -44,7 +45,8 @@ const OWN_ADDRESSES: &str = "
 #[derive(Clone)]
 pub(super) struct Database(pub(super) PathBuf);
 
-/// Also the cursor's format, which later versions must read. Another Mac numbers the same rows otherwise.
+/// This is also the cursor's format, which later versions must read. It has more than a ROWID, because another Mac
+/// numbers the same rows differently.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Position {
     pub(super) rowid: i64,
@@ -57,9 +59,9 @@ pub(super) struct Position {
 pub(super) struct Row {
     pub(super) position: Position,
     pub(super) sent_at: Timestamp,
-    /// It is somebody's message, and not ours, a reaction or a notice.
+    /// The row is somebody's message, and not ours, a reaction or a notice.
     pub(super) is_said_to_us: bool,
-    /// It is more than a day older than a row before it.
+    /// The row is more than a day older than a row before it.
     pub(super) is_old: bool,
     pub(super) handle: Option<String>,
     pub(super) service: Option<String>,
@@ -77,7 +79,8 @@ pub(super) struct Attachment {
 }
 
 impl Database {
-    /// Where reading starts, and the rows from there: after `last`, else after `stored`, else after all that is there.
+    /// Returns the starting position and the rows after it. Reading starts at `last`, else at `stored`, else at the
+    /// database's end.
     pub(super) async fn read(&self, last: Option<Position>, stored: Option<Position>) -> Result<(Position, Vec<Row>)> {
         self.with(move |database| {
             let mut start = match (last, stored) {
@@ -98,7 +101,8 @@ impl Database {
         .await
     }
 
-    /// The GUID of the direct chat in which a handle wrote last. Unless SMS is taken, iMessage comes first all the same.
+    /// The GUID of the direct chat in which a handle wrote last. Unless SMS is taken, an iMessage chat is preferred
+    /// even so.
     pub(super) async fn chat_with(&self, handle: String, takes_sms: bool) -> Result<Option<String>> {
         self.with(move |database| {
             let mut chats = database.prepare(DIRECT_CHATS)?;
@@ -119,7 +123,7 @@ impl Database {
         shown.await.unwrap_or(false)
     }
 
-    /// It is opened anew each time, so that access which was granted meanwhile counts.
+    /// The database is opened anew each time, so that access which was granted meanwhile takes effect.
     async fn with<T: Send + 'static>(
         &self,
         read: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
@@ -131,7 +135,7 @@ impl Database {
     }
 }
 
-/// By its GUID; if that message was deleted, by its date.
+/// Finds a stored position by its GUID, or by its date if that message was deleted.
 fn find(database: &Connection, stored: Position) -> rusqlite::Result<Position> {
     let find = "SELECT coalesce(
         (SELECT ROWID FROM message WHERE guid = ?1),
@@ -140,13 +144,14 @@ fn find(database: &Connection, stored: Position) -> rusqlite::Result<Position> {
     Ok(Position { rowid, ..stored })
 }
 
-/// For a cursor that has none. An empty database may be about to get its whole history from iCloud.
+/// Fills in `newest` for a cursor that lacks it. An empty database counts as current, since iCloud may be about to add
+/// its whole history.
 fn newest_up_to(database: &Connection, rowid: i64, now: Timestamp) -> rusqlite::Result<Timestamp> {
     let newest = "SELECT max(date) FROM message WHERE ROWID <= ?1";
     database.query_row(newest, [rowid], |row| Ok(row.get(0).map_or(now, unix_time).min(now)))
 }
 
-/// Those that are set, without prefixes such as `tel:` and `E:`.
+/// The addresses that `query` finds, without blank ones and without prefixes such as `tel:` and `E:`.
 fn addresses(database: &Connection, query: &str, params: impl rusqlite::Params) -> rusqlite::Result<Vec<String>> {
     let mut query = database.prepare(query)?;
     let given = query.query_map(params, |row| Ok(row.get::<_, String>(0).unwrap_or_default()))?;

@@ -11,14 +11,14 @@ use sha2::{Digest, Sha256};
 const WINDOW_MS: u64 = 60_000;
 const MAX_KEPT: usize = 200;
 
-/// They are on disk, since an echo may be read only after a restart.
+/// The recent sends are kept in a file, since an echo may be read only after a restart.
 pub(super) struct Echoes(Mutex<PathBuf>);
 
 #[derive(Serialize, Deserialize)]
 struct Sent {
     digest: String,
     at: Timestamp,
-    /// The row that was its echo. A second with the same text is a person's.
+    /// The row that was this send's echo. A second row with the same text is a person's.
     echo: Option<i64>,
 }
 
@@ -52,7 +52,7 @@ impl Echoes {
         })
     }
 
-    /// `change` returns whether it did.
+    /// Applies `change` to the file. The closure returns whether it changed anything.
     fn change(&self, change: impl FnOnce(&mut Vec<Sent>) -> bool) -> bool {
         let file = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let mut all =

@@ -76,7 +76,7 @@ impl IMessage {
         }
     }
 
-    /// Returns whether the row is dealt with, or is to be read again when it is complete.
+    /// Returns false if the row is incomplete, and must be read again later.
     async fn take(&self, link: &Link, row: &Row) -> Result<bool, Lost> {
         let is_younger = |limit| now().millis().abs_diff(row.sent_at.millis()) < Duration::as_millis(&limit) as u64;
         let is_trusted = self.takes_sms || row.service.as_deref().is_none_or(|service| service.starts_with("iMessage"));
@@ -106,7 +106,7 @@ impl IMessage {
         }
         let position = Some(json!(row.position).to_string());
         if row.is_old || self.is_echo(handle, row).await {
-            // Wrapped, it is no message even to a gateway that does not know the reason.
+            // The row is wrapped, so that even a gateway that does not know the reason cannot take it for a message.
             let skipped = json!({ "skipped": if row.is_old { "old" } else { "echo" }, "row": message });
             return link.submit(CURSOR, position, Some(&skipped), Vec::new()).await.map(|()| true);
         }
@@ -120,7 +120,7 @@ impl IMessage {
         link.submit(CURSOR, position, Some(&message), attachments).await.map(|()| true)
     }
 
-    /// In doubt it is one: an echo that is answered has an echo too.
+    /// A doubtful row counts as an echo, because answering an echo would start a loop.
     async fn is_echo(&self, handle: &str, row: &Row) -> bool {
         let name = row.attachments.first().and_then(|file| file.name.as_deref()).filter(|_| row.text.trim().is_empty());
         self.echoes.claim(handle, name.unwrap_or(&row.text), row.sent_at, row.position.rowid)
@@ -145,7 +145,7 @@ impl IMessage {
     }
 }
 
-/// As AMC spells a handle: an email address as it is, and a number as `+` and digits.
+/// Normalises a handle as AMC does: an email address stays as it is, and a number becomes `+` and digits.
 fn normal_handle(handle: &str) -> String {
     let digits: String = handle.chars().filter(char::is_ascii_digit).collect();
     match digits.len() {
@@ -159,7 +159,7 @@ fn now() -> Timestamp {
     Timestamp::from_millis(0) + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }
 
-/// From Apple's time: since 2001, in nanoseconds, or before High Sierra in seconds.
+/// Converts Apple's time, which counts from 2001 in nanoseconds, or before High Sierra in seconds.
 fn unix_time(date: i64) -> Timestamp {
     const YEAR_2001: i64 = 978_307_200_000;
     let millis = if date.unsigned_abs() > 1 << 40 { date / 1_000_000 } else { date * 1000 };

@@ -38,7 +38,7 @@ impl IMessage {
     pub(in crate::bridge) async fn post(&self, task: &Task, mut files: Vec<LocalFile>) -> PostResult {
         let Some(post) = &task.post else { return Ok(Done::default()) };
         let (handle, text, file) = (&task.address, post.text.replace('\0', ""), files.pop());
-        // Its first letter also keeps what follows from being read as options.
+        // A chat's id starts with a letter, which keeps osascript from reading the later arguments as options.
         let chat = self
             .database
             .chat_with(handle.clone(), self.takes_sms)
@@ -59,7 +59,7 @@ impl IMessage {
         let run = async {
             let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
             if let Some(mut stdin) = child.stdin.take() {
-                // If it has ended already, its status says why.
+                // If osascript has ended already, its status says why.
                 let _ = stdin.write_all(SCRIPT.as_bytes()).await;
             }
             child.wait_with_output().await
@@ -85,7 +85,7 @@ impl IMessage {
         for earlier in std::fs::read_dir(&all)?.flatten() {
             let modified = earlier.metadata().and_then(|found| found.modified());
             if modified.is_ok_and(|at| at.elapsed().is_ok_and(|age| age > FILES_STAY)) {
-                // What will not go, such as Finder's own file, is no reason to fail a post.
+                // An entry that cannot be removed, such as Finder's own file, is no reason to fail a post.
                 let _ = std::fs::remove_dir_all(earlier.path());
             }
         }

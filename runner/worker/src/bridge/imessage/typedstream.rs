@@ -10,7 +10,7 @@ pub(super) fn text(archive: &[u8]) -> Option<String> {
     let class = archive.windows(CLASS.len()).position(|window| window == CLASS)?;
     let rest = archive.get(class + CLASS.len()..)?;
     let code = rest.iter().take(8).position(|byte| *byte == STRING)?;
-    // The length counts: the byte that ends the string can also stand inside it.
+    // The length must be used, because the byte that ends the string can also occur inside it.
     let (length, rest) = match rest.get(code + 1..)? {
         [0x81, a, b, rest @ ..] => (u16::from_le_bytes([*a, *b]).into(), rest),
         [0x82, a, b, c, d, rest @ ..] => (u32::from_le_bytes([*a, *b, *c, *d]), rest),
