@@ -1,4 +1,4 @@
-//! `/admin/allowlist`.
+//! `/admin/allowlist`: the chat senders whose messages are not quarantined.
 
 use axum::Json;
 use axum::extract::Path;

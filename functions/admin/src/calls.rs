@@ -1,4 +1,4 @@
-//! `/admin/status` and `/admin/calls`: what happened, and making it happen again.
+//! `/admin/status` and `/admin/calls`: the gateway's state, each call's story, replays and test calls.
 
 use std::time::Duration;
 
@@ -12,11 +12,11 @@ use hookwake_story::{Calls, Query, Status, Story};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-const TEST_CALL_BYTES: usize = 8 * limits::MIB;
+const MAX_TEST_CALL_BYTES: usize = 8 * limits::MIB;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub(crate) struct Patience {
+pub(crate) struct WaitParams {
     /// Seconds to wait for its first run to end.
     wait: Option<u32>,
 }
@@ -24,7 +24,7 @@ pub(crate) struct Patience {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query, rename_all = "camelCase")]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub(crate) struct Manner {
+pub(crate) struct DryRunParams {
     /// Only tell what it would start.
     #[serde(default)]
     dry_run: bool,
@@ -32,7 +32,7 @@ pub(crate) struct Manner {
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub(crate) struct Following {
+pub(crate) struct RevisionParams {
     /// For a client that asks again and again: the last answer's `revision`, or at first any other text.
     revision: Option<String>,
 }
@@ -56,14 +56,14 @@ pub(crate) async fn status(cx: Context) -> Result<Json<Status>, ApiError> {
 }
 
 /// List calls with how far each has come, and a sample of those that were refused
-#[utoipa::path(get, path = "/admin/calls", operation_id = "list_calls", params(Query, Following),
+#[utoipa::path(get, path = "/admin/calls", operation_id = "list_calls", params(Query, RevisionParams),
     responses((status = 200, body = FollowedCalls)))]
 pub(crate) async fn list(
     cx: Context,
     QueryParams(query): QueryParams<Query>,
-    QueryParams(following): QueryParams<Following>,
+    QueryParams(params): QueryParams<RevisionParams>,
 ) -> Result<Json<FollowedCalls>, ApiError> {
-    let Some(given) = following.revision else {
+    let Some(given) = params.revision else {
         return Ok(Json(FollowedCalls {
             calls: hookwake_story::calls(&cx, &query).await?,
             ..FollowedCalls::default()
@@ -81,11 +81,11 @@ pub(crate) async fn list(
 }
 
 /// Get a call's story
-#[utoipa::path(get, path = "/admin/calls/{id}", params(("id" = MessageId, Path), Patience), responses((status = 200, body = Story)))]
+#[utoipa::path(get, path = "/admin/calls/{id}", params(("id" = MessageId, Path), WaitParams), responses((status = 200, body = Story)))]
 pub(crate) async fn story(
     cx: Context,
     PathId(id): PathId<MessageId>,
-    QueryParams(Patience { wait }): QueryParams<Patience>,
+    QueryParams(WaitParams { wait }): QueryParams<WaitParams>,
 ) -> Result<Json<Story>, ApiError> {
     if let Some(seconds) = wait {
         hookwake_runs::wait_for_answer(&cx, &id, Duration::from_secs(seconds.into())).await?;
@@ -96,23 +96,23 @@ pub(crate) async fn story(
 /// Make a stored call again
 ///
 /// The copy meets its connector as that is now.
-#[utoipa::path(post, path = "/admin/calls/{id}/replay", params(("id" = MessageId, Path), Manner), responses((status = 200, body = Rehearsal)))]
+#[utoipa::path(post, path = "/admin/calls/{id}/replay", params(("id" = MessageId, Path), DryRunParams), responses((status = 200, body = Rehearsal)))]
 pub(crate) async fn replay(
     cx: Context,
     PathId(id): PathId<MessageId>,
-    QueryParams(manner): QueryParams<Manner>,
+    QueryParams(params): QueryParams<DryRunParams>,
 ) -> Result<Json<Rehearsal>, ApiError> {
-    rehearsal::replay(&cx, &id, manner.dry_run).await.map(Json)
+    rehearsal::replay(&cx, &id, params.dry_run).await.map(Json)
 }
 
 /// Make a test call, which needs no proof
-#[utoipa::path(post, path = "/admin/connectors/{id}/trigger", params(("id" = ConnectorId, Path), Manner), request_body = TestCall,
+#[utoipa::path(post, path = "/admin/connectors/{id}/trigger", params(("id" = ConnectorId, Path), DryRunParams), request_body = TestCall,
     responses((status = 200, body = Rehearsal)))]
 pub(crate) async fn trigger(
     cx: Context,
     PathId(id): PathId<ConnectorId>,
-    QueryParams(manner): QueryParams<Manner>,
-    JsonBody(call): JsonBody<TestCall, TEST_CALL_BYTES>,
+    QueryParams(params): QueryParams<DryRunParams>,
+    JsonBody(call): JsonBody<TestCall, MAX_TEST_CALL_BYTES>,
 ) -> Result<Json<Rehearsal>, ApiError> {
-    rehearsal::trigger(&cx, &id, call, manner.dry_run).await.map(Json)
+    rehearsal::trigger(&cx, &id, call, params.dry_run).await.map(Json)
 }

@@ -1,4 +1,4 @@
-//! `/admin/connectors`: ahpd's connector record, as JSON.
+//! `/admin/connectors`: connector records as JSON, in the format that ahpd uses.
 
 use std::time::Duration;
 
@@ -26,7 +26,7 @@ pub(crate) struct Connectors {
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub(crate) struct Saving {
+pub(crate) struct SaveParams {
     /// The gateway's address as the caller knows it, for when a proxy hides that.
     origin: Option<String>,
 }
@@ -51,18 +51,18 @@ pub(crate) async fn get(cx: Context, origin: Origin, PathId(id): PathId<Connecto
 ///
 /// Telegram is told its URL and secret. If that fails, the answer's `registration` has a `problem`.
 #[utoipa::path(put, path = "/admin/connectors/{id}", operation_id = "put_connector",
-    params(("id" = ConnectorId, Path), Saving), request_body = Draft, responses((status = 200, body = View)))]
+    params(("id" = ConnectorId, Path), SaveParams), request_body = Draft, responses((status = 200, body = View)))]
 pub(crate) async fn put(
     cx: Context,
     origin: Origin,
     PathId(id): PathId<ConnectorId>,
     extract::Origin(called_at): extract::Origin,
-    QueryParams(saving): QueryParams<Saving>,
+    QueryParams(params): QueryParams<SaveParams>,
     JsonBody(draft): JsonBody<Draft>,
 ) -> Result<Json<View>, ApiError> {
-    let saved = hookwake_connectors::put(&cx, id, draft, saving.origin.as_ref().unwrap_or(&called_at), None).await?;
+    let saved = hookwake_connectors::put(&cx, id, draft, params.origin.as_ref().unwrap_or(&called_at), None).await?;
     // Clients of 0.1.0 send no origin and register the webhook themselves, which Telegram allows once a second.
-    if saving.origin.is_none() && saved.registration.is_some() {
+    if params.origin.is_none() && saved.registration.is_some() {
         cx.clock().sleep(Duration::from_secs(1)).await;
     }
     Ok(Json(saved.at(origin.as_deref())))

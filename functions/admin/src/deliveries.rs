@@ -1,4 +1,4 @@
-//! `/admin/deliveries`: what is owed to the outside, and each attempt at it.
+//! `/admin/deliveries`: the outbox's deliveries, and each attempt at them.
 
 use axum::Json;
 use hookwake_core::extract::{PathId, QueryParams};
@@ -11,7 +11,7 @@ use utoipa::{IntoParams, ToSchema};
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Selection {
+pub(crate) struct ListParams {
     #[param(inline)]
     state: Option<State>,
     #[param(inline)]
@@ -27,13 +27,13 @@ pub(crate) struct Deliveries {
 /// List deliveries
 ///
 /// Newest first.
-#[utoipa::path(get, path = "/admin/deliveries", operation_id = "list_deliveries", params(Selection),
+#[utoipa::path(get, path = "/admin/deliveries", operation_id = "list_deliveries", params(ListParams),
     responses((status = 200, body = Deliveries)))]
 pub(crate) async fn list(
     cx: Context,
-    QueryParams(selection): QueryParams<Selection>,
+    QueryParams(params): QueryParams<ListParams>,
 ) -> Result<Json<Deliveries>, ApiError> {
-    let Selection { state, before, limit } = selection;
+    let ListParams { state, before, limit } = params;
     Ok(Json(Deliveries { deliveries: hookwake_delivery::list(&cx, state, before, crate::page_size(limit)).await? }))
 }
 

@@ -15,7 +15,7 @@ use utoipa::{IntoParams, ToSchema};
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Paging {
+pub(crate) struct ListParams {
     before: Option<MessageId>,
     limit: Option<u32>,
 }
@@ -36,11 +36,11 @@ pub(crate) struct Detail {
 /// List stored messages, skipped ones too
 ///
 /// Newest first.
-#[utoipa::path(get, path = "/admin/messages", operation_id = "list_stored", params(Paging),
+#[utoipa::path(get, path = "/admin/messages", operation_id = "list_stored", params(ListParams),
     responses((status = 200, body = Page)))]
-pub(crate) async fn list(cx: Context, QueryParams(paging): QueryParams<Paging>) -> Result<Json<Page>, ApiError> {
-    let limit = crate::page_size(paging.limit);
-    Ok(Json(Page { messages: stored_messages::list(&cx, paging.before.as_ref(), limit).await? }))
+pub(crate) async fn list(cx: Context, QueryParams(params): QueryParams<ListParams>) -> Result<Json<Page>, ApiError> {
+    let limit = crate::page_size(params.limit);
+    Ok(Json(Page { messages: stored_messages::list(&cx, params.before.as_ref(), limit).await? }))
 }
 
 /// Get a stored message and its runs

@@ -1,9 +1,9 @@
 // @ts-check
-// Every page works without this. It shows times as the reader's own, and keeps `data-live` parts fresh.
+// Every page works without this script. It shows times in the reader's zone, and keeps `data-live` parts fresh.
 
-// Each look costs the gateway a request, so looks grow rare while nothing changes, and stop when nobody is there.
-const SHORTEST_PAUSE_MS = 2_000;
-const LONGEST_PAUSE_MS = 30_000;
+// Each poll costs the gateway a request, so polls grow rare while nothing changes, and stop when nobody is there.
+const MIN_PAUSE_MS = 2_000;
+const MAX_PAUSE_MS = 30_000;
 const ABSENCE_MS = 10 * 60_000;
 
 /** @type {[Intl.RelativeTimeFormatUnit, number][]} */
@@ -34,15 +34,15 @@ const takeRevision = (page) => {
   sign?.removeAttribute("data-revision");
   return taken;
 };
-/** Sent with each look, so that one which finds nothing new costs the store next to nothing. */
+/** The revision is sent with each poll, so that a poll which finds nothing new reads only a few rows. */
 let revision = takeRevision(document);
-/** As the gateway sent them, before their times were rewritten. */
+/** The HTML of each live part as the gateway sent it, before its times were rewritten. */
 const shown = new Map(liveParts().map((part) => [part.id, part.outerHTML]));
 /** @type {Document | undefined} The page as it last came, which may have parts that are not shown yet. */
 let latest;
-/** How the last look went, in the sign's words. */
+/** How the last poll went, as the live sign shows it. */
 let outcome = "Live";
-let pause = SHORTEST_PAUSE_MS;
+let pause = MIN_PAUSE_MS;
 let lastActive = Date.now();
 let isLooking = false;
 const isWatched = () => liveParts().length > 0 && !document.hidden && Date.now() - lastActive < ABSENCE_MS;
@@ -92,11 +92,11 @@ async function look() {
     if (!isWatched()) break;
     outcome = await fetchLatest().catch(() => "Offline");
     const hasChanged = showLatest();
-    pause = hasChanged ? Math.max(SHORTEST_PAUSE_MS, pause / 2) : Math.min(LONGEST_PAUSE_MS, pause * 1.3);
+    pause = hasChanged ? Math.max(MIN_PAUSE_MS, pause / 2) : Math.min(MAX_PAUSE_MS, pause * 1.3);
     show();
   }
   isLooking = false;
-  pause = SHORTEST_PAUSE_MS;
+  pause = MIN_PAUSE_MS;
   show();
 }
 

@@ -22,9 +22,9 @@ use crate::parts::own_page;
 use crate::session::Posted;
 
 #[derive(Deserialize)]
-pub(crate) struct Subject {
+pub(crate) struct Target {
     id: String,
-    /// What the page showed of it: a call's latest replay, a delivery's count of attempts, or a record's version.
+    /// What the page showed of the target: a call's latest replay, a delivery's attempt count, or a record's version.
     seen: Option<String>,
     #[serde(default)]
     back: String,
@@ -32,7 +32,7 @@ pub(crate) struct Subject {
 
 pub(crate) async fn perform(
     PathId(action): PathId<String>,
-    Posted(session, Subject { id, seen, back }): Posted<Subject>,
+    Posted(session, Target { id, seen, back }): Posted<Target>,
 ) -> Result<Redirect, ApiError> {
     let (cx, seen, back) = (&session.cx, seen.as_deref(), own_page(&back));
     let next = match action.as_str() {
@@ -63,13 +63,13 @@ pub(crate) async fn perform(
     Ok(Redirect::to(&next))
 }
 
-/// Returns the address of the next page.
+/// Answers a request for approval, and returns the address of the next page.
 async fn answer(cx: &Context, request: &str, decision: Decision, back: &str) -> Result<String, ApiError> {
     let approval = approvals::decide_as_admin(cx, &parse(request)?, decision).await?;
     Ok(notice::address_after_answer(back, &approval.id))
 }
 
-/// Returns the address of the next page.
+/// Replays a call unless that was done since the page was shown, and returns the address of the copy's page.
 async fn replay(cx: &Context, id: &MessageId, seen: Option<&str>) -> Result<String, ApiError> {
     let latest = seen.filter(|seen| !seen.is_empty()).map(parse).transpose()?;
     let (copy, done) = match rehearsal::replay_once(cx, id, latest.as_ref()).await? {
@@ -79,7 +79,7 @@ async fn replay(cx: &Context, id: &MessageId, seen: Option<&str>) -> Result<Stri
     Ok(notice::address(&format!("/console/calls/{copy}"), done))
 }
 
-/// Returns the name of its notice.
+/// Releases a quarantined message, and returns the name of the notice to show.
 async fn release(cx: &Context, id: &MessageId) -> Result<&'static str, ApiError> {
     match hookwake_ingress::release(cx, id).await {
         Err(error) if error.code() == "NOT_QUARANTINED" => Ok("release-already"),
@@ -87,7 +87,7 @@ async fn release(cx: &Context, id: &MessageId) -> Result<&'static str, ApiError>
     }
 }
 
-/// Returns the name of its notice.
+/// Retries a delivery, and returns the name of the notice to show.
 async fn retry(cx: &Context, id: &DeliveryId, seen: Option<&str>) -> Result<&'static str, ApiError> {
     match hookwake_delivery::retry(cx, id, seen.map(parse).transpose()?).await {
         Err(error) if error.code() == "NOT_RETRYABLE" => Ok("retry-already"),
@@ -100,7 +100,7 @@ pub(crate) fn removal_terms(version: &RecordVersion, removal: &Removal) -> Strin
     format!("{version}{}", if removal.cancelled_runs > 0 { "-and-runs" } else { "" })
 }
 
-/// Returns the name of its notice.
+/// Removes a connector unless it has changed since the page was shown, and returns the name of the notice to show.
 async fn remove_connector(cx: &Context, id: &ConnectorId, seen: Option<&str>) -> Result<&'static str, ApiError> {
     // In this order, a removal between the two reads shows as a record that is gone, and not as a change.
     let (preview, version) = (Removal::preview(cx, id).await?, hookwake_connectors::version(cx, id).await?);

@@ -1,4 +1,4 @@
-//! The console's three files. They are part of the program, and nothing comes from elsewhere.
+//! The console's three files. They are compiled in, and the pages load nothing from other sites.
 
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::response::IntoResponse;

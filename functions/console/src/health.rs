@@ -6,7 +6,7 @@ use maud::{Markup, html};
 
 use crate::parts::{badge, link, plain, sentence};
 
-/// Requests for approval are left out, since each has a card of its own.
+/// The card that lists problems. It leaves out requests for approval, since each has a card of its own.
 pub(crate) fn card<'a>(problems: impl Iterator<Item = &'a Problem>) -> Markup {
     let problems = Vec::from_iter(problems.filter(|problem| !matches!(problem.subject, Subject::Approval(_))));
     html! {

@@ -2,16 +2,16 @@
 
 use serde::de::IgnoredAny;
 
-/// Deeper levels are not indented further, so that the result stays in proportion.
-const DEEPEST: usize = 12;
+/// Deeper levels are not indented further, so that deep nesting cannot blow up the output's size.
+const MAX_INDENT_LEVELS: usize = 12;
 
-/// Any other text comes back as it is.
+/// Indents `text` if it is JSON, and otherwise returns it unchanged.
 pub(crate) fn indented(text: &str) -> String {
     if serde_json::from_str::<IgnoredAny>(text).is_err() {
         return text.to_owned();
     }
     let (mut out, mut depth, mut in_string, mut is_escaped) = (String::new(), 0_usize, false, false);
-    let new_line = |out: &mut String, depth: usize| out.extend(["\n", &"  ".repeat(depth.min(DEEPEST))]);
+    let new_line = |out: &mut String, depth: usize| out.extend(["\n", &"  ".repeat(depth.min(MAX_INDENT_LEVELS))]);
     for c in text.chars() {
         if in_string {
             out.push(c);

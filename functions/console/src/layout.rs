@@ -51,7 +51,7 @@ pub(crate) fn alone(status: StatusCode, title: &str, content: &Markup) -> Respon
     (status, document(title, &html! { main .alone { (brand()) section .card { (content) } } })).into_response()
 }
 
-pub(crate) fn refusal(error: &ApiError) -> Response {
+pub(crate) fn error_page(error: &ApiError) -> Response {
     let title = if error.status() == StatusCode::NOT_FOUND { "Not found" } else { "That did not work" };
     let content = html! {
         h1 { (title) }

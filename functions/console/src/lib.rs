@@ -49,10 +49,10 @@ pub fn router() -> Router {
         .layer(map_response(finish))
 }
 
-/// Turns a refusal into a page, and gives every answer the same guards.
+/// Turns an `ApiError` into a page, and adds the security headers to every response.
 async fn finish(mut response: Response) -> Response {
     if let Some(error) = response.extensions_mut().remove::<ApiError>() {
-        response = layout::refusal(&error);
+        response = layout::error_page(&error);
     }
     let headers = response.headers_mut();
     headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));

@@ -12,7 +12,8 @@ use crate::session::Session;
 
 const REVISION_HEADER: &str = "hookwake-revision";
 
-/// An extractor that answers in the page's place: 204 if nothing is new, and 429 if the page has read its share.
+/// The session of a live page. As an extractor, it answers 204 if nothing has changed since the page's revision, and
+/// 429 if the page has used up its budget of reads.
 pub(crate) struct Live(pub(crate) Session, pub(crate) Reading);
 
 impl<S: Sync> FromRequestParts<S> for Live {
@@ -33,8 +34,8 @@ impl<S: Sync> FromRequestParts<S> for Live {
 }
 
 impl Session {
-    /// Says that the page keeps itself up to date, in the elements with `data-live`. Make it after the page's last
-    /// read. `expires_at` is when time alone changes what the page shows.
+    /// The sign that the page refreshes its `data-live` elements. Call this after the page's last read, since it charges
+    /// for the rows. `expires_at` is when time alone changes what the page shows.
     pub(crate) fn live_sign(&self, reading: Reading, expires_at: Option<Timestamp>) -> Markup {
         html! { span #live-sign .live hidden data-revision=[reading.finish(&self.cx, expires_at)] { "Live" } }
     }

@@ -1,4 +1,5 @@
-//! What a page says about the action that led to it. Its address can choose among these texts, and cannot write one.
+//! What a page says about the action that led to it. A page's address only chooses among these texts, so that a link
+//! cannot put words of its own on a page.
 
 use hookwake_core::Context;
 use hookwake_core::ids::ApprovalId;

@@ -10,10 +10,10 @@ use maud::{Markup, html};
 use crate::json;
 use crate::session::Session;
 
-/// More would slow a phone, and the API has all of it.
-const SHOWN_BYTES: usize = 64 * 1024;
+/// A page cuts each text at this length, since more would slow a phone. The API serves the whole text.
+const MAX_SHOWN_BYTES: usize = 64 * 1024;
 
-/// Empty values are left out.
+/// Builds an address from a path and a query, leaving out empty values.
 pub(crate) fn link(path: &str, query: &[(&str, &str)]) -> String {
     let query = form_urlencoded::Serializer::new(String::new())
         .extend_pairs(query.iter().filter(|(_, value)| !value.is_empty()))
@@ -21,14 +21,14 @@ pub(crate) fn link(path: &str, query: &[(&str, &str)]) -> String {
     if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") }
 }
 
-/// A page to go to, that a form or a link named. It is never one of another site.
+/// Returns `path` if it is a console page, and otherwise the overview, so that no link can redirect to another site.
 pub(crate) fn own_page(path: &str) -> &str {
     let is_ours =
         path.starts_with("/console") && path.chars().all(|c| c.is_ascii_graphic() && c != '\\') && !path.contains("..");
     if is_ours { path } else { "/console" }
 }
 
-/// The script turns it into the reader's own time.
+/// Shows a time in UTC, which the script rewrites in the reader's own time zone.
 pub(crate) fn time(at: Timestamp) -> Markup {
     let at = at.to_string();
     html! { time datetime=(at) { (head(&at, 19).replace('T', " ")) " UTC" } }
@@ -77,22 +77,21 @@ pub(crate) fn empty(title: &str, advice: &Markup) -> Markup {
     html! { .empty { strong { (title) } (advice) } }
 }
 
-/// A caller's or an agent's text, with nothing in it hidden.
+/// Prepares a caller's or an agent's text for a page: cuts it, and makes invisible characters visible.
 pub(crate) fn plain(text: &str) -> String {
-    let ellipsis = if text.len() > SHOWN_BYTES { "…" } else { "" };
-    visible(&from_file(head(text, SHOWN_BYTES))) + ellipsis
+    let ellipsis = if text.len() > MAX_SHOWN_BYTES { "…" } else { "" };
+    visible(&from_file(head(text, MAX_SHOWN_BYTES))) + ellipsis
 }
 
 pub(crate) fn block(text: &str) -> Markup {
     html! { pre tabindex="0" { (plain(text)) } }
 }
 
-/// A caller's part is marked, as it is for Claude.
+/// Shows a prompt with the caller's parts marked, as they are marked for Claude.
 pub(crate) fn prompt(prompt: &Prompt) -> Markup {
-    let shown = prompt
-        .parts()
-        .iter()
-        .scan(0, |bytes, part| (std::mem::replace(bytes, *bytes + part.text().len()) < SHOWN_BYTES).then_some(part));
+    let shown = prompt.parts().iter().scan(0, |bytes, part| {
+        (std::mem::replace(bytes, *bytes + part.text().len()) < MAX_SHOWN_BYTES).then_some(part)
+    });
     html! {
         pre tabindex="0" {
             @for part in shown {
@@ -110,17 +109,17 @@ fn seen_field(seen: &str) -> Markup {
 }
 
 impl Session {
-    /// A button that does something to `id`, and comes back here.
+    /// A button that performs `action` on `id`, and then returns to this page.
     pub(crate) fn action(&self, action: &str, id: &str, label: &str, class: &str) -> Markup {
         self.action_form(action, id, None, &html! { button class=(class) { (label) } })
     }
 
-    /// As [`Self::action`], for one that counts only while its subject is as this page has `seen` it.
+    /// Like [`Self::action`], but the action is performed only if its target still matches `seen`.
     pub(crate) fn guarded_action(&self, action: &str, id: &str, seen: &str, label: &str, class: &str) -> Markup {
         self.action_form(action, id, None, &html! { (seen_field(seen)) button class=(class) { (label) } })
     }
 
-    /// A guarded action that the script first asks a `question` about.
+    /// A guarded Remove button. The script asks `question` before it posts the form.
     pub(crate) fn removal(&self, action: &str, id: &str, seen: &str, question: &str) -> Markup {
         self.action_form(action, id, Some(question), &html! { (seen_field(seen)) button .danger { "Remove" } })
     }
@@ -136,7 +135,7 @@ impl Session {
         }
     }
 
-    pub(crate) fn request(&self, approval: &Approval) -> Markup {
+    pub(crate) fn approval_card(&self, approval: &Approval) -> Markup {
         let Approval { id, agent, tool, .. } = approval;
         html! {
             section .card.ask aria-label="Request for approval" {

@@ -1,7 +1,7 @@
 //! A password field that keeps what was typed when its form is refused.
 //!
-//! A blank field means "keep the stored secret", so one that came back blank would lose the new secret without a word.
-//! It comes back sealed instead: the page does not hold the secret, and the field can still be cleared or typed over.
+//! A blank field means "keep the stored secret", so a refused form with a blank field would silently lose the new one.
+//! The value comes back sealed: the page does not hold the secret, and the field can still be cleared or typed over.
 
 use hookwake_core::{ApiError, Sealed, Secret};
 use maud::{Markup, html};
@@ -9,13 +9,12 @@ use serde_json::json;
 
 use crate::session::Session;
 
-/// What a sealed value starts with.
-const MARK: &str = "hookwake-sealed:";
+const SEALED_PREFIX: &str = "hookwake-sealed:";
 
 impl Session {
-    /// `posted` is the field's value in the form that was refused, if one was.
+    /// Renders the field. If a form was refused, `posted` is the value that the field had in it.
     pub(crate) fn secret_field(&self, name: &str, posted: &str, hint: &str) -> Markup {
-        let value = if posted.contains(MARK) { Some(posted.to_owned()) } else { self.seal(name, posted) };
+        let value = if posted.contains(SEALED_PREFIX) { Some(posted.to_owned()) } else { self.seal(name, posted) };
         html! {
             input type="password" name=(name) value=[&value] autocomplete="new-password";
             small { @if value.is_some() { "What you typed is kept, and is not saved yet." } @else { (hint) } }
@@ -24,10 +23,11 @@ impl Session {
 
     /// What was typed into the field, in this form or before it was refused.
     pub(crate) fn typed_secret(&self, name: &str, posted: &str) -> Result<String, ApiError> {
-        if !posted.contains(MARK) {
+        if !posted.contains(SEALED_PREFIX) {
             return Ok(posted.to_owned());
         }
-        let sealed = posted.strip_prefix(MARK).and_then(|sealed| serde_json::from_value::<Sealed>(json!(sealed)).ok());
+        let sealed =
+            posted.strip_prefix(SEALED_PREFIX).and_then(|sealed| serde_json::from_value::<Sealed>(json!(sealed)).ok());
         let typed = sealed.and_then(|sealed| self.cx.vault().open(&self.scoped(name), &sealed).ok());
         let edited = || ApiError::invalid_field(name, "it cannot be edited in part: clear it, and enter it again");
         typed.map(|typed| typed.expose().to_owned()).ok_or_else(edited)
@@ -35,6 +35,6 @@ impl Session {
 
     fn seal(&self, name: &str, typed: &str) -> Option<String> {
         let sealed = self.cx.vault().seal(&self.scoped(name), &Secret::parse(typed)?).ok()?;
-        Some(format!("{MARK}{}", json!(sealed).as_str()?))
+        Some(format!("{SEALED_PREFIX}{}", json!(sealed).as_str()?))
     }
 }

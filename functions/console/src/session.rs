@@ -1,4 +1,5 @@
-//! Signing in. The cookie is signed, not stored, and names its token without holding it: it ends when that is revoked.
+//! Signing in. The session cookie is signed, not stored. It names an admin token without holding its value, so revoking
+//! that token ends the session.
 
 use std::time::Duration;
 
@@ -18,34 +19,34 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::{layout, notice, parts};
 
-const NAME: &str = "hookwake_console";
-const LASTS: Duration = Duration::from_secs(7 * 24 * 60 * 60);
-/// A form spells one byte of a file with three.
-const FORM_BYTES: usize = 4 * limits::RECORD_BYTES;
+const COOKIE_NAME: &str = "hookwake_console";
+const SESSION_LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+/// URL encoding can turn each byte of a record into three.
+const MAX_FORM_BYTES: usize = 4 * limits::RECORD_BYTES;
 
-/// An extractor that sends anyone else to sign in.
+/// A signed-in admin. As an extractor, it redirects anyone else to the sign-in page.
 pub(crate) struct Session {
     pub(crate) cx: Context,
     csrf: Secret,
     /// The page that was asked for, with its query.
     pub(crate) here: String,
-    /// About the action that led here.
+    /// What to tell the user about the action that led to this page.
     pub(crate) notice: Option<String>,
 }
 
 impl Session {
-    /// For every form that changes something.
+    /// The hidden field that every form which changes something must include.
     pub(crate) fn csrf_field(&self) -> Markup {
         html! { input type="hidden" name="csrf" value=(self.csrf.expose()); }
     }
 
-    /// `name`, made particular to this sign-in.
+    /// Prefixes `name` for use with the vault, so that the result is valid only in this session.
     pub(crate) fn scoped(&self, name: &str) -> String {
         format!("console/{}/{name}", self.csrf.expose())
     }
 }
 
-/// The part that the cookie signs, if it is good.
+/// The signed part of the session cookie, if it is genuine, has not expired and names a live token.
 async fn subject_of(cx: &Context, parts: &Parts) -> Result<Option<String>, ApiError> {
     let all = parts
         .headers
@@ -53,7 +54,7 @@ async fn subject_of(cx: &Context, parts: &Parts) -> Result<Option<String>, ApiEr
         .into_iter()
         .filter_map(|value| value.to_str().ok())
         .flat_map(|value| value.split(';'));
-    let signed = all.filter_map(|pair| pair.trim().strip_prefix(NAME)?.strip_prefix('=')?.rsplit_once('.'));
+    let signed = all.filter_map(|pair| pair.trim().strip_prefix(COOKIE_NAME)?.strip_prefix('=')?.rsplit_once('.'));
     let mut good = signed.filter(|(subject, proof)| cx.vault().sign("console", subject).matches(proof.as_bytes()));
     let Some((subject, _)) = good.next() else { return Ok(None) };
     let [until, token, _] = subject.split('.').collect::<Vec<_>>()[..] else { return Ok(None) };
@@ -108,7 +109,7 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Posted<T> {
     }
 }
 
-/// The check of where it came from also covers signing in, which has no session to tie a form to.
+/// Reads a form's body, unless another site posted it. That check also guards signing in, which has no CSRF token yet.
 async fn read_form(cx: &Context, parts: &Parts, stream: Body) -> Result<Bytes, ApiError> {
     let header = |name| parts.headers.get(name).and_then(|value| value.to_str().ok());
     let host = parts.uri.authority().map(|host| host.as_str()).or(header("host"));
@@ -120,7 +121,7 @@ async fn read_form(cx: &Context, parts: &Parts, stream: Body) -> Result<Bytes, A
     if !is_ours {
         return Err(ApiError::forbidden("another site posted this form"));
     }
-    body::in_time(cx, body::read(&parts.headers, stream, FORM_BYTES)).await
+    body::in_time(cx, body::read(&parts.headers, stream, MAX_FORM_BYTES)).await
 }
 
 fn decode<T: DeserializeOwned>(form: &[u8]) -> Result<T, ApiError> {
@@ -145,9 +146,12 @@ pub(crate) async fn sign_in(cx: Context, origin: Origin, request: Request) -> Re
     let problem = match Caller::holding(&cx, token.trim()).await? {
         Some(Caller::Admin) => {
             let name = tokens::name_of(&cx, token.trim()).await?;
-            let subject = format!("{}.{name}.{}", (cx.now() + LASTS).millis(), Secret::generate("").expose());
+            let subject =
+                format!("{}.{name}.{}", (cx.now() + SESSION_LIFETIME).millis(), Secret::generate("").expose());
             let value = format!("{subject}.{}", cx.vault().sign("console", &subject).expose());
-            return Ok((cookie(&value, LASTS, &origin), Redirect::to(parts::own_page(&next))).into_response());
+            return Ok(
+                (cookie(&value, SESSION_LIFETIME, &origin), Redirect::to(parts::own_page(&next))).into_response()
+            );
         }
         Some(_) => "That token is not an admin's.",
         None => "That token is unknown or revoked.",
@@ -159,11 +163,11 @@ pub(crate) async fn sign_out(origin: Origin, _: Posted<IgnoredAny>) -> impl Into
     (cookie("", Duration::ZERO, &origin), Redirect::to("/console/sign-in"))
 }
 
-fn cookie(value: &str, lasts: Duration, Origin(origin): &Origin) -> [(axum::http::HeaderName, String); 1] {
+fn cookie(value: &str, lifetime: Duration, Origin(origin): &Origin) -> [(axum::http::HeaderName, String); 1] {
     let secure = if origin.starts_with("https:") { "; Secure" } else { "" };
     [(
         SET_COOKIE,
-        format!("{NAME}={value}; Path=/console; Max-Age={}; HttpOnly; SameSite=Lax{secure}", lasts.as_secs()),
+        format!("{COOKIE_NAME}={value}; Path=/console; Max-Age={}; HttpOnly; SameSite=Lax{secure}", lifetime.as_secs()),
     )]
 }
 

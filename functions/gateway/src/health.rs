@@ -1,4 +1,4 @@
-//! `GET /healthz`: two contracts share it, one open and one behind a token.
+//! `GET /healthz`: a short report for anyone, and a full one for the holder of a token.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
@@ -48,12 +48,21 @@ pub(crate) struct Health {
 #[derive(Clone, Serialize, ToSchema)]
 struct Platform {
     /// `ok`, `degraded` or `disabled`.
-    state: &'static str,
+    #[schema(value_type = String)]
+    state: PlatformState,
     #[schema(required)]
     #[serde(serialize_with = "Timestamp::optional_rfc3339")]
     last_message_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     problem: Option<String>,
+}
+
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum PlatformState {
+    Ok,
+    Degraded,
+    Disabled,
 }
 
 /// Check that the gateway and its store answer
@@ -108,7 +117,7 @@ async fn full_report(cx: &Context) -> Result<Health, ApiError> {
 }
 
 async fn platforms(cx: &Context, problems: &[Problem]) -> Result<BTreeMap<String, Platform>, ApiError> {
-    const AMCS: [Source; 2] = [Source::Discord, Source::Imessage];
+    const AMC_PLATFORMS: [Source; 2] = [Source::Discord, Source::Imessage];
     let fault_of = |id: &ConnectorId| {
         let subject = Subject::Connector(id.clone());
         problems.iter().find(|problem| problem.severity == Severity::Error && problem.subject == subject)
@@ -116,23 +125,23 @@ async fn platforms(cx: &Context, problems: &[Problem]) -> Result<BTreeMap<String
     let (connectors, mut all) = (hookwake_connectors::list(cx).await?, BTreeMap::new());
     for source in Source::ALL.into_iter().filter(|source| *source != Source::Webhook) {
         let chats = Vec::from_iter(connectors.iter().filter(|view| view.adapter == source.name()).map(|view| &view.id));
-        if chats.is_empty() && !AMCS.contains(&source) {
+        if chats.is_empty() && !AMC_PLATFORMS.contains(&source) {
             continue;
         }
-        let heard = hookwake_messages::last_heard_from(cx, source, &chats).await?;
+        let last_messages = hookwake_messages::last_heard_from(cx, source, &chats).await?;
         let platform = |id: &ConnectorId| Platform {
-            state: if fault_of(id).is_some() { "degraded" } else { "ok" },
-            last_message_at: heard.by_connector.get(id).copied().flatten(),
+            state: if fault_of(id).is_some() { PlatformState::Degraded } else { PlatformState::Ok },
+            last_message_at: last_messages.by_connector.get(id).copied().flatten(),
             problem: fault_of(id).map(|fault| format!("{}: {}", fault.problem, fault.remedy)),
         };
         for id in &chats {
             all.entry(id.to_string()).or_insert_with(|| platform(id));
         }
         // AMC's clients ask by platform, whatever its connectors are called here.
-        if AMCS.contains(&source) && chats.iter().all(|id| id.as_str() != source.name()) {
-            let disabled = Platform { state: "disabled", last_message_at: None, problem: None };
+        if AMC_PLATFORMS.contains(&source) && chats.iter().all(|id| id.as_str() != source.name()) {
+            let disabled = Platform { state: PlatformState::Disabled, last_message_at: None, problem: None };
             let best = chats.iter().min_by_key(|id| fault_of(id).is_some()).map_or(disabled, |id| platform(id));
-            all.insert(source.name().to_owned(), Platform { last_message_at: heard.on_platform, ..best });
+            all.insert(source.name().to_owned(), Platform { last_message_at: last_messages.on_platform, ..best });
         }
     }
     Ok(all)

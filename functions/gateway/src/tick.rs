@@ -1,4 +1,4 @@
-//! All the work that falls due. It is safe to do at any time, from any number of places.
+//! All the work that falls due. A tick is safe at any time, from any number of places.
 
 use std::time::Duration;
 
@@ -14,8 +14,8 @@ use hookwake_store::HasStore;
 
 hookwake_core::routes!(self::tick_now);
 
-/// How long `POST /tick` stays for its attempts. A hosted Spin may end an instance with its response.
-const STAY: Duration = Duration::from_secs(3);
+/// How long `POST /tick` waits for its attempts, since a hosted Spin may end an instance once it responds.
+const ATTEMPTS_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Does what is due, starts the deliveries that are, and returns when more will be.
 pub async fn tick(cx: &Context) -> Result<Option<Timestamp>, StoreError> {
@@ -27,7 +27,7 @@ pub async fn tick(cx: &Context) -> Result<Option<Timestamp>, StoreError> {
 async fn tick_now(_: Runner, cx: Context) -> Result<Json<Ticked>, ApiError> {
     let (mut next, attempts) = start(&cx).await?;
     if !attempts.is_empty() {
-        select(join_all(attempts), cx.clock().sleep(STAY)).await;
+        select(join_all(attempts), cx.clock().sleep(ATTEMPTS_TIMEOUT)).await;
         next = next.into_iter().chain(hookwake_delivery::next_due(&cx).await?).min();
     }
     let wait = next.map(|at| cx.now().until(at));
@@ -37,7 +37,7 @@ async fn tick_now(_: Runner, cx: Context) -> Result<Json<Ticked>, ApiError> {
 type Attempt = Shared<BoxFuture<'static, ()>>;
 
 async fn start(cx: &Context) -> Result<(Option<Timestamp>, Vec<Attempt>), StoreError> {
-    // A Worker may make only so many queries, so this leaves the rest to the tick that it has asked for.
+    // A Worker may make only so many queries, so after a change of the clock the rest is left to the next tick.
     if cx.store().follow_clock().await? {
         return Ok((Some(cx.now()), Vec::new()));
     }
@@ -45,7 +45,7 @@ async fn start(cx: &Context) -> Result<(Option<Timestamp>, Vec<Attempt>), StoreE
     // Releasing runs takes about as many queries as a delivery does.
     let limit = cx.host().deliveries_a_tick.saturating_sub(has_released_runs.into()).max(1);
     let (claimed, next_for_deliveries) = hookwake_delivery::claim_due(cx, limit).await?;
-    // Each goes its own way, so that an endpoint which never answers holds up no tick.
+    // Each attempt runs in the background, so that an endpoint which never answers holds up no tick.
     let attempts: Vec<Attempt> =
         claimed.into_iter().map(|delivery| attempt(cx.clone(), delivery).boxed().shared()).collect();
     attempts.iter().for_each(|attempt| cx.background().spawn(attempt.clone().boxed()));
@@ -58,7 +58,7 @@ async fn start(cx: &Context) -> Result<(Option<Timestamp>, Vec<Attempt>), StoreE
     Ok((next, attempts))
 }
 
-/// One part's failure does not hold up the others.
+/// Runs the housekeeping, and returns when it is next due. One part's failure does not hold up the others.
 async fn sweep(cx: &Context) -> Option<Timestamp> {
     match cx.store().mark_age().await {
         Ok(false) => {}

@@ -23,7 +23,7 @@ pub(crate) struct Form {
     id: String,
     file: String,
     is_new: bool,
-    /// Of the record that the form was filled in from.
+    /// The version of the record that the form was filled in from.
     version: Option<RecordVersion>,
 }
 

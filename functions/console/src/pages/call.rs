@@ -33,7 +33,7 @@ pub(crate) async fn show(Live(session, reading): Live, PathId(id): PathId<Messag
         }
         .columns.wide {
             #progress .stack data-live[is_open] {
-                @for approval in story.approvals.iter().filter(|approval| approval.state == ApprovalState::Pending) { (session.request(approval)) }
+                @for approval in story.approvals.iter().filter(|approval| approval.state == ApprovalState::Pending) { (session.approval_card(approval)) }
                 section .card aria-label="Story" {
                     header { h2 { "Story" } (session.live_sign(reading, None)) }
                     ol .story {

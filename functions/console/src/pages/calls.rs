@@ -67,7 +67,7 @@ pub(super) fn rows<'a>(calls: impl Iterator<Item = &'a Call>) -> Markup {
     html! {
         ul .rows {
             @for call in calls {
-                @let target = call.id.as_ref().map_or_else(|| refusing(call), |id| format!("/console/calls/{id}"));
+                @let target = call.id.as_ref().map_or_else(|| page_for_refusal(call), |id| format!("/console/calls/{id}"));
                 li { a .call href=(target) {
                     (badge(call.stage.name()))
                     strong .connector { (call.connector) }
@@ -83,8 +83,8 @@ pub(super) fn rows<'a>(calls: impl Iterator<Item = &'a Call>) -> Markup {
     }
 }
 
-/// Where a refusal can be mended.
-fn refusing(call: &Call) -> String {
+/// The page on which the cause of a refused call can be mended.
+fn page_for_refusal(call: &Call) -> String {
     let is_unknown = call.reason.as_ref().is_some_and(|reason| reason.starts_with("404"));
     if is_unknown { "/console/connectors".to_owned() } else { format!("/console/connectors/{}", call.connector) }
 }

@@ -1,4 +1,4 @@
-//! Runs and cost by day, as bars. The policy allows no inline style, so each bar is a small SVG.
+//! Runs and cost by day, as bars. The content security policy allows no inline style, so each bar is a small SVG.
 
 use hookwake_store::reports::counts::Day;
 use maud::{Markup, html};
@@ -16,7 +16,7 @@ pub(super) fn cost(days: &[Day]) -> Markup {
     chart("Cost", &total, "cost", days, |day| (day.usd, 0.0, dollars(day.usd)), dollars)
 }
 
-/// `bar` gives a day's height, the part of that which is bad, and its words.
+/// `bar` returns a day's value, the part of that value which failed, and the day's description.
 fn chart(
     name: &str,
     total: &str,

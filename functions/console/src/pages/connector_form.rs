@@ -1,4 +1,4 @@
-//! A connector's record as a form's fields, and back. What has no field of its own stays JSON.
+//! A connector's record as a form's fields, and back. Settings without a field of their own are edited as JSON.
 
 use hookwake_connectors::{Draft, RecordVersion, View};
 use hookwake_core::text::{from_file, quoted};
@@ -7,18 +7,18 @@ use hookwake_senders::Scheme;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-/// What a sender's value starts with when it is a webhook's scheme. Any other is an adapter.
+/// The prefix of the field `sender` when it names a webhook's scheme. Any other value names an adapter.
 pub(super) const WEBHOOK: &str = "webhook:";
-/// What `starts` starts with when it names an automation. Otherwise it is `bot` or `nothing`.
+/// The prefix of the field `starts` when it names an automation. Its other values are `bot` and `nothing`.
 pub(super) const AUTOMATION: &str = "automation:";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct Form {
     pub(super) is_new: bool,
-    /// Of the record that the form was filled in from.
+    /// The version of the record that the form was filled in from.
     pub(super) version: Option<RecordVersion>,
-    /// A new connector's secret is derived from it, so that posting the form twice makes one secret.
+    /// A new connector's secret is derived from this nonce, so that posting the form twice makes one secret.
     pub(super) nonce: Option<String>,
     pub(super) id: String,
     pub(super) title: String,
@@ -74,7 +74,7 @@ impl Form {
         serde_json::from_value(self.sender.strip_prefix(WEBHOOK)?.into()).ok()
     }
 
-    /// `secret` and `token` take the place of the fields, which may be sealed.
+    /// The record that the form describes. The caller passes `secret` and `token`, since those fields may be sealed.
     pub(super) fn draft(&self, secret: &str, token: &str) -> Result<Draft, ApiError> {
         let mut config: Map<String, Value> = match self.more.trim() {
             "" => Map::new(),
@@ -85,7 +85,7 @@ impl Form {
         } else {
             String::new()
         };
-        // A sender with bodies of its own cannot name a thread in them, so its calls share one.
+        // A service with a fixed payload cannot name a thread in it, so all of its calls share one thread.
         let needs_thread = !bot.is_empty() && self.is_new && self.scheme().is_some_and(|scheme| !scheme.is_for_scripts);
         let fields = [
             ("auth", self.sender.strip_prefix(WEBHOOK).unwrap_or_default()),
@@ -112,7 +112,7 @@ impl Form {
     }
 }
 
-/// `None` if lines could not hold it exactly.
+/// Writes a connector's `match` as one line for each value, or returns `None` if lines cannot express it exactly.
 pub(super) fn match_lines(clauses: &Value) -> Option<String> {
     let mut lines = String::new();
     for (path, wanted) in clauses.as_object()? {

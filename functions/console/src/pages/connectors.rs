@@ -28,7 +28,7 @@ const CHATS: [(&str, &str); 5] = [
 ];
 const CONTRACTS: [(&str, &str); 2] = [("missy", "Missy's callers"), ("amc", "AMC's adapter")];
 
-/// Where senders reach the connectors.
+/// The origin at which senders reach the connectors, if it differs from the console's.
 type Public = Option<Extension<PublicOrigin>>;
 
 fn url(view: &View, public: &Public, Origin(origin): &Origin) -> Option<String> {

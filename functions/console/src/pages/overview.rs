@@ -19,7 +19,7 @@ pub(crate) async fn show(Live(session, reading): Live) -> Result<Response, ApiEr
     let content = html! {
         header .title { h1 { "Overview" } (session.live_sign(reading, status.health.expires_at)) }
         #status .stack data-live {
-            @for approval in &status.approvals { (session.request(approval)) }
+            @for approval in &status.approvals { (session.approval_card(approval)) }
             (health::card(status.health.problems.iter()))
             (figures(&status))
             @if status.days.iter().any(|day| day.runs > 0) { .columns { (chart::runs(&status.days)) (chart::cost(&status.days)) } }

@@ -25,7 +25,7 @@ pub(crate) struct Trial {
     template: String,
 }
 
-/// It starts from what the call's connector has now.
+/// Shows the trial's form, filled in with the match and the template that the call's connector has now.
 pub(crate) async fn form(session: Session, PathId(id): PathId<MessageId>) -> Result<Response, ApiError> {
     let cx = &session.cx;
     let story = hookwake_story::story(cx, &id).await?;

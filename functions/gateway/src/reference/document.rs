@@ -12,7 +12,7 @@ const TOKEN: &str = "token";
     info(title = "Hookwake", description = "Turns webhooks and chat messages into agent runs."),
     components(schemas(ErrorBody))
 )]
-struct Frame;
+struct Base;
 
 #[derive(ToSchema)]
 #[expect(dead_code, reason = "it describes what `ApiError` writes")]
@@ -34,7 +34,7 @@ struct Cause {
 }
 
 pub(crate) fn document() -> Document {
-    let mut document = Frame::openapi();
+    let mut document = Base::openapi();
     for (tag, mut part) in [
         ("Inbox", hookwake_messages::Api::openapi()),
         ("Inbox", hookwake_attachments::Api::openapi()),

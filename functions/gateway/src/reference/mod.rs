@@ -16,11 +16,11 @@ pub(crate) use document::document;
 
 hookwake_core::routes!(self::openapi, self::swagger_ui, self::redoc);
 
-/// Any token's holder. A browser cannot be given a bearer token, so here, and only here, the
+/// The holder of any token. A browser cannot be given a bearer token, so here, and only here, the
 /// token may also be the password of a Basic login.
-struct Visitor;
+struct TokenHolder;
 
-impl<S: Sync> FromRequestParts<S> for Visitor {
+impl<S: Sync> FromRequestParts<S> for TokenHolder {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
@@ -43,19 +43,19 @@ fn password(headers: &HeaderMap) -> Option<String> {
 
 /// Get this description
 #[utoipa::path(get, path = "/openapi.json", responses((status = 200, body = Object)))]
-async fn openapi(_: Visitor) -> impl IntoResponse {
+async fn openapi(_: TokenHolder) -> impl IntoResponse {
     Json(document())
 }
 
 /// Try the API in Swagger UI
 #[utoipa::path(get, path = "/docs", responses((status = 200, content((String = "text/html")))))]
-async fn swagger_ui(_: Visitor) -> Result<impl IntoResponse, ApiError> {
+async fn swagger_ui(_: TokenHolder) -> Result<impl IntoResponse, ApiError> {
     page(include_str!("swagger-ui.html"))
 }
 
 /// Read it in Redoc
 #[utoipa::path(get, path = "/redoc", responses((status = 200, content((String = "text/html")))))]
-async fn redoc(_: Visitor) -> Result<impl IntoResponse, ApiError> {
+async fn redoc(_: TokenHolder) -> Result<impl IntoResponse, ApiError> {
     page(include_str!("redoc.html"))
 }
 

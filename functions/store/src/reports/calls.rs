@@ -164,8 +164,8 @@ pub struct Window {
     pub since_date: Timestamp,
 }
 
-/// SQL for the [`Call`] of each message that meets the condition `chosen`. Of several runs, the one that most needs
-/// a look stands for all.
+/// SQL for the [`Call`] of each message that meets the condition `chosen`. If a message has several runs, its
+/// stage comes from a running one, or else an open one, a failed one, or the first.
 fn select(chosen: &str) -> String {
     let (is_own_run, prefix) = (keys::is_run_of("key", "seq"), keys::delivery_prefix("run.id"));
     format!(

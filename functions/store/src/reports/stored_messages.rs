@@ -6,6 +6,7 @@ use hookwake_core::{Context, Timestamp};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::messages::{Direction, Disposition};
 use crate::{HasStore, params};
 
 const SELECT: &str =
@@ -20,8 +21,10 @@ pub struct Summary {
     #[serde(rename(serialize = "channelId"))]
     #[schema(rename = "channelId")]
     channel: ChannelId,
-    direction: String,
-    disposition: String,
+    #[schema(value_type = String)]
+    direction: Direction,
+    #[schema(value_type = String)]
+    disposition: Disposition,
     reason: Option<String>,
     #[serde(serialize_with = "Timestamp::rfc3339")]
     received_at: Timestamp,

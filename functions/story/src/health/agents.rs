@@ -12,7 +12,7 @@ use hookwake_runs::waiting::{self, CappedConnector, NextRun};
 
 use super::{Findings, Problem, Setup, Severity, Subject};
 
-/// A run that has been ready this long is overdue. It is twice an agent's default timeout.
+/// A run that has been ready this long is overdue. The limit is twice an agent's default timeout.
 const MAX_READY_TIME: Duration = Duration::from_mins(10);
 
 pub(super) async fn check(cx: &Context, setup: &Setup, findings: &mut Findings) -> Result<(), StoreError> {
@@ -67,12 +67,12 @@ pub(super) async fn check(cx: &Context, setup: &Setup, findings: &mut Findings) 
 struct Agent<'a> {
     name: &'a AgentName,
     has_work: bool,
-    /// Those whose calls start it.
+    /// The connectors whose calls start the agent.
     connectors: &'a [ConnectorId],
 }
 
 impl Agent<'_> {
-    /// Why no runner would take its work. That is of no concern for an agent that nothing starts.
+    /// Why no runner would take the agent's work. An agent that has no work and that nothing starts has no problem.
     fn obstacle_at(&self, runners: &[RunnerStatus]) -> Option<Problem> {
         let name = self.name;
         let (severity, need) = match self.connectors.first() {
@@ -104,7 +104,7 @@ impl Agent<'_> {
     }
 }
 
-/// A pause, a usage limit or a daily cap.
+/// The warning for an agent whose work is held by a pause, a usage limit or a daily cap.
 fn hold(status: &AgentStatus, findings: &mut Findings) -> Option<Problem> {
     let (name, held) = (&status.name, status.held.clone()?);
     let resume = format!("run `hookwake resume agent {name}`");
@@ -118,7 +118,7 @@ fn hold(status: &AgentStatus, findings: &mut Findings) -> Option<Problem> {
     Some(Problem::warning(Subject::Agent(name.clone()), problem, remedy))
 }
 
-/// Work that a runner should be taking and is not, for a cause that the runner has not told.
+/// The problem of a ready run that no runner takes, though one is connected and says that it can start the agent.
 fn stall(run: &NextRun, findings: &mut Findings) -> Option<Problem> {
     let NextRun { agent, ready_at, .. } = run;
     let subject = Subject::Agent(agent.clone());

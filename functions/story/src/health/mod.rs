@@ -82,7 +82,7 @@ impl Findings {
         self.problems.push(problem);
     }
 
-    /// Checks compare times through this, so that an open page looks again when the answer changes.
+    /// Whether `time` has passed. A future time also sets `expires_at`, so that an open page refreshes at that time.
     fn has_passed(&mut self, time: Timestamp) -> bool {
         if time > self.now {
             self.expires_at = self.expires_at.into_iter().chain([time]).min();
