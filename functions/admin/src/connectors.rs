@@ -10,7 +10,7 @@ use hookwake_core::extract::{self, JsonBody, PathId, QueryParams};
 use hookwake_core::ids::ConnectorId;
 use hookwake_core::{ApiError, Context, PublicOrigin};
 use hookwake_ingress::Popped;
-use hookwake_runs::Removal;
+use hookwake_store::runs::Removal;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 

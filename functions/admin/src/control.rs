@@ -5,10 +5,10 @@ use hookwake_connectors::View;
 use hookwake_core::extract::PathId;
 use hookwake_core::ids::{AgentName, ConnectorId, RunId};
 use hookwake_core::{ApiError, Context};
-use hookwake_runs::Run;
-use hookwake_runs::agents::{self, AgentStatus};
-use hookwake_runs::approvals::{self, Approval, Asked};
-use hookwake_runs::protocol::Decision;
+use hookwake_store::runs::agents::{self, AgentStatus};
+use hookwake_store::runs::approvals::{self, Approval, Asked};
+use hookwake_store::runs::protocol::Decision;
+use hookwake_store::runs::{self, Run};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -27,7 +27,7 @@ pub(crate) struct Approvals {
 /// One that is running stays so until its runner has stopped it.
 #[utoipa::path(post, path = "/admin/runs/{id}/cancel", params(("id" = RunId, Path)), responses((status = 200, body = Run)))]
 pub(crate) async fn cancel(cx: Context, PathId(id): PathId<RunId>) -> Result<Json<Run>, ApiError> {
-    hookwake_runs::cancel(&cx, &id).await.map(Json)
+    runs::cancel(&cx, &id).await.map(Json)
 }
 
 /// List the agents, with what they have used today

@@ -4,7 +4,7 @@ use axum::Json;
 use hookwake_core::extract::{PathId, QueryParams};
 use hookwake_core::ids::DeliveryId;
 use hookwake_core::{ApiError, Context};
-use hookwake_delivery::{Detail, State, Summary};
+use hookwake_store::outbox::{self, Detail, State, Summary};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -34,19 +34,19 @@ pub(crate) async fn list(
     QueryParams(params): QueryParams<ListParams>,
 ) -> Result<Json<Deliveries>, ApiError> {
     let ListParams { state, before, limit } = params;
-    Ok(Json(Deliveries { deliveries: hookwake_delivery::list(&cx, state, before, crate::page_size(limit)).await? }))
+    Ok(Json(Deliveries { deliveries: outbox::list(&cx, state, before, crate::page_size(limit)).await? }))
 }
 
 /// Get a delivery and its attempts
 #[utoipa::path(get, path = "/admin/deliveries/{id}", operation_id = "get_delivery", params(("id" = DeliveryId, Path)),
     responses((status = 200, body = Detail)))]
 pub(crate) async fn get(cx: Context, PathId(id): PathId<DeliveryId>) -> Result<Json<Detail>, ApiError> {
-    hookwake_delivery::get(&cx, &id).await.map(Json)
+    outbox::get(&cx, &id).await.map(Json)
 }
 
 /// Send a dead or waiting delivery now
 #[utoipa::path(post, path = "/admin/deliveries/{id}/retry", params(("id" = DeliveryId, Path)),
     responses((status = 200, body = Detail)))]
 pub(crate) async fn retry(cx: Context, PathId(id): PathId<DeliveryId>) -> Result<Json<Detail>, ApiError> {
-    hookwake_delivery::retry(&cx, &id, None).await.map(Json)
+    outbox::retry(&cx, &id, None).await.map(Json)
 }

@@ -5,7 +5,7 @@ use axum::http::StatusCode;
 use hookwake_core::extract::{JsonBody, PathId};
 use hookwake_core::ids::TokenId;
 use hookwake_core::{ApiError, Context, Secret};
-use hookwake_delivery::subscription;
+use hookwake_store::outbox::subscription;
 use hookwake_store::tokens::{self, Scope, Token};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;

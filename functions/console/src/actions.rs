@@ -13,8 +13,9 @@ use hookwake_core::extract::PathId;
 use hookwake_core::ids::{AutomationId, ConnectorId, DeliveryId, MessageId};
 use hookwake_core::{ApiError, Context};
 use hookwake_ingress::rehearsal::{self, Replay};
-use hookwake_runs::protocol::Decision;
-use hookwake_runs::{Removal, agents, approvals};
+use hookwake_store::outbox;
+use hookwake_store::runs::protocol::Decision;
+use hookwake_store::runs::{self, Removal, agents, approvals};
 use serde::Deserialize;
 
 use crate::notice;
@@ -42,7 +43,7 @@ pub(crate) async fn perform(
         "release" => notice::address(back, release(cx, &parse(&id)?).await?),
         "retry" => notice::address(back, retry(cx, &parse(&id)?, seen).await?),
         "cancel" => {
-            hookwake_runs::cancel(cx, &parse(&id)?).await?;
+            runs::cancel(cx, &parse(&id)?).await?;
             notice::address(back, &action)
         }
         "pause-agent" | "resume-agent" => {
@@ -89,7 +90,7 @@ async fn release(cx: &Context, id: &MessageId) -> Result<&'static str, ApiError>
 
 /// Retries a delivery, and returns the name of the notice to show.
 async fn retry(cx: &Context, id: &DeliveryId, seen: Option<&str>) -> Result<&'static str, ApiError> {
-    match hookwake_delivery::retry(cx, id, seen.map(parse).transpose()?).await {
+    match outbox::retry(cx, id, seen.map(parse).transpose()?).await {
         Err(error) if error.code() == "NOT_RETRYABLE" => Ok("retry-already"),
         retried => retried.map(|_| "retry"),
     }

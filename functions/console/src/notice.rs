@@ -5,7 +5,7 @@ use hookwake_core::Context;
 use hookwake_core::ids::ApprovalId;
 use hookwake_core::ports::StoreError;
 use hookwake_core::text::head;
-use hookwake_runs::approvals::{self, Approval, State};
+use hookwake_store::runs::approvals::{self, Approval, State};
 use serde::Deserialize;
 
 use crate::parts::plain;

@@ -3,8 +3,8 @@
 use hookwake_core::Timestamp;
 use hookwake_core::prompt::{Part, Prompt};
 use hookwake_core::text::{from_file, head, visible};
-use hookwake_runs::approvals::Approval;
 use hookwake_store::reports::counts::MAX_COUNTED;
+use hookwake_store::runs::approvals::Approval;
 use maud::{Markup, html};
 
 use crate::json;

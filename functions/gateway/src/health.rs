@@ -10,8 +10,9 @@ use hookwake_access::Caller;
 use hookwake_core::ids::ConnectorId;
 use hookwake_core::message::Source;
 use hookwake_core::{ApiError, Context, Timestamp};
-use hookwake_delivery::Backlog;
 use hookwake_store::HasStore;
+use hookwake_store::outbox::{self, Backlog};
+use hookwake_store::runs;
 use hookwake_story::health::{self, Condition, Problem, Severity, Subject};
 use hookwake_story::revision::{self, Revision};
 use serde::Serialize;
@@ -84,7 +85,7 @@ async fn report(cx: Context, headers: HeaderMap, caller: Result<Caller, ApiError
 async fn open_report(cx: &Context) -> Result<Health, ApiError> {
     Ok(Health {
         status: Condition::Ok,
-        active_channels: hookwake_runs::active_channels(cx).await?,
+        active_channels: runs::active_channels(cx).await?,
         version: None,
         uptime_seconds: None,
         connectors: None,
@@ -106,7 +107,7 @@ async fn full_report(cx: &Context) -> Result<Health, ApiError> {
         version: Some(env!("CARGO_PKG_VERSION")),
         uptime_seconds,
         connectors: Some(platforms(cx, &judged.problems).await?),
-        webhook_queue: hookwake_delivery::backlog(cx).await?,
+        webhook_queue: outbox::backlog(cx).await?,
         problems: Some(judged.problems),
         ..open_report(cx).await?
     };

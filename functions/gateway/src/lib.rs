@@ -12,7 +12,7 @@ use axum::extract::Request;
 use axum::response::Response;
 use hookwake_core::{ApiError, Context};
 pub use hookwake_ingress::is_for_senders;
-pub use hookwake_runs::runners::note as note_runner;
+pub use hookwake_store::runs::runners::note as note_runner;
 pub use hookwake_story::health::vault_problem;
 pub use tick::tick;
 use tower_service::Service;

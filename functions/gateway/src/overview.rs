@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use axum::Json;
 use hookwake_access::Runner;
 use hookwake_core::{ApiError, Context, Timestamp};
-use hookwake_runs::runners::{self, RunnerStatus};
 use hookwake_store::reports::agent_uses::{AgentBacklog, AgentUses, Mention};
+use hookwake_store::runs::runners::{self, RunnerStatus};
 use serde::Serialize;
 use utoipa::ToSchema;
 

@@ -8,9 +8,10 @@ use futures_util::future::{BoxFuture, Shared, join_all, select};
 use hookwake_access::Runner;
 use hookwake_core::ports::StoreError;
 use hookwake_core::{ApiError, Context, Timestamp};
-use hookwake_delivery::{Delivery, Kind};
-use hookwake_runs::protocol::Ticked;
 use hookwake_store::HasStore;
+use hookwake_store::outbox::{self, Delivery, Kind};
+use hookwake_store::runs;
+use hookwake_store::runs::protocol::Ticked;
 
 hookwake_core::routes!(self::tick_now);
 
@@ -28,7 +29,7 @@ async fn tick_now(_: Runner, cx: Context) -> Result<Json<Ticked>, ApiError> {
     let (mut next, attempts) = start(&cx).await?;
     if !attempts.is_empty() {
         select(join_all(attempts), cx.clock().sleep(ATTEMPTS_TIMEOUT)).await;
-        next = next.into_iter().chain(hookwake_delivery::next_due(&cx).await?).min();
+        next = next.into_iter().chain(outbox::next_due(&cx).await?).min();
     }
     let wait = next.map(|at| cx.now().until(at));
     Ok(Json(Ticked { next_due_in_ms: wait.map(|wait| wait.as_millis().try_into().unwrap_or(u64::MAX)) }))
@@ -41,10 +42,10 @@ async fn start(cx: &Context) -> Result<(Option<Timestamp>, Vec<Attempt>), StoreE
     if cx.store().follow_clock().await? {
         return Ok((Some(cx.now()), Vec::new()));
     }
-    let (has_released_runs, next_for_runs) = hookwake_runs::tick(cx).await?;
+    let (has_released_runs, next_for_runs) = runs::tick(cx).await?;
     // Releasing runs takes about as many queries as a delivery does.
     let limit = cx.host().deliveries_a_tick.saturating_sub(has_released_runs.into()).max(1);
-    let (claimed, next_for_deliveries) = hookwake_delivery::claim_due(cx, limit).await?;
+    let (claimed, next_for_deliveries) = outbox::claim_due(cx, limit).await?;
     // Each attempt runs in the background, so that an endpoint which never answers holds up no tick.
     let attempts: Vec<Attempt> =
         claimed.into_iter().map(|delivery| attempt(cx.clone(), delivery).boxed().shared()).collect();

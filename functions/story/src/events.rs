@@ -2,11 +2,11 @@
 
 use hookwake_connectors::is_bridged;
 use hookwake_core::Timestamp;
-use hookwake_delivery::{Detail, Kind, State as DeliveryState};
 use hookwake_ingress::rehearsal::TEST;
-use hookwake_runs::approvals::{Approval, State as ApprovalState};
-use hookwake_runs::{Run, RunState};
+use hookwake_store::outbox::{Detail, Kind, State as DeliveryState};
 use hookwake_store::reports::calls::{ConnectorAuth, Stage};
+use hookwake_store::runs::approvals::{Approval, State as ApprovalState};
+use hookwake_store::runs::{Run, RunState};
 use serde::Serialize;
 use utoipa::ToSchema;
 

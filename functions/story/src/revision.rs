@@ -14,9 +14,9 @@ use hookwake_core::message::Source;
 use hookwake_core::ports::StoreError;
 use hookwake_core::text::head;
 use hookwake_core::{Context, Timestamp};
-use hookwake_runs::runners;
 use hookwake_store::HasStore;
 use hookwake_store::reports::revision::{self, RevisionState};
+use hookwake_store::runs::runners;
 
 /// How long a watcher takes to earn one row. That is about a million a day, a fifth of D1's free quota.
 const TIME_PER_ROW: Duration = Duration::from_millis(85);

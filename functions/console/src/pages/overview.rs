@@ -2,7 +2,7 @@
 
 use axum::response::Response;
 use hookwake_core::ApiError;
-use hookwake_runs::agents::AgentStatus;
+use hookwake_store::runs::agents::AgentStatus;
 use hookwake_story::{Query, Status};
 use maud::{Markup, html};
 

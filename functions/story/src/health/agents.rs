@@ -5,10 +5,10 @@ use std::time::Duration;
 use hookwake_core::Context;
 use hookwake_core::ids::{AgentName, ConnectorId};
 use hookwake_core::ports::StoreError;
-use hookwake_runs::absence::{self, AwaitedRun};
-use hookwake_runs::agents::{self, AgentStatus};
-use hookwake_runs::runners::{self, Availability, RunnerStatus};
-use hookwake_runs::waiting::{self, CappedConnector, NextRun};
+use hookwake_store::runs::absence::{self, AwaitedRun};
+use hookwake_store::runs::agents::{self, AgentStatus};
+use hookwake_store::runs::runners::{self, Availability, RunnerStatus};
+use hookwake_store::runs::waiting::{self, CappedConnector, NextRun};
 
 use super::{Findings, Problem, Setup, Severity, Subject};
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 use hookwake_core::Context;
 use hookwake_core::ports::StoreError;
 use hookwake_ingress::refusals::{self, Refusal};
-use hookwake_runs::approvals::{self, Approval};
 use hookwake_store::reports::counts::{self, Leftovers};
+use hookwake_store::runs::approvals::{self, Approval};
 
 use super::{Findings, Problem, Subject};
 
