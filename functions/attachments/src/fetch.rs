@@ -11,10 +11,11 @@ use hookwake_access::Reach;
 use hookwake_core::extract::PathId;
 use hookwake_core::ids::AttachmentId;
 use hookwake_core::{ApiError, Context};
+use hookwake_store::attachments::{self, StoredFile, pieces};
 
-use crate::{Record, find, not_found, pieces};
+use crate::not_found;
 
-/// The bytes are a stranger's. Shown as a page, they get no script and an origin of their own.
+/// Anyone may have sent the file. If a browser shows it as a page, it runs no script and has an origin of its own.
 const POLICY: &str = "sandbox; default-src 'none'";
 
 /// Fetch a file
@@ -32,11 +33,11 @@ pub(crate) async fn fetch(
 }
 
 pub async fn serve(cx: Context, reach: &Reach, id: AttachmentId) -> Result<Response, ApiError> {
-    let record = find(&cx, reach, std::slice::from_ref(&id)).await?.pop();
-    let Record { file, name, .. } = record.ok_or_else(|| not_found(&id))?;
+    let stored = attachments::find(&cx, std::slice::from_ref(&id), reach.channel()).await?.pop();
+    let StoredFile { file, name, .. } = stored.ok_or_else(|| not_found(&id))?;
     let room = cx.make_room(file.size_bytes.min(pieces::BYTES)).await?;
     let mut keys = pieces::keys(&id, file.size_bytes).into_iter();
-    // While the status can still say that it is missing.
+    // The first piece is read before the response starts, so that a missing file can still be a 404.
     let first = match keys.next() {
         Some(key) => cx.blobs().get(&key).await?.ok_or_else(|| not_found(&id))?,
         None => Bytes::new(),
@@ -51,7 +52,7 @@ pub async fn serve(cx: Context, reach: &Reach, id: AttachmentId) -> Result<Respo
         (CONTENT_LENGTH, file.size_bytes.to_string()),
         (CONTENT_SECURITY_POLICY, POLICY.to_owned()),
         (X_CONTENT_TYPE_OPTIONS, "nosniff".to_owned()),
-        // Cloudflare would compress it, and drop the length.
+        // Without `no-transform`, Cloudflare would compress the file and drop its length.
         (CACHE_CONTROL, "private, no-store, no-transform".to_owned()),
     ];
     Ok((headers, Body::from_stream(stream::iter([Ok(first)]).chain(rest))).into_response())

@@ -9,16 +9,12 @@ use hookwake_access::Reach;
 use hookwake_core::extract::{Origin, QueryParams};
 use hookwake_core::ids::AttachmentId;
 use hookwake_core::{ApiError, Context, body, limits};
-use hookwake_store::HasStore;
-use hookwake_store::messages::NEXT_SEQ;
-use hookwake_store::{params, staging};
+use hookwake_store::attachments::{self, File, MAX_LABEL_BYTES, UNKNOWN_TYPE, pieces};
+use hookwake_store::staging;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use crate::{Attachment, File, LARGEST, pieces};
-
-pub(crate) const UNKNOWN_TYPE: &str = "application/octet-stream";
-pub(crate) const LONGEST_LABEL: usize = 255;
+use crate::{Attachment, LARGEST};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -40,7 +36,8 @@ pub(crate) async fn upload(
     headers: HeaderMap,
     stream: Body,
 ) -> Result<(StatusCode, Json<Attachment>), ApiError> {
-    Ok((StatusCode::CREATED, Json(receive(&cx, &reach, naming, &headers, stream).await?.at(&origin))))
+    let file = receive(&cx, &reach, naming, &headers, stream).await?;
+    Ok((StatusCode::CREATED, Json(Attachment::new(file, &origin))))
 }
 
 /// Stores a request's body as a file.
@@ -52,7 +49,7 @@ pub async fn receive(
     stream: Body,
 ) -> Result<File, ApiError> {
     let mime = media_type(headers)?;
-    let is_odd = |name: &str| name.len() > LONGEST_LABEL || name.contains(|c: char| c == '/' || c.is_control());
+    let is_odd = |name: &str| name.len() > MAX_LABEL_BYTES || name.contains(|c: char| c == '/' || c.is_control());
     if name.as_deref().is_some_and(is_odd) {
         return Err(ApiError::invalid_field("name", "it may have 255 bytes, and no slash or control character"));
     }
@@ -63,34 +60,15 @@ pub async fn receive(
     let stored = async {
         body::in_time(cx, put_pieces(cx, &mut file, stream)).await?;
         reach.confirm(cx).await?;
-        record(cx, reach, &file, name).await
+        let name = name.as_deref().filter(|name| !name.is_empty());
+        Ok::<_, ApiError>(attachments::insert(cx, &file, name, reach.channel()).await?)
     };
     if let Err(error) = stored.await {
-        // Nobody learns its id. If this fails too, the sweep deletes the pieces.
-        let _ = pieces::delete(cx, &file.id, file.size_bytes).await;
+        // Nobody learns the file's id, so its pieces are useless. If deleting them fails too, the sweep does it.
+        let _ = pieces::delete(cx, &file).await;
         return Err(error);
     }
     Ok(file)
-}
-
-async fn record(cx: &Context, reach: &Reach, file: &File, name: Option<String>) -> Result<(), ApiError> {
-    let params = params!(
-        id = file.id,
-        mime = file.mime,
-        size = file.size_bytes,
-        name = name.filter(|name| !name.is_empty()),
-        channel = reach.channel(),
-        now = cx.now(),
-    );
-    let storing = vec![
-        params.bind(&format!(
-            "INSERT OR IGNORE INTO attachments (id, mime, size_bytes, name, created_at)
-             VALUES (:id, :mime, :size, :name, {NEXT_SEQ})"
-        )),
-        params.bind("INSERT OR IGNORE INTO attachment_channels SELECT :id, :channel WHERE :channel IS NOT NULL"),
-    ];
-    let [] = cx.store().write(staging::adopt(&pieces::keys(&file.id, file.size_bytes), storing)).await?;
-    Ok(())
 }
 
 /// `file.size_bytes` counts what has been put, also after an error.
@@ -121,7 +99,7 @@ fn media_type(headers: &HeaderMap) -> Result<String, ApiError> {
     let Some(given) = headers.get(CONTENT_TYPE).filter(|given| !given.is_empty()) else {
         return Ok(UNKNOWN_TYPE.to_owned());
     };
-    let mime = given.to_str().ok().filter(|mime| mime.contains('/') && mime.len() <= LONGEST_LABEL);
+    let mime = given.to_str().ok().filter(|mime| mime.contains('/') && mime.len() <= MAX_LABEL_BYTES);
     mime.map(str::to_owned)
         .ok_or_else(|| ApiError::invalid_field("Content-Type", "it must be a type such as image/png"))
 }

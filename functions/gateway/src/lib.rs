@@ -26,7 +26,7 @@ static ROUTER: LazyLock<Router> = LazyLock::new(|| {
         .merge(tick::routes())
         .merge(overview::routes())
         .merge(reference::routes())
-        .merge(hookwake_attachments::router())
+        .merge(hookwake_attachments::routes())
         .merge(hookwake_runs::router())
         .merge(hookwake_messages::router())
         .merge(hookwake_ingress::router())

@@ -145,7 +145,7 @@ impl Extent {
                 person_id: row.person,
             },
             text: head(&text.unwrap_or_default(), room).to_owned(),
-            attachments: row.attachments.into_iter().map(|file| file.at(origin)).collect(),
+            attachments: row.attachments.into_iter().map(|file| Attachment::new(file, origin)).collect(),
             reply_to: row.reply_to,
             timestamp: row.date,
             seq: row.seq,

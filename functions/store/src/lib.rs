@@ -4,6 +4,7 @@
 //! [`runs`] and [`outbox`] each open with their states and transitions.
 
 mod age;
+pub mod attachments;
 mod batch;
 mod connection;
 pub mod keys;

@@ -4,7 +4,6 @@
 
 use axum::Json;
 use axum::http::StatusCode;
-use hookwake_attachments::{File, pieces};
 use hookwake_core::extract::JsonBody;
 use hookwake_core::ids::{AttachmentId, ChannelId, MessageId};
 use hookwake_core::message::ChannelType;
@@ -15,6 +14,7 @@ use hookwake_ingress::{DEDUPE_WINDOW, dedupe_key};
 use hookwake_messages::allowlist::LONGEST_FIELD;
 use hookwake_messages::stretches;
 use hookwake_store::HasStore;
+use hookwake_store::attachments::{File, pieces};
 use hookwake_store::messages::stow_body;
 use hookwake_store::{params, staging};
 use serde::{Deserialize, Serialize};

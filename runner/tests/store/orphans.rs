@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use axum::body::Body;
 use futures_util::{StreamExt, stream};
-use hookwake_attachments::pieces;
+use hookwake_store::attachments::pieces;
 use http::Request;
 use rusqlite::Connection;
 use serde_json::json;

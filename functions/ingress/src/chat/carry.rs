@@ -131,7 +131,8 @@ impl Carrier<'_> {
         };
         Ok(match fetch.await {
             Ok((bytes, _room)) => {
-                let kept = hookwake_attachments::keep(cx, &delivery.message, id, name, bytes).await?;
+                let download = hookwake_store::attachments::Download::stage(cx, id, name, bytes).await?;
+                let kept = hookwake_store::attachments::keep_statements(cx, &delivery.message, &download);
                 let copied = Outcome::of(Next::Done { pause: Duration::ZERO });
                 Conclusion(Outcome { answer: Some("copied".to_owned()), ..copied }, kept)
             }

@@ -39,7 +39,7 @@ impl FromStr for BlobKey {
 pub(crate) async fn get(cx: Context, PathId(blob): PathId<BlobKey>) -> Result<impl IntoResponse, ApiError> {
     let size = params!(id = blob.owner).bind("SELECT body_size FROM messages WHERE id = :id");
     let size = cx.store().read(size).await?.value()?;
-    let _room = cx.make_room(size.unwrap_or(hookwake_attachments::pieces::BYTES)).await?;
+    let _room = cx.make_room(size.unwrap_or(hookwake_store::attachments::pieces::BYTES)).await?;
     let missing = || ApiError::not_found("BLOB_NOT_FOUND", "it is gone, or has not reached this location yet");
     let bytes = cx.blobs().get(&blob.key).await?.ok_or_else(missing)?;
     Ok(([(CONTENT_TYPE, "application/octet-stream"), (X_CONTENT_TYPE_OPTIONS, "nosniff")], bytes))

@@ -3,12 +3,12 @@
 //! A table's export ends at the key that was its last when the first page was read, so it never chases new rows.
 
 use axum::Json;
-use hookwake_attachments::pieces;
 use hookwake_core::extract::JsonBody;
 use hookwake_core::sql::{Param, Rows, Statement};
 use hookwake_core::{ApiError, Context, Timestamp, limits};
 use hookwake_store::HasStore;
 use hookwake_store::SCHEMA_VERSION;
+use hookwake_store::attachments::pieces;
 use serde_json::Value;
 
 use super::page::{Row, text_in};

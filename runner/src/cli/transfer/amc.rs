@@ -5,12 +5,12 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
-use hookwake_attachments::pieces;
 use hookwake_client::{CALL_TIMEOUT, Client};
 use hookwake_core::ids::MessageId;
 use hookwake_core::limits;
 use hookwake_core::text::quoted;
 use hookwake_mcp::AGENT_ID;
+use hookwake_store::attachments::pieces;
 use hookwake_upkeep::amc::{Attachment, Install, MOST_A_REQUEST, Message, Platform, Receipt};
 use http::{HeaderValue, Method};
 use serde_json::{Value, json};

@@ -1,10 +1,12 @@
-//! An attachment's bytes, as a row of blobs, so that no request holds a whole one in memory.
+//! An attachment's bytes are split over numbered blobs, so that no request holds a whole file in memory.
 
 use hookwake_core::ids::AttachmentId;
 use hookwake_core::ports::StoreError;
 use hookwake_core::{Context, limits};
 
-/// Stored attachments depend on it, so it cannot change.
+use super::File;
+
+/// The size of each piece but the last. Stored attachments depend on it, so it cannot change.
 pub const BYTES: usize = 4 * limits::MIB;
 
 pub fn key(id: &AttachmentId, index: usize) -> String {
@@ -15,8 +17,8 @@ pub fn keys(id: &AttachmentId, size: usize) -> Vec<String> {
     (0..size.div_ceil(BYTES)).map(|index| key(id, index)).collect()
 }
 
-pub(crate) async fn delete(cx: &Context, id: &AttachmentId, size: usize) -> Result<(), StoreError> {
-    for key in keys(id, size) {
+pub async fn delete(cx: &Context, file: &File) -> Result<(), StoreError> {
+    for key in keys(&file.id, file.size_bytes) {
         cx.blobs().delete(&key).await?;
     }
     Ok(())
