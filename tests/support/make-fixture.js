@@ -2,7 +2,7 @@
 //
 //   node tests/support/make-fixture.js PROGRAM
 //
-// `runner/tests/store/fixtures.rs` expects what is stored here. It needs `sqlite3` on PATH.
+// `functions/store/tests/store/fixtures.rs` expects what is stored here. It needs `sqlite3` on PATH.
 
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
@@ -15,7 +15,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 
-// As in runner/tests/store/bench.rs.
+// As in tests/harness/src/lib.rs.
 const TOKEN = "admin-token";
 const VAULT_KEY = "a-vault-key-for-tests";
 const SECRET = "It's a Secret to Everybody";
@@ -180,7 +180,7 @@ try {
     ...readdirSync(blobs).map((key) => `-- blob ${key} ${readFileSync(join(blobs, key), "hex")}`),
     sqlite(".dump").replaceAll(receiverAddress, "receiver.invalid").replaceAll(address, "gateway.invalid"),
   ];
-  const file = new URL(`../../runner/tests/store/fixtures/format-${format}.sql`, import.meta.url);
+  const file = new URL(`../../functions/store/tests/store/fixtures/format-${format}.sql`, import.meta.url);
   writeFileSync(file, lines.join("\n"), { flag: "wx" });
 } finally {
   gateway.kill();

@@ -1,0 +1,6 @@
+//! The outbox on SQLite, with a clock that the tests move.
+
+#![cfg(test)]
+
+mod outbox;
+mod schedules;

@@ -1,0 +1,8 @@
+//! The store as a whole: its formats, a clock that is wrong, and a simulation of faults.
+
+#![cfg(test)]
+
+mod clock;
+mod fixtures;
+mod format;
+mod simulation;
