@@ -3,10 +3,11 @@
 use axum::Json;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
-use hookwake_connectors::automation::{self, Automation};
+use hookwake_connectors::automation;
 use hookwake_core::extract::{PathId, TextBody};
 use hookwake_core::ids::AutomationId;
 use hookwake_core::{ApiError, Context};
+use hookwake_store::automations::{self, Automation};
 use serde::Serialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -20,7 +21,7 @@ pub(crate) struct Automations {
 #[utoipa::path(get, path = "/admin/automations", operation_id = "list_automations",
     responses((status = 200, body = Automations)))]
 pub(crate) async fn list(cx: Context) -> Result<Json<Automations>, ApiError> {
-    Ok(Json(Automations { automations: automation::list(&cx).await? }))
+    Ok(Json(Automations { automations: automations::list(&cx).await? }))
 }
 
 /// Get an automation's file

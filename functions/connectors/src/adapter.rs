@@ -1,6 +1,7 @@
 //! The adapters' names, and the paths at which connectors are called.
 
 use hookwake_core::ApiError;
+use hookwake_core::ids::ConnectorId;
 use hookwake_core::message::Source;
 use hookwake_core::text::quoted;
 
@@ -28,7 +29,7 @@ impl Adapter {
 
     pub fn name(self) -> &'static str {
         match self {
-            Self::Webhook => "webhook",
+            Self::Webhook => Source::Webhook.name(),
             Self::Missy => "missy",
             Self::Amc => "amc",
             Self::Chat(source) => source.name(),
@@ -43,7 +44,16 @@ impl Adapter {
     }
 }
 
-/// Whether an adapter is that of a chat which only a runner's bridge can reach.
+/// The path that a connector's senders are given.
+pub(crate) fn path_of(id: &ConnectorId, adapter: &str) -> String {
+    match Adapter::named(adapter) {
+        Ok(Adapter::Missy) if id.as_str() == adapter => MISSY_PATH.to_owned(),
+        Ok(Adapter::Amc) if id.as_str() == adapter => AMC_PATH.to_owned(),
+        _ => format!("{HOOKS_PREFIX}{id}"),
+    }
+}
+
+/// Whether `adapter` is a chat that only a runner's bridge can reach.
 pub fn is_bridged(adapter: &str) -> bool {
     Source::named(adapter).and_then(hookwake_chats::platform).is_some_and(|chat| chat.direct_api().is_none())
 }

@@ -11,7 +11,6 @@ mod open;
 mod opening;
 mod place;
 mod policy;
-mod record;
 mod record_version;
 mod registration;
 mod save;

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use hookwake_core::ids::ConnectorId;
 use hookwake_core::ports::StoreError;
 use hookwake_core::{ApiError, Context};
+use hookwake_store::automations::Automation;
+use hookwake_store::connectors::{self, Record};
 use serde::Serialize;
 
 use crate::adapter::Adapter;
@@ -12,10 +14,9 @@ use crate::adapters::amc::AmcConnector;
 use crate::adapters::chat::ChatConnector;
 use crate::adapters::missy::MissyConnector;
 use crate::adapters::webhook::WebhookConnector;
-use crate::automation::Automation;
 use crate::opening::Opening;
 use crate::policy::Policy;
-use crate::record::{self, Record};
+use crate::secrets::SecretScope;
 
 /// A connector that is ready for calls.
 pub enum Connector {
@@ -37,17 +38,19 @@ pub(crate) enum State {
     Failed,
 }
 
-pub(crate) struct Problem {
+pub(crate) struct OpenError {
     pub(crate) state: State,
     pub(crate) error: ApiError,
 }
 
 impl Connector {
-    pub(crate) fn open(cx: &Context, record: &Record, automations: Vec<Automation>) -> Result<Self, Problem> {
-        let problem = |state| move |error| Problem { state, error };
+    pub(crate) fn open(cx: &Context, record: &Record, automations: Vec<Automation>) -> Result<Self, OpenError> {
+        let problem = |state| move |error| OpenError { state, error };
         let adapter = Adapter::named(&record.adapter).map_err(problem(State::Unavailable))?;
-        let secrets =
-            record.secrets.open(cx.vault(), record.scope()).map_err(ApiError::from).map_err(problem(State::Failed))?;
+        let secrets = SecretScope::of(cx, record)
+            .open(&record.secrets)
+            .map_err(ApiError::from)
+            .map_err(problem(State::Failed))?;
         let (policy, config) = Policy::split(&record.config).map_err(problem(State::Invalid))?;
         let opening = Opening { id: &record.id, owner: &record.owner, config, policy, secrets, automations };
         Self::open_as(cx, adapter, opening).map_err(problem(State::Invalid))
@@ -73,24 +76,25 @@ impl Connector {
     }
 }
 
-/// To a caller, a connector whose record is invalid is no different from one that does not exist.
+/// Opens a connector. One whose record is invalid is reported as not found, so that a caller cannot tell the two apart.
 pub async fn open(cx: &Context, id: &ConnectorId) -> Result<Connector, ApiError> {
     try_open(cx, id, None).await?.ok_or_else(not_found)
 }
 
-/// For a call, which may be one of many.
+/// Like [`open`], but it may use a connector that was opened for a recent call. With `only`, no other adapter is found.
 pub async fn open_for_call(cx: &Context, id: &ConnectorId, only: Option<Adapter>) -> Result<Arc<Connector>, ApiError> {
     let key = format!("{id} {}", only.map_or("", Adapter::name));
     cx.recently_found(&key, try_open(cx, id, only)).await?.ok_or_else(not_found)
 }
 
+/// Returns `None` if the connector does not exist, its record is invalid, or its adapter is not `only`.
 pub async fn try_open(cx: &Context, id: &ConnectorId, only: Option<Adapter>) -> Result<Option<Connector>, StoreError> {
-    let found = record::find(cx, id).await?;
+    let found = connectors::find(cx, id).await?;
     let found = found.filter(|(record, _)| only.is_none_or(|adapter| adapter.name() == record.adapter));
     match found.map(|(record, automations)| Connector::open(cx, &record, automations)).transpose() {
         Ok(connector) => Ok(connector),
-        // The right key brings it back, so its callers and its deliveries should try again.
-        Err(Problem { state: State::Failed, error }) => Err(StoreError::VaultKey(error.to_string())),
+        // Restoring the right vault key mends this, so calls and deliveries get an error that makes them try again.
+        Err(OpenError { state: State::Failed, error }) => Err(StoreError::VaultKey(error.to_string())),
         Err(problem) => {
             tracing::error!(connector = %id, reason = %problem.error, "the connector does not open");
             Ok(None)

@@ -2,10 +2,10 @@
 
 use hookwake_core::ids::{AgentName, ConnectorId, Owner};
 use hookwake_core::text::quoted;
+use hookwake_store::automations::Automation;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::automation::Automation;
 use crate::policy::Policy;
 use crate::secrets::Secrets;
 

@@ -4,46 +4,29 @@ use hookwake_core::ids::Owner;
 use hookwake_core::message::Source;
 use hookwake_core::text::quoted;
 use hookwake_core::{ApiError, Context, Place};
-use hookwake_store::{HasStore, params};
-use serde::Deserialize;
+use hookwake_store::connectors;
 
-#[derive(Deserialize)]
-pub(crate) struct Poster {
-    pub(crate) adapter: String,
-    pub(crate) owner: Owner,
-}
-
-/// Whether something of `owner` can have its answers posted to `place`.
+/// Checks that a connector or an automation of `owner` can have its answers posted to `place`. An error names `field`.
 pub async fn check_place(cx: &Context, place: &Place, owner: &Owner, field: &str) -> Result<(), ApiError> {
-    let find = params!(id = place.connector).bind("SELECT adapter, owner FROM connectors WHERE id = :id");
-    let poster = cx.store().read(find).await?.first::<Poster>()?;
-    let missing =
-        || ApiError::invalid_field(field, format!("there is no connector {}: save it first", place.connector));
-    poster.ok_or_else(missing)?.check(place, owner, field)
+    let obstacle = match connectors::identity(cx, &place.connector).await? {
+        Some(chat) => posting_obstacle(&chat.adapter, &chat.owner, place, owner),
+        None => Some(format!("there is no connector {}: save it first", place.connector)),
+    };
+    obstacle.map_or(Ok(()), |problem| Err(ApiError::invalid_field(field, problem)))
 }
 
-impl Poster {
-    pub(crate) fn check(&self, place: &Place, owner: &Owner, field: &str) -> Result<(), ApiError> {
-        self.obstacle(place, owner).map_or(Ok(()), |problem| Err(ApiError::invalid_field(field, problem)))
-    }
-
-    pub(crate) fn obstacle(&self, place: &Place, owner: &Owner) -> Option<String> {
-        let Place { connector, channel } = place;
-        let problem = match Source::named(&self.adapter).and_then(hookwake_chats::platform) {
-            None => format!("the connector {connector} is not a chat"),
-            Some(_) if !owner.may_start(&self.owner) => format!("the connector {connector} belongs to {}", self.owner),
-            Some(platform) if platform.is_address(place.address()) => return None,
-            Some(_) if channel.as_str().bytes().all(|byte| byte.is_ascii_digit()) => format!(
-                "{} is not a channel of {}: a phone number starts with +, which YAML keeps only in quotes",
-                quoted(channel.as_str()),
-                self.adapter
-            ),
-            Some(_) => format!(
-                "{} is not a channel of {}: docs/chats.md has their forms",
-                quoted(channel.as_str()),
-                self.adapter
-            ),
-        };
-        Some(problem)
-    }
+/// Why the connector of `place`, which has `adapter` and belongs to `chat_owner`, cannot post there for `owner`.
+pub(crate) fn posting_obstacle(adapter: &str, chat_owner: &Owner, place: &Place, owner: &Owner) -> Option<String> {
+    let Place { connector, channel } = place;
+    let problem = match Source::named(adapter).and_then(hookwake_chats::platform) {
+        None => format!("the connector {connector} is not a chat"),
+        Some(_) if !owner.may_start(chat_owner) => format!("the connector {connector} belongs to {chat_owner}"),
+        Some(platform) if platform.is_address(place.address()) => return None,
+        Some(_) if channel.as_str().bytes().all(|byte| byte.is_ascii_digit()) => format!(
+            "{} is not a channel of {adapter}: a phone number starts with +, which YAML keeps only in quotes",
+            quoted(channel.as_str())
+        ),
+        Some(_) => format!("{} is not a channel of {adapter}: docs/chats.md has their forms", quoted(channel.as_str())),
+    };
+    Some(problem)
 }

@@ -5,23 +5,14 @@ use std::time::Duration;
 use hookwake_chats::{Api, Credential, FaultKind, Registrar};
 use hookwake_core::ports::StoreError;
 use hookwake_core::{Context, PublicOrigin, Secret};
-use hookwake_store::HasStore;
-use hookwake_store::params;
+use hookwake_store::connectors::{self, RegistrationState};
 use serde::{Deserialize, Serialize};
 
 use crate::adapter::HOOKS_PREFIX;
 use crate::adapters::chat::{ApiLink, ChatConnector};
 
-/// Telegram limits the second of two registrations within a second. A longer limit is reported, and not waited for.
+/// Telegram rate-limits two registrations within a second, which is worth waiting out. A longer limit is reported instead.
 const MAX_RATE_LIMIT_WAIT: Duration = Duration::from_secs(3);
-
-/// What is stored of a connector's last registration.
-#[derive(Default, Deserialize)]
-pub(crate) struct RegistrationState {
-    registered_url: Option<String>,
-    registered_digest: Option<String>,
-    registration_error: Option<String>,
-}
 
 /// What the platform has been told. Saving the connector tells it again.
 #[derive(Serialize, Deserialize, utoipa::ToSchema)]
@@ -37,12 +28,12 @@ struct Registrant<'a> {
     registrar: &'static dyn Registrar,
     api: Api<'a>,
     secret: &'a Secret,
-    /// Changes with anything that the platform must be told again, but for the URL.
+    /// A digest of everything but the URL whose change calls for a new registration.
     digest: Secret,
 }
 
 impl ChatConnector {
-    /// `None` unless its platform takes registrations, and it has a token to make one with.
+    /// Returns `None` unless the platform takes registrations and the connector has a token to make one with.
     pub(crate) fn registration(&self, cx: &Context, state: &RegistrationState) -> Option<Registration> {
         let Registrant { digest, .. } = self.registrant(cx)?;
         let url = state.registered_url.clone();
@@ -57,7 +48,7 @@ impl ChatConnector {
         })
     }
 
-    /// Tells the platform, if it takes registrations, and stores how that went. Returns whether it does.
+    /// Registers the connector and stores how that went. Returns false if there is no registration to make.
     pub(crate) async fn register(
         &self,
         cx: &Context,
@@ -66,14 +57,8 @@ impl ChatConnector {
     ) -> Result<bool, StoreError> {
         let Some(Registrant { registrar, api, secret, digest }) = self.registrant(cx) else { return Ok(false) };
         let url = self.url_at(origin, state);
-        let params = params!(id = self.id, url = url, digest = digest);
-        let store = async |change: &str, error: Option<String>| {
-            let change = format!("UPDATE connector_states SET {change} WHERE id = :id");
-            cx.store().write(vec![params.clone().and(params!(error = error)).bind(&change)]).await.map(|[]| true)
-        };
-        // If this request ends before the platform answers, the registration shows as out of date.
         if state.registered_digest.is_none() {
-            store("registered_digest = coalesce(registered_digest, '')", None).await?;
+            connectors::note_registration_started(cx, &self.id).await?;
         }
         let mut told = registrar.register(&api, &url, secret).await;
         if let Err(fault) = &told
@@ -84,14 +69,13 @@ impl ChatConnector {
             told = registrar.register(&api, &url, secret).await;
         }
         match told {
-            Ok(()) => {
-                store("registered_url = :url, registered_digest = :digest, registration_error = NULL", None).await
-            }
+            Ok(()) => connectors::note_registered(cx, &self.id, &url, &digest).await?,
             Err(fault) => {
                 let error = format!("{} did not take {url}: {}", self.source.name(), fault.detail);
-                store("registration_error = :error", Some(error)).await
+                connectors::note_registration_error(cx, &self.id, &error).await?;
             }
         }
+        Ok(true)
     }
 
     fn registrant<'a>(&'a self, cx: &'a Context) -> Option<Registrant<'a>> {
@@ -102,7 +86,8 @@ impl ChatConnector {
         Some(Registrant { registrar, api: Api { cx, url: api_url, credential }, secret, digest })
     }
 
-    /// An operator may come through a private address, such as an SSH tunnel's. That replaces no public URL.
+    /// The URL to register. An operator may come through a private address, such as an SSH tunnel's, so a plain HTTP
+    /// origin never replaces an HTTPS URL.
     fn url_at(&self, origin: &str, state: &RegistrationState) -> String {
         match &state.registered_url {
             Some(url) if url.starts_with("https://") && !origin.starts_with("https://") => url.clone(),

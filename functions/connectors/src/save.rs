@@ -1,28 +1,23 @@
 //! Saving and removing connectors.
 
 use hookwake_core::ids::{ConnectorId, Owner};
-use hookwake_core::ports::{StoreError, Topic};
+use hookwake_core::ports::StoreError;
 use hookwake_core::{ApiError, Context, PublicOrigin};
-use hookwake_store::HasStore;
-use hookwake_store::outbox::{NEXT_DUE, offer, wake_if_due};
-use hookwake_store::params;
-use hookwake_store::runs::{Pace, Removal, pause_connector};
+use hookwake_store::automations::Automation;
+use hookwake_store::connectors::{self, Change, Current, Record};
+use hookwake_store::runs::{Removal, pause_connector};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
 use crate::adapter::Adapter;
-use crate::automation::Automation;
+use crate::automation::check_owner;
 use crate::open::{Connector, not_found};
-use crate::place::{Poster, check_place};
+use crate::place::{check_place, posting_obstacle};
 use crate::policy::Policy;
-use crate::record::{self, Record, SELECT, automations_of};
 use crate::record_version::RecordVersion;
-use crate::secrets::{Scope, SealedSecrets};
+use crate::secrets::{SecretScope, keeps_main_secret};
 use crate::view::{self, View};
-
-/// SQL for all that was saved of the connector `:id`, as one text.
-const SNAPSHOT: &str = "SELECT json_array(adapter, owner, title, secrets, config) FROM connectors WHERE id = :id";
 
 /// A record as an operator sends it.
 #[derive(Deserialize, utoipa::ToSchema)]
@@ -57,23 +52,14 @@ pub struct Draft {
     _registration: Option<IgnoredAny>,
 }
 
-/// What a draft was checked against, which must still be stored when it is written.
-struct Basis<'a> {
-    secrets: &'a SealedSecrets,
-    automation: Option<&'a Automation>,
-    /// With `Some`, the whole record must be unchanged: this [`SNAPSHOT`], or still absent.
-    snapshot: Option<Option<&'a str>>,
-}
-
 pub async fn version(cx: &Context, id: &ConnectorId) -> Result<RecordVersion, StoreError> {
-    let snapshot = cx.store().read(params!(id = id).bind(SNAPSHOT)).await?.value::<String>()?;
-    Ok(RecordVersion::of(snapshot.as_deref()))
+    Ok(RecordVersion::of(connectors::snapshot(cx, id).await?.as_deref()))
 }
 
-/// With `based_on`, it replaces no other version. Repeating a save that has gone through is no conflict.
+/// Checks a draft and saves it. With `based_on`, it replaces only that version, though a repeated save is no conflict.
 ///
-/// A platform that takes registrations is then told the connector's URL: at the host's public origin if it has one, and
-/// otherwise at `origin`. If it refuses, the connector stays saved, and its view says so.
+/// A platform that takes registrations is then told the connector's URL, at the host's public origin or else at `origin`.
+/// If the platform refuses, the connector stays saved and its view reports the problem.
 pub async fn put(
     cx: &Context,
     id: ConnectorId,
@@ -87,20 +73,16 @@ pub async fn put(
     let owner = draft.owner.unwrap_or_else(Owner::host);
     let mut config = draft.config;
     let automation = config.get("automation").and_then(Value::as_str).map(str::to_owned);
-    let lookup = params!(id = id, automation = automation);
-    let reads = [&format!("{SELECT} WHERE id = :id"), SNAPSHOT, &automations_of(":automation")];
-    let [stored, snapshot, automations] = cx.store().read_together(reads.map(|sql| lookup.bind(sql))).await?;
-    let (snapshot, automations): (Option<String>, Vec<Automation>) = (snapshot.value()?, automations.all()?);
-
-    // A secret is kept only under the same owner, and a change of owner must not open a connector.
-    let mut stored = stored.first::<Record>()?;
+    let Current { record: mut stored, snapshot, automations } =
+        connectors::current(cx, &id, automation.as_deref()).await?;
     let registration = stored.as_mut().map(|stored| std::mem::take(&mut stored.registration)).unwrap_or_default();
     let paused_at = stored.as_ref().and_then(|stored| stored.paused_at);
-    if stored.as_ref().is_some_and(|stored| stored.owner != owner && stored.secrets.is_kept_by(&config)) {
+    // Secrets do not pass to a new owner, and losing the main one silently could leave the connector unprotected.
+    if stored.as_ref().is_some_and(|stored| stored.owner != owner && keeps_main_secret(&config, &stored.secrets)) {
         return Err(ApiError::invalid_field("config.secret", "give it again: none is kept when the owner changes"));
     }
     let stored = stored.filter(|stored| stored.owner == owner).map(|stored| stored.secrets).unwrap_or_default();
-    let secrets = SealedSecrets::take_from(&mut config, &stored, cx.vault(), Scope { id: &id, owner: &owner })?;
+    let secrets = SecretScope { vault: cx.vault(), id: &id, owner: &owner }.seal(&mut config, &stored)?;
     let adapter = draft.adapter.unwrap_or_else(|| Adapter::Webhook.name().to_owned());
     let record =
         Record { id, adapter, owner, title: draft.title, automation, paused_at, registration, secrets, config };
@@ -114,15 +96,18 @@ pub async fn put(
     let is_named = |automation: &&Automation| Some(automation.id.as_str()) == record.automation.as_deref();
     for automation in &automations {
         let field = if is_named(&automation) { "config.automation" } else { "owner" };
-        automation.check_owner(&record.id, &record.owner).map_err(|problem| ApiError::invalid_field(field, problem))?;
+        check_owner(automation, &record.id, &record.owner)
+            .map_err(|problem| ApiError::invalid_field(field, problem))?;
     }
-    let basis = Basis {
-        secrets: &stored,
-        automation: automations.iter().find(is_named),
-        snapshot: based_on.map(|_| snapshot.as_deref()),
+    let change = Change {
+        pace: policy.pace(matches!(connector, Connector::Chat(_))),
+        has_new_secrets: !SecretScope::of(cx, &record).have_same_values(&stored, &record.secrets),
+        previous_secrets: &stored,
+        automation_owner: automations.iter().find(is_named).map(|automation| &automation.owner),
+        expected_snapshot: based_on.map(|_| snapshot.as_deref()),
     };
     let is_stale = based_on.is_some_and(|version| *version != RecordVersion::of(snapshot.as_deref()));
-    let is_saved = !is_stale && save(cx, &record, basis, policy.pace(matches!(connector, Connector::Chat(_)))).await?;
+    let is_saved = !is_stale && connectors::save(cx, &record, change).await?;
     if !is_saved && !is_stored(cx, &record).await? {
         let changed = || {
             ApiError::conflict("CHANGED_MEANWHILE", "the connector or its automation changed meanwhile: save it again")
@@ -147,78 +132,29 @@ async fn check_deliver_to(cx: &Context, record: &Record, policy: &Policy) -> Res
     match &policy.deliver_to {
         None => Ok(()),
         Some(place) if place.connector == record.id => {
-            Poster { adapter: record.adapter.clone(), owner: record.owner.clone() }.check(place, &record.owner, FIELD)
+            let obstacle = posting_obstacle(&record.adapter, &record.owner, place, &record.owner);
+            obstacle.map_or(Ok(()), |problem| Err(ApiError::invalid_field(FIELD, problem)))
         }
         Some(place) => check_place(cx, place, &record.owner, FIELD).await,
     }
 }
 
-/// Writes the record only if what it was checked against is still there: a kept secret must not
-/// undo a rotation, nor may the automation have gone or changed hands. Returns whether it was written.
-async fn save(cx: &Context, record: &Record, basis: Basis<'_>, pace: Pace) -> Result<bool, StoreError> {
-    let params = params!(
-        id = record.id,
-        adapter = record.adapter,
-        owner = record.owner,
-        title = record.title,
-        automation = record.automation,
-        automation_owner = basis.automation.map(|automation| &automation.owner),
-        secrets = record.secrets,
-        stored = basis.secrets,
-        replaces_any = basis.snapshot.is_none(),
-        snapshot = basis.snapshot,
-        config = record.config,
-        now = cx.now(),
-    );
-    let save = params.bind(&format!(
-        "INSERT OR REPLACE INTO connectors (id, adapter, owner, title, automation, updated_at, secrets, config)
-         SELECT :id, :adapter, :owner, :title, :automation, :now, :secrets, :config
-         WHERE (SELECT owner FROM automations WHERE id = :automation) IS :automation_owner
-           AND NOT EXISTS (SELECT 1 FROM connectors
-             WHERE id = :id AND owner = :owner AND secrets NOT IN (:stored, :secrets))
-           AND (:replaces_any OR ({SNAPSHOT}) IS :snapshot)"
-    ));
-    let is_saved = "EXISTS (SELECT 1 FROM connectors WHERE id = :id
-                            AND (adapter, owner, title, secrets, config) IS (:adapter, :owner, :title, :secrets, :config))";
-    let mut batch = vec![save];
-    let has_new_secrets = !basis.secrets.has_same_values(&record.secrets, cx.vault(), record.scope());
-    batch.extend(
-        has_new_secrets
-            .then(|| params.bind("UPDATE connector_states SET refusal = NULL WHERE id = :id AND refusal IS NOT NULL")),
-    );
-    batch.extend(pace.set(&params, is_saved));
-    batch.push(params.bind(&format!("SELECT 1 AS saved WHERE {is_saved}")));
-    let [saved] = cx.store().reconfigure(batch).await?;
-    cx.bell().ring(&Topic::Work);
-    Ok(!saved.is_empty())
-}
-
 /// Whether saving `record` would change nothing.
 async fn is_stored(cx: &Context, record: &Record) -> Result<bool, StoreError> {
-    Ok(record::find(cx, &record.id).await?.is_some_and(|(stored, _)| {
+    Ok(connectors::find(cx, &record.id).await?.is_some_and(|(stored, _)| {
         (&stored.adapter, &stored.owner, &stored.title, &stored.config)
             == (&record.adapter, &record.owner, &record.title, &record.config)
-            && stored.secrets.has_same_values(&record.secrets, cx.vault(), record.scope())
+            && SecretScope::of(cx, record).have_same_values(&stored.secrets, &record.secrets)
     }))
 }
 
-/// Returns what became of its queued runs.
+/// Removes a connector, and returns what became of its queued runs.
 pub async fn remove(cx: &Context, id: &ConnectorId) -> Result<Removal, ApiError> {
-    let params = params!(id = id);
-    if cx.store().read(params.bind("SELECT id FROM connectors WHERE id = :id")).await?.is_empty() {
+    if !connectors::exists(cx, id).await? {
         return Err(not_found());
     }
     let removal = Removal::preview(cx, id).await?;
-    let mut batch = Removal::statements(id, cx.now());
-    batch.extend([
-        params.bind("DELETE FROM connectors WHERE id = :id"),
-        params.bind("DELETE FROM bridge_cursors WHERE connector = :id"),
-        offer::recall(id, cx.now()),
-        NEXT_DUE.into(),
-    ]);
-    let [next_delivery] = cx.store().reconfigure(batch).await?;
-    wake_if_due(cx, next_delivery)?;
-    cx.bell().ring(&Topic::Work);
+    connectors::remove(cx, id).await?;
     Ok(removal)
 }
 

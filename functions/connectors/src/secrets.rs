@@ -3,39 +3,37 @@
 use std::collections::BTreeMap;
 
 use hookwake_core::ids::{ConnectorId, Owner};
-use hookwake_core::{ApiError, Sealed, Secret, Vault, VaultError};
+use hookwake_core::{ApiError, Context, Secret, Vault, VaultError};
 use hookwake_senders::{Call, ProofError, ProvedCall, Sender};
-use serde::{Deserialize, Serialize};
+use hookwake_store::connectors::{Record, SealedSecrets};
 use serde_json::{Map, Value, json};
 
 const FIELDS: [&str; 5] = [MAIN_FIELD, PREVIOUS_FIELD, "verifyToken", "token", "privateKey"];
-/// Leaving this one out also keeps the stored value, so that no slip leaves a connector open.
+/// Leaving this field out keeps its stored value, so that an oversight cannot leave a connector unprotected.
 const MAIN_FIELD: &str = "secret";
 const PREVIOUS_FIELD: &str = "previousSecret";
-const LONGEST_SECRET: usize = 8192;
+const MAX_SECRET_BYTES: usize = 8192;
 
-/// Where a connector's secrets are kept in the vault. A secret does not open under another owner.
+/// The name that one of a connector's secrets is sealed under. It includes the owner, so no other owner can open it.
+pub fn secret_name(id: &ConnectorId, owner: &Owner, field: &str) -> String {
+    let separator = if owner.as_str().contains(':') { '/' } else { ':' };
+    format!("{owner}{separator}connector/{id}/{field}")
+}
+
+/// Whether `config` relies on the main secret that is stored.
+pub(crate) fn keeps_main_secret(config: &Map<String, Value>, stored: &SealedSecrets) -> bool {
+    stored.contains_key(MAIN_FIELD) && config.get(MAIN_FIELD).is_none_or(|given| given == "")
+}
+
+/// Seals and opens the secrets of one connector.
 #[derive(Clone, Copy)]
-pub(crate) struct Scope<'a> {
+pub(crate) struct SecretScope<'a> {
+    pub(crate) vault: &'a Vault,
     pub(crate) id: &'a ConnectorId,
     pub(crate) owner: &'a Owner,
 }
 
-impl Scope<'_> {
-    fn name(self, field: &str) -> String {
-        let separator = if self.owner.as_str().contains(':') { '/' } else { ':' };
-        format!("{}{separator}connector/{}/{field}", self.owner, self.id)
-    }
-}
-
-/// The name that one of a connector's secrets is sealed under.
-pub fn secret_name(id: &ConnectorId, owner: &Owner, field: &str) -> String {
-    Scope { id, owner }.name(field)
-}
-
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub(crate) struct SealedSecrets(BTreeMap<String, Sealed>);
-
+/// A connector's opened secrets. Its adapter takes those that it uses, and any that is left over is an error.
 pub(crate) struct Secrets(BTreeMap<String, Secret>);
 
 /// A connector's secret, and during a rotation the one before it.
@@ -44,69 +42,70 @@ pub struct SecretPair {
     previous: Option<Secret>,
 }
 
-impl SealedSecrets {
-    /// Moves the secrets out of `config`. One that is empty, or is the stand-in that a GET shows,
-    /// keeps its value in `stored`. `null` removes it.
-    pub(crate) fn take_from(
+impl<'a> SecretScope<'a> {
+    pub(crate) fn of(cx: &'a Context, record: &'a Record) -> Self {
+        Self { vault: cx.vault(), id: &record.id, owner: &record.owner }
+    }
+
+    fn name(self, field: &str) -> String {
+        secret_name(self.id, self.owner, field)
+    }
+
+    /// Moves the secrets out of `config` and seals them. A field that is empty, or holds the stand-in that a GET shows,
+    /// keeps its value from `stored`. A field that is `null` loses it.
+    pub(crate) fn seal(
+        self,
         config: &mut Map<String, Value>,
-        stored: &Self,
-        vault: &Vault,
-        scope: Scope<'_>,
-    ) -> Result<Self, ApiError> {
+        stored: &SealedSecrets,
+    ) -> Result<SealedSecrets, ApiError> {
         let mut sealed = BTreeMap::new();
         for field in FIELDS {
             let invalid = |problem: &str| ApiError::invalid_field(&format!("config.{field}"), problem);
             let value = match config.remove(field) {
                 Some(Value::Null) => None,
                 None if field != MAIN_FIELD => None,
-                Some(Value::String(text)) if text.len() > LONGEST_SECRET => {
+                Some(Value::String(text)) if text.len() > MAX_SECRET_BYTES => {
                     return Err(invalid("it may have 8192 bytes"));
                 }
                 Some(Value::String(text)) if !text.is_empty() => {
                     let secret = Secret::parse(&text).ok_or_else(|| invalid("it holds nothing but white space"))?;
                     secret.check_not_placeholder(&format!("config.{field}"))?;
-                    Some(vault.seal(&scope.name(field), &secret)?)
+                    Some(self.vault.seal(&self.name(field), &secret)?)
                 }
-                // It may name another field: that is how the present secret becomes the previous one.
+                // A stand-in may name another field, which is how the current secret becomes the previous one.
                 Some(Value::Object(ref stand_in)) if let Some(name) = stand_in.get("$secret") => {
-                    let kept = stored.0.iter().find(|(known, _)| *name == scope.name(known));
+                    let kept = stored.iter().find(|(known, _)| *name == self.name(known));
                     match kept.ok_or_else(|| invalid("none is stored here to keep: give its value"))? {
                         (known, value) if known == field => Some(value.clone()),
                         (known, value) => {
-                            Some(vault.seal(&scope.name(field), &vault.open(&scope.name(known), value)?)?)
+                            Some(self.vault.seal(&self.name(field), &self.vault.open(&self.name(known), value)?)?)
                         }
                     }
                 }
-                None | Some(Value::String(_)) => stored.0.get(field).cloned(),
+                None | Some(Value::String(_)) => stored.get(field).cloned(),
                 Some(_) => return Err(invalid("it must be the value itself, as a string")),
             };
             sealed.extend(value.map(|value| (field.to_owned(), value)));
         }
-        Ok(Self(sealed))
+        Ok(sealed)
     }
 
-    /// Whether `config` relies on the main secret that is stored.
-    pub(crate) fn is_kept_by(&self, config: &Map<String, Value>) -> bool {
-        self.0.contains_key(MAIN_FIELD) && config.get(MAIN_FIELD).is_none_or(|given| given == "")
-    }
-
-    pub(crate) fn open(&self, vault: &Vault, scope: Scope<'_>) -> Result<Secrets, VaultError> {
-        let opened = self.0.iter().map(|(field, sealed)| Ok((field.clone(), vault.open(&scope.name(field), sealed)?)));
+    pub(crate) fn open(self, sealed: &SealedSecrets) -> Result<Secrets, VaultError> {
+        let opened =
+            sealed.iter().map(|(field, value)| Ok((field.clone(), self.vault.open(&self.name(field), value)?)));
         opened.collect::<Result<_, _>>().map(Secrets)
     }
 
-    /// Sealing one value twice gives two texts, so both must be opened.
-    pub(crate) fn has_same_values(&self, other: &Self, vault: &Vault, scope: Scope<'_>) -> bool {
-        let (Ok(Secrets(ours)), Ok(Secrets(theirs))) = (self.open(vault, scope), other.open(vault, scope)) else {
-            return false;
-        };
+    /// Sealing one value twice gives two different texts, so both sets are opened to compare them.
+    pub(crate) fn have_same_values(self, ours: &SealedSecrets, theirs: &SealedSecrets) -> bool {
+        let (Ok(Secrets(ours)), Ok(Secrets(theirs))) = (self.open(ours), self.open(theirs)) else { return false };
         ours.keys().eq(theirs.keys())
             && ours.values().zip(theirs.values()).all(|(our, their)| our.matches(their.expose().as_bytes()))
     }
 
     /// What a record shows in place of each secret.
-    pub(crate) fn stand_ins(&self, scope: Scope<'_>) -> impl Iterator<Item = (String, Value)> {
-        self.0.keys().map(move |field| (field.clone(), json!({ "$secret": scope.name(field) })))
+    pub(crate) fn stand_ins(self, sealed: &SealedSecrets) -> Vec<(String, Value)> {
+        sealed.keys().map(|field| (field.clone(), json!({ "$secret": self.name(field) }))).collect()
     }
 }
 

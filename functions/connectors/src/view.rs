@@ -3,15 +3,15 @@
 use hookwake_core::ids::{ConnectorId, Owner};
 use hookwake_core::ports::StoreError;
 use hookwake_core::{ApiError, Context, PublicOrigin};
-use hookwake_store::HasStore;
+use hookwake_store::automations::Automation;
+use hookwake_store::connectors::{self, Record};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::adapter::{AMC_PATH, HOOKS_PREFIX, MISSY_PATH};
-use crate::automation::{self, Automation};
+use crate::adapter::path_of;
 use crate::open::{Connector, State, not_found};
-use crate::record::{self, Record, SELECT};
 use crate::registration::Registration;
+use crate::secrets::SecretScope;
 
 #[derive(Serialize, utoipa::ToSchema)]
 #[schema(as = Connector)]
@@ -49,14 +49,10 @@ impl View {
         };
         let state = opened.as_ref().err().map_or(State::Ready, |problem| problem.state);
         let problem = opened.err().map(|problem| problem.error.to_string());
-        let stand_ins: Vec<_> = record.secrets.stand_ins(record.scope()).collect();
+        let stand_ins = SecretScope::of(cx, &record).stand_ins(&record.secrets);
         let Record { id, adapter, owner, title, mut config, paused_at, .. } = record;
         config.extend(stand_ins);
-        let path = match (id.as_str(), adapter.as_str()) {
-            ("missy", "missy") => MISSY_PATH.to_owned(),
-            ("amc", "amc") => AMC_PATH.to_owned(),
-            _ => format!("{HOOKS_PREFIX}{id}"),
-        };
+        let path = path_of(&id, &adapter);
         Self {
             id,
             adapter,
@@ -73,31 +69,23 @@ impl View {
         }
     }
 
-    /// Whether it has a secret that the gateway's vault key does not open.
+    /// Whether the connector has a secret that the gateway's vault key does not open.
     pub fn needs_another_key(&self) -> bool {
         matches!(self.state, State::Failed)
     }
 
-    /// Adds the whole URL, where the host knows better than the operator's own address.
+    /// Adds the whole URL, if the host knows its public origin.
     pub fn at(self, origin: Option<&PublicOrigin>) -> Self {
         Self { url: origin.map(|PublicOrigin(origin)| format!("{origin}{}", self.path)), ..self }
     }
 }
 
 pub async fn get(cx: &Context, id: &ConnectorId) -> Result<View, ApiError> {
-    let (record, automations) = record::find(cx, id).await?.ok_or_else(not_found)?;
+    let (record, automations) = connectors::find(cx, id).await?.ok_or_else(not_found)?;
     Ok(View::of(cx, record, automations))
 }
 
 pub async fn list(cx: &Context) -> Result<Vec<View>, StoreError> {
-    let records = format!("{SELECT} ORDER BY id");
-    let automations = format!("{} WHERE id IN (SELECT automation FROM connectors) ORDER BY id", automation::SELECT);
-    let [records, automations] =
-        cx.store().read_together([records.as_str().into(), automations.as_str().into()]).await?;
-    let automations: Vec<Automation> = automations.all()?;
-    let view = |record: Record| {
-        let index = automations.binary_search_by_key(&record.automation.as_deref(), |known| Some(known.id.as_str()));
-        View::of(cx, record, index.ok().and_then(|index| automations.get(index)).cloned().into_iter().collect())
-    };
-    Ok(records.all()?.into_iter().map(view).collect())
+    let view = |(record, named)| View::of(cx, record, Vec::from_iter(named));
+    Ok(connectors::list(cx).await?.into_iter().map(view).collect())
 }

@@ -1,23 +1,24 @@
-//! What a saved connector is wired to. The other end can change after the connector was checked.
+//! The agents, automations and places that a saved connector points to. Each can change after the connector was
+//! saved, so the health checks ask again.
 
 use hookwake_core::Place;
 use hookwake_core::ids::{AgentName, Owner};
+use hookwake_store::automations::Automation;
 use serde::de::DeserializeOwned;
 
 use crate::adapter::{Adapter, is_bridged};
-use crate::automation::Automation;
 use crate::opening::Bot;
-use crate::place::Poster;
+use crate::place::posting_obstacle;
 use crate::view::View;
 
 impl View {
-    /// The agent that its calls start with their own text. Only an `amc` connector has one without naming it.
+    /// The agent that gets a call's own text as its prompt. Only an `amc` connector has one without naming it.
     pub fn agent(&self) -> Option<AgentName> {
         let named = self.field("bot").map(|Bot(agent)| agent);
         named.or_else(|| (self.adapter == Adapter::Amc.name()).then(AgentName::default_agent))
     }
 
-    /// Whether it names the automation, or fires one of its triggers.
+    /// Whether the connector names `automation`, or fires one of its triggers.
     pub fn can_start(&self, automation: &Automation) -> bool {
         if let Some(named) = self.config.get("automation").and_then(|named| named.as_str()) {
             return named == automation.id.as_str();
@@ -31,13 +32,11 @@ impl View {
         self.field("deliverTo")
     }
 
-    /// Why this connector cannot post to `place` for something of `owner`.
+    /// Why this connector cannot post to `place` for a connector or an automation of `owner`.
     pub fn obstacle_to_posting(&self, place: &Place, owner: &Owner) -> Option<String> {
-        let poster = Poster { adapter: self.adapter.clone(), owner: self.owner.clone() };
         let has_credential = ["token", "privateKey"].into_iter().any(|field| self.config.contains_key(field));
         let can_sign_in = has_credential || is_bridged(&self.adapter);
-        poster
-            .obstacle(place, owner)
+        posting_obstacle(&self.adapter, &self.owner, place, owner)
             .or_else(|| (!can_sign_in).then(|| format!("the connector {} has no token", self.id)))
     }
 

@@ -11,7 +11,7 @@ mod gzip;
 mod intake;
 mod missy;
 mod plan;
-pub mod refusals;
+mod refusals;
 pub mod rehearsal;
 mod webhook;
 

@@ -5,12 +5,15 @@
 
 mod age;
 pub mod attachments;
+pub mod automations;
 mod batch;
 mod connection;
+pub mod connectors;
 pub mod keys;
 pub mod messages;
 mod migrations;
 pub mod outbox;
+pub mod refusals;
 pub mod reports;
 mod rewind;
 pub mod runs;

@@ -2,7 +2,7 @@
 
 use hookwake_core::ports::StoreError;
 use hookwake_core::{ApiError, Context, Timestamp};
-use hookwake_ingress::refusals;
+use hookwake_store::refusals;
 use hookwake_store::reports::calls::{self, Call, Filter, Stage};
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
@@ -106,7 +106,7 @@ pub(crate) fn explain_hollowed(call: &mut Call) {
 }
 
 async fn refused(cx: &Context) -> Result<Vec<Call>, StoreError> {
-    let call = |refusals::Refusal { at, connector, status, reason }| Call {
+    let call = |refusals::RefusedCall { at, connector, status, reason }| Call {
         id: None,
         at,
         cursor: None,

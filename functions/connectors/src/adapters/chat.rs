@@ -5,11 +5,12 @@ use hookwake_core::destination::{Destination, Network};
 use hookwake_core::ids::{AgentName, AutomationId, ChannelId, ConnectorId, Owner};
 use hookwake_core::message::Source;
 use hookwake_core::{ApiError, Place, extract};
+use hookwake_store::automations::Automation;
 use hookwake_store::runs::NewRun;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::automation::Automation;
+use crate::automation;
 use crate::filter::Filter;
 use crate::opening::{Bot, Opening};
 use crate::policy::Policy;
@@ -77,7 +78,7 @@ impl ChatConnector {
         let run = match &self.target {
             None => return Ok(None),
             Some(Target::Bot(agent)) => NewRun::of(agent),
-            Some(Target::Automation(automation)) => automation.run_for(&self.id, &self.owner)?,
+            Some(Target::Automation(automation)) => automation::run_for(automation, &self.id, &self.owner)?,
         };
         let thread =
             Some(self.place(channel)).filter(|thread| self.replies && self.platform.is_address(thread.address()));
@@ -102,7 +103,7 @@ impl ChatConnector {
             }
             (Some(Bot(agent)), None) => Some(Target::Bot(agent)),
             (None, Some(id)) => {
-                Some(Target::Automation(Box::new(Automation::named(&id, std::mem::take(&mut opening.automations))?)))
+                Some(Target::Automation(Box::new(automation::named(&id, std::mem::take(&mut opening.automations))?)))
             }
             (None, None) => None,
         };

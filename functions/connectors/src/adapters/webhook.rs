@@ -7,10 +7,11 @@ use hookwake_core::ids::{AgentName, AutomationId, ConnectorId, Owner};
 use hookwake_core::template::Template;
 use hookwake_core::{ApiError, Context, extract, limits};
 use hookwake_senders::{Algorithm, Encoding, OptionError, Options, Scheme, Sender};
+use hookwake_store::automations::Automation;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::automation::Automation;
+use crate::automation;
 use crate::filter::Filter;
 use crate::opening::{Bot, Opening};
 use crate::policy::Policy;
@@ -158,7 +159,7 @@ impl Config {
             (None, _) if let Some((field, _)) = bot_fields.iter().find(|(_, is_set)| *is_set) => {
                 Err(ApiError::invalid_field(field, "it belongs to a connector that names a bot"))
             }
-            (None, Some(id)) => Automation::named(id, automations).map(Target::Automation),
+            (None, Some(id)) => automation::named(id, automations).map(Target::Automation),
             (None, None) => Ok(Target::Trigger(automations)),
         }
     }

@@ -3,14 +3,14 @@
 use hookwake_core::ids::{AgentName, AutomationId, Owner};
 use hookwake_core::template::Template;
 use hookwake_core::{ApiError, Place, extract, text};
+use hookwake_store::automations::Automation;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::Automation;
 use super::trigger::Written;
 
-const MOST_TRIGGERS: usize = 64;
+const MAX_TRIGGERS: usize = 64;
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -25,7 +25,7 @@ struct FrontMatter {
     triggers: Vec<Written>,
     #[serde(default, rename = "_meta")]
     meta: Meta,
-    /// Only the runner's own file says where and how an agent runs.
+    /// This is ignored, because only the runner's own file says where and how an agent runs.
     #[serde(rename = "session")]
     _session: Option<IgnoredAny>,
 }
@@ -46,8 +46,8 @@ pub(super) fn parse(id: AutomationId, source: &str) -> Result<Automation, ApiErr
         return Err(ApiError::invalid_field("prompt", "the file has no text after its front matter"));
     }
     template.parse::<Template>().map_err(|error| ApiError::invalid_field("prompt", error))?;
-    if front.triggers.len() > MOST_TRIGGERS {
-        return Err(ApiError::invalid_field("triggers", format!("there may be {MOST_TRIGGERS}")));
+    if front.triggers.len() > MAX_TRIGGERS {
+        return Err(ApiError::invalid_field("triggers", format!("there may be {MAX_TRIGGERS}")));
     }
     let triggers = front.triggers.into_iter().map(Written::check).collect::<Result<_, _>>();
     Ok(Automation {
@@ -62,7 +62,7 @@ pub(super) fn parse(id: AutomationId, source: &str) -> Result<Automation, ApiErr
     })
 }
 
-/// The front matter starts with its opening fence, so that YAML's line numbers are the file's.
+/// Splits a file into front matter and prompt. The former keeps its opening fence, so that YAML's line numbers are the file's.
 fn split(source: &str) -> Result<(&str, &str), ApiError> {
     let source = source.trim_start();
     let is_fence = |line: &str| line.trim_end() == "---";

@@ -7,6 +7,7 @@ use hookwake_core::extract::PathId;
 use hookwake_core::ids::AutomationId;
 use hookwake_core::limits::RECORD_BYTES;
 use hookwake_core::text::from_file;
+use hookwake_store::automations;
 use maud::html;
 use serde::Deserialize;
 
@@ -28,7 +29,7 @@ pub(crate) struct Form {
 }
 
 pub(crate) async fn list(session: Session) -> Result<Response, ApiError> {
-    let all = automation::list(&session.cx).await?;
+    let all = automations::list(&session.cx).await?;
     let content = html! {
         header .title { h1 { "Automations" } a .button.primary href="/console/new-automation" { "Add an automation" } }
         section .card.flush {

@@ -2,11 +2,12 @@
 
 use axum::Extension;
 use axum::response::{IntoResponse, Redirect, Response};
-use hookwake_connectors::{RecordVersion, View, automation};
+use hookwake_connectors::{RecordVersion, View};
 use hookwake_core::extract::{Origin, PathId};
 use hookwake_core::ids::ConnectorId;
 use hookwake_core::{ApiError, PublicOrigin, Secret};
 use hookwake_senders::Scheme;
+use hookwake_store::automations;
 use hookwake_store::runs::Removal;
 use hookwake_story::health::judge;
 use maud::{Markup, html};
@@ -185,7 +186,7 @@ pub(crate) async fn save(
 }
 
 async fn fields(session: &Session, form: &Form, problem: Option<&str>) -> Result<Markup, ApiError> {
-    let automations = automation::list(&session.cx).await?;
+    let automations = automations::list(&session.cx).await?;
     let option =
         |value: &str, label: &str, chosen: &str| html! { option value=(value) selected[value == chosen] { (label) } };
     // An imported record can have an adapter that this version lacks. Saving must not turn it into the first choice.

@@ -1,12 +1,12 @@
 //! Trying a match and a template on a stored call. Nothing is run or saved.
 
 use axum::response::Response;
-use hookwake_connectors::automation;
 use hookwake_core::ApiError;
 use hookwake_core::extract::PathId;
 use hookwake_core::ids::MessageId;
 use hookwake_core::text::from_file;
 use hookwake_ingress::rehearsal;
+use hookwake_store::automations;
 use hookwake_story::Story;
 use maud::html;
 use serde::Deserialize;
@@ -31,7 +31,7 @@ pub(crate) async fn form(session: Session, PathId(id): PathId<MessageId>) -> Res
     let story = hookwake_story::story(cx, &id).await?;
     let config = hookwake_connectors::get(cx, &story.call.connector).await.map(|view| view.config).unwrap_or_default();
     let named = config.get("automation").and_then(Value::as_str);
-    let automation = automation::list(cx).await?.into_iter().find(|automation| Some(automation.id.as_str()) == named);
+    let automation = automations::list(cx).await?.into_iter().find(|automation| Some(automation.id.as_str()) == named);
     let template = automation.map_or_else(|| "{{event.body}}".to_owned(), |automation| automation.template);
     let clauses = config.get("match").and_then(match_lines).unwrap_or_default();
     Ok(show(&session, &id, &story, &Trial { clauses, template }).await)

@@ -9,7 +9,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use hookwake_connectors::Adapter;
 use hookwake_connectors::adapters::webhook::{Reply, Target, WebhookConnector};
-use hookwake_connectors::automation::Automation;
+use hookwake_connectors::automation;
 use hookwake_core::ids::MessageId;
 use hookwake_core::prompt::Prompt;
 use hookwake_core::template::Occasion;
@@ -120,11 +120,11 @@ fn plan_in(
             let (call, plan) = BotCall::read(&arrival.event, thread, agent, callback_prefix.as_ref())?;
             return Ok((plan.under(&webhook.policy), Some(call)));
         }
-        Target::Automation(automation) => match automation.run_for(&webhook.id, &webhook.owner) {
+        Target::Automation(automation) => match automation::run_for(automation, &webhook.id, &webhook.owner) {
             Ok(run) => vec![run],
             Err(reason) => return Ok((arrival.skipping(reason), None)),
         },
-        Target::Trigger(automations) => Automation::fire(automations, &webhook.id, &webhook.owner, &arrival.event),
+        Target::Trigger(automations) => automation::fire(automations, &webhook.id, &webhook.owner, &arrival.event),
     };
     let channel = match thread {
         Some(thread) => channel_for(Adapter::Webhook, &webhook.id, &thread)?,

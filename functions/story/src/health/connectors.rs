@@ -1,10 +1,10 @@
 //! The checks of connectors and automations: that each works, and that what it points to is there.
 
-use hookwake_connectors::automation::Automation;
 use hookwake_connectors::{View, is_bridged};
 use hookwake_core::ids::Owner;
 use hookwake_core::ports::StoreError;
 use hookwake_core::{Context, Place, Timestamp};
+use hookwake_store::automations::Automation;
 use hookwake_store::reports::health::{ChatState, chat_states_and_settings};
 
 use super::{Findings, Problem, Setup, Subject};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use hookwake_core::Context;
 use hookwake_core::ports::StoreError;
-use hookwake_ingress::refusals::{self, Refusal};
+use hookwake_store::refusals::{self, RefusedCall};
 use hookwake_store::reports::counts::{self, Leftovers};
 use hookwake_store::runs::approvals::{self, Approval};
 
@@ -25,7 +25,7 @@ pub(super) async fn check(cx: &Context, findings: &mut Findings) -> Result<(), S
             ));
         }
     }
-    for Refusal { at, connector, status, reason } in refusals::list(cx).await? {
+    for RefusedCall { at, connector, status, reason } in refusals::list(cx).await? {
         let subject = Subject::Refusals(connector.clone());
         let is_reported = findings.problems.iter().any(|problem| problem.subject == subject);
         if !is_reported && !findings.has_passed(at + REFUSAL_AGE) {

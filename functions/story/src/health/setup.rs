@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use hookwake_connectors::View;
-use hookwake_connectors::automation::{self, Automation};
 use hookwake_core::Context;
 use hookwake_core::ids::{AgentName, ConnectorId};
 use hookwake_core::ports::StoreError;
+use hookwake_store::automations::{self, Automation};
 
 pub(super) struct Setup {
     pub(super) connectors: Vec<View>,
@@ -15,7 +15,7 @@ pub(super) struct Setup {
 
 impl Setup {
     pub(super) async fn read(cx: &Context) -> Result<Self, StoreError> {
-        Ok(Self { connectors: hookwake_connectors::list(cx).await?, automations: automation::list(cx).await? })
+        Ok(Self { connectors: hookwake_connectors::list(cx).await?, automations: automations::list(cx).await? })
     }
 
     pub(super) fn connector(&self, id: &ConnectorId) -> Option<&View> {
