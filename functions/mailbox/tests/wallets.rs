@@ -6,10 +6,9 @@ use std::time::Duration;
 
 use ed25519_dalek::{Signer, SigningKey};
 use hookwake_delivery::subscription;
+use hookwake_harness::Bench;
 use hookwake_mailbox::{Identity, Refusal, Session};
 use serde_json::{Value, json};
-
-use hookwake_harness::Bench;
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 

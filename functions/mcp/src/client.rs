@@ -1,4 +1,4 @@
-//! Who is at `/mcp`, and which tools that gives them.
+//! Who is calling `/mcp`, and which tools that caller gets.
 
 use axum::extract::FromRequestParts;
 use axum::http::header::AUTHORIZATION;
@@ -14,11 +14,11 @@ use crate::tools::{catalog, describe};
 pub(crate) const SESSION_ID: &str = "mcp-session-id";
 
 pub(crate) enum Client {
-    Holder {
+    WithToken {
         reach: Reach,
         token: String,
     },
-    /// No token, and wallets are on. It has no session before `initialize`.
+    /// A caller with no token, while wallets are on. It has no session before `initialize`.
     Visitor(Option<Session>),
 }
 
@@ -29,7 +29,7 @@ impl<S: Sync> FromRequestParts<S> for Client {
         let cx = Context::from_request_parts(parts, state).await?;
         if parts.headers.contains_key(AUTHORIZATION) || !Settings::get(&cx).await?.wallets {
             let reach = Reach::from_request_parts(parts, state).await?;
-            return Ok(Self::Holder { reach, token: bearer(&parts.headers).unwrap_or_default().to_owned() });
+            return Ok(Self::WithToken { reach, token: bearer(&parts.headers).unwrap_or_default().to_owned() });
         }
         let resume = |id: &axum::http::HeaderValue| {
             let session = id.to_str().ok().and_then(|id| Session::resume(&cx, id));
@@ -40,17 +40,17 @@ impl<S: Sync> FromRequestParts<S> for Client {
 }
 
 impl Client {
-    /// A run has none: a webhook would let it tell a stranger of every channel.
+    /// The identity for the mailbox's tools. A run has none, since a webhook would let it leak every channel.
     pub(crate) fn identity(&self) -> Option<Identity<'_>> {
         match self {
-            Self::Holder { reach: Reach::Everything, token } => Some(Identity::Token(token)),
-            Self::Holder { reach: Reach::OwnChannel(_), .. } => None,
+            Self::WithToken { reach: Reach::Everything, token } => Some(Identity::Token(token)),
+            Self::WithToken { reach: Reach::OwnChannel(_), .. } => None,
             Self::Visitor(session) => session.as_ref().map(Identity::Wallet),
         }
     }
 
     pub(crate) fn tools(&self) -> Vec<Value> {
-        let inbox = if matches!(self, Self::Holder { .. }) { catalog() } else { Vec::new() };
+        let inbox = if matches!(self, Self::WithToken { .. }) { catalog() } else { Vec::new() };
         inbox.into_iter().chain(self.identity().iter().flat_map(hookwake_mailbox::catalog).map(describe)).collect()
     }
 }

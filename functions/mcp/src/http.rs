@@ -15,8 +15,8 @@ use tower_service::Service;
 
 use crate::client::{Client, SESSION_ID};
 use crate::outcome::result;
-use crate::protocol::{Fault, Message};
-use crate::{Call, DEFAULT_AGENT_ID, Misuse, RestCall, TOOL_NAMES, failure, outcome};
+use crate::protocol::{Message, RpcError};
+use crate::{Call, DEFAULT_AGENT_ID, RestCall, TOOL_NAMES, ToolCallError, failure, outcome};
 
 /// Use the inbox's tools over MCP
 ///
@@ -31,7 +31,7 @@ pub(crate) async fn mcp(
     headers: HeaderMap,
     stream: Body,
 ) -> Result<Response, ApiError> {
-    check_page(&headers, &origin)?;
+    check_origin(&headers, &origin)?;
     let is_visitor = matches!(client, Client::Visitor(_));
     let bytes = body::read(&headers, stream, if is_visitor { limits::RECORD_BYTES } else { SEND_BYTES }).await?;
     let mut message = match Message::parse(&body::without_bom(&bytes)) {
@@ -39,16 +39,16 @@ pub(crate) async fn mcp(
             return Ok(StatusCode::ACCEPTED.into_response());
         }
         Ok(message) => message,
-        Err((fault, id)) => return Ok(fault.answering(id)),
+        Err((error, id)) => return Ok(error.respond(id)),
     };
     let (id, method) = (message.id.take(), message.method.as_deref().unwrap_or_default());
     let style = match message.style(&headers) {
-        _ if matches!(client, Client::Visitor(None)) && method != "initialize" => Err(Fault::needs_session()),
+        _ if matches!(client, Client::Visitor(None)) && method != "initialize" => Err(RpcError::needs_session()),
         style => style,
     };
     let style = match style {
         Ok(style) => style,
-        Err(fault) => return Ok(fault.answering(id)),
+        Err(error) => return Ok(error.respond(id)),
     };
     let session = (is_visitor && method == "initialize").then(|| [(SESSION_ID, Session::issue(&cx))]);
     let result = match method {
@@ -57,7 +57,7 @@ pub(crate) async fn mcp(
     };
     Ok(match result {
         Ok(result) => (session, style.answer(id, result)).into_response(),
-        Err(fault) => fault.answering(id),
+        Err(error) => error.respond(id),
     })
 }
 
@@ -67,29 +67,29 @@ async fn use_tool(
     origin: &Origin,
     headers: &HeaderMap,
     message: &Message,
-) -> Result<Value, Fault> {
+) -> Result<Value, RpcError> {
     let tool = message.param("name").and_then(Value::as_str).unwrap_or_default();
     let arguments = message.param("arguments").cloned();
-    let is_the_inboxs = matches!(client, Client::Holder { .. }) && TOOL_NAMES.contains(&tool);
-    if let Some(identity) = client.identity().filter(|_| !is_the_inboxs) {
+    let is_inbox_tool = matches!(client, Client::WithToken { .. }) && TOOL_NAMES.contains(&tool);
+    if let Some(identity) = client.identity().filter(|_| !is_inbox_tool) {
         return match hookwake_mailbox::call(&cx, &identity, tool, arguments.unwrap_or_else(|| json!({}))).await {
             Ok(answer) => Ok(result(answer, false)),
-            Err(Refusal::Invalid(reason)) => Err(Fault::invalid_params(&reason)),
+            Err(Refusal::Invalid(reason)) => Err(RpcError::invalid_params(&reason)),
             Err(Refusal::Failed(error)) => Ok(failure(&error)),
         };
     }
-    let Client::Holder { reach, .. } = client else { return Err(Fault::needs_session()) };
+    let Client::WithToken { reach, .. } = client else { return Err(RpcError::needs_session()) };
     match Call::parse(tool, arguments) {
         Ok(call) => {
-            Ok(carry_out(cx, reach, origin, headers, call.into_rest()).await.unwrap_or_else(|error| failure(&error)))
+            Ok(dispatch(cx, reach, origin, headers, call.into_rest()).await.unwrap_or_else(|error| failure(&error)))
         }
-        Err(Misuse::Arguments(error)) => Ok(failure(&error)),
-        Err(Misuse::UnknownTool(problem)) => Err(Fault::invalid_params(&problem)),
+        Err(ToolCallError::Arguments(error)) => Ok(failure(&error)),
+        Err(ToolCallError::UnknownTool(problem)) => Err(RpcError::invalid_params(&problem)),
     }
 }
 
-/// A browser names the page that is calling. Only our own may, and tools on the user's machine.
-fn check_page(headers: &HeaderMap, Origin(ours): &Origin) -> Result<(), ApiError> {
+/// Refuses a call from a web page, unless the page is the gateway's own or is on the user's machine.
+fn check_origin(headers: &HeaderMap, Origin(ours): &Origin) -> Result<(), ApiError> {
     let Some(page) = headers.get(ORIGIN) else { return Ok(()) };
     let is_local = |page: Uri| matches!(page.host(), Some("localhost" | "127.0.0.1" | "[::1]"));
     if page == ours || Uri::try_from(page.as_bytes()).is_ok_and(is_local) {
@@ -98,7 +98,8 @@ fn check_page(headers: &HeaderMap, Origin(ours): &Origin) -> Result<(), ApiError
     Err(ApiError::forbidden("a page of that Origin may not call this gateway"))
 }
 
-async fn carry_out(
+/// Runs a tool's REST call on the inbox's router, within this request.
+async fn dispatch(
     cx: Context,
     reach: Reach,
     Origin(origin): &Origin,

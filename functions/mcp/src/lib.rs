@@ -12,10 +12,10 @@ use axum::routing::post;
 
 pub use hookwake_messages::{AGENT_ID, Attached};
 pub use outcome::{failure, outcome};
-pub use tools::{Call, Misuse, RestCall, TOOL_NAMES, catalog};
+pub use tools::{Call, RestCall, TOOL_NAMES, ToolCallError, catalog};
 
 pub const SERVER_NAME: &str = "hookwake";
-/// The reader of a client that names none.
+/// The `X-Agent-ID` of a client that sends none.
 pub const DEFAULT_AGENT_ID: &str = "mcp";
 
 #[derive(utoipa::OpenApi)]

@@ -9,8 +9,8 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 /// Claude Code puts a much longer result in a file, which an agent without `Read` cannot open.
-const ROOM: usize = 40_000;
-const SHORTEST_CUT: usize = 100;
+const MAX_RESULT_BYTES: usize = 40_000;
+const MIN_CUT_BYTES: usize = 100;
 const CUT_NOTICE: &str = " [cut for length]";
 
 pub fn outcome(status: StatusCode, body: &[u8]) -> Value {
@@ -35,11 +35,11 @@ pub(crate) fn result(content: Value, is_error: bool) -> Value {
     })
 }
 
-/// A `raw` is a stranger's JSON. One that is too odd to become a value must not hide a whole page,
-/// and none is made a value only to be dropped.
+/// Parses a REST answer. A message's `raw` is a stranger's JSON: it becomes `{}` if it cannot be parsed, so that it
+/// does not hide a whole page. It is not parsed at all if the answer is too long to keep it.
 fn read(body: &[u8]) -> Option<Value> {
     type Object<'a> = BTreeMap<String, &'a RawValue>;
-    let is_wanted = |key: &str| key != "raw" || body.len() <= ROOM;
+    let is_wanted = |key: &str| key != "raw" || body.len() <= MAX_RESULT_BYTES;
     let loosely = |object: Object<'_>| -> Value {
         let parse =
             |key: &str, value: &RawValue| is_wanted(key).then(|| serde_json::from_str(value.get()).ok()).flatten();
@@ -57,17 +57,17 @@ fn read(body: &[u8]) -> Option<Value> {
 /// Drops each `raw`, shortens a page, and then cuts the longest texts, until the answer fits.
 fn fitted(mut answer: Value) -> Value {
     let size = |answer: &Value| format!("{answer:#}").len();
-    if size(&answer) > ROOM {
+    if size(&answer) > MAX_RESULT_BYTES {
         each(&mut answer, "raw", |raw| *raw = json!({}));
     }
     // The rest of a page can be had with the next call.
     let mut trimmed = answer.clone();
-    each(&mut trimmed, "text", |text| *text = head(text.as_str().unwrap_or_default(), ROOM / 40).into());
-    while size(&trimmed) > ROOM && drop_last(&mut trimmed) {
+    each(&mut trimmed, "text", |text| *text = head(text.as_str().unwrap_or_default(), MAX_RESULT_BYTES / 40).into());
+    while size(&trimmed) > MAX_RESULT_BYTES && drop_last(&mut trimmed) {
         drop_last(&mut answer);
     }
-    let mut longest = ROOM;
-    while size(&answer) > ROOM && longest > SHORTEST_CUT {
+    let mut longest = MAX_RESULT_BYTES;
+    while size(&answer) > MAX_RESULT_BYTES && longest > MIN_CUT_BYTES {
         longest = longest * 3 / 4;
         each(&mut answer, "text", |text| {
             if let Some(whole) = text.as_str().filter(|whole| whole.len() > longest + CUT_NOTICE.len()) {
@@ -78,7 +78,7 @@ fn fitted(mut answer: Value) -> Value {
     answer
 }
 
-/// Returns whether the answer is a page that had a message to spare.
+/// Drops a page's last message, unless it is the only one. Returns whether it did.
 fn drop_last(page: &mut Value) -> bool {
     let mut drop = || {
         page.get("next_since")?;

@@ -15,7 +15,7 @@ use crate::SERVER_NAME;
 use crate::client::Client;
 
 const CURRENT: &str = "2026-07-28";
-/// Newest first.
+/// The revisions that begin with `initialize`, newest first.
 const WITH_INITIALIZE: [&str; 3] = ["2025-11-25", "2025-06-18", "2025-03-26"];
 const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
@@ -33,15 +33,15 @@ pub(crate) enum Style {
     WithInitialize,
 }
 
-/// As it was written: a number that lost digits would match no request of the client's.
+/// A request's id as it was written, since a number that lost digits would match none of the client's requests.
 type Id = Box<RawValue>;
 
 type Members<'a> = BTreeMap<String, &'a RawValue>;
 
 pub(crate) struct Message {
-    /// Without one it is a notification.
+    /// A message with no id is a notification.
     pub(crate) id: Option<Id>,
-    /// Without one it is a client's answer.
+    /// A message with no method is a client's answer.
     pub(crate) method: Option<String>,
     params: Option<Map<String, Value>>,
 }
@@ -61,12 +61,12 @@ enum Outcome {
     Error(Value),
 }
 
-pub(crate) struct Fault {
+pub(crate) struct RpcError {
     status: StatusCode,
     error: Value,
 }
 
-impl Fault {
+impl RpcError {
     fn new(code: i32, message: &str) -> Self {
         Self { status: StatusCode::BAD_REQUEST, error: json!({ "code": code, "message": message }) }
     }
@@ -88,29 +88,29 @@ impl Fault {
         Self::new(INVALID_REQUEST, "without a token, start with initialize, and send back its Mcp-Session-Id")
     }
 
-    pub(crate) fn answering(self, id: Option<Id>) -> Response {
+    pub(crate) fn respond(self, id: Option<Id>) -> Response {
         (self.status, Json(Answer { jsonrpc: "2.0", id, outcome: Outcome::Error(self.error) })).into_response()
     }
 }
 
 impl Message {
-    /// A fault comes with the request's id if that can be read, so that the client stops waiting for it.
-    pub(crate) fn parse(body: &[u8]) -> Result<Self, (Fault, Option<Id>)> {
+    /// An error comes with the request's id if that can be read, so that the client stops waiting for it.
+    pub(crate) fn parse(body: &[u8]) -> Result<Self, (RpcError, Option<Id>)> {
         let members: Members<'_> = serde_json::from_slice(body).map_err(|_| {
             let json = serde_json::from_slice::<&RawValue>(body);
-            (json.map_or_else(|error| Fault::not_json(&error), |_| Fault::not_a_message()), None)
+            (json.map_or_else(|error| RpcError::not_json(&error), |_| RpcError::not_a_message()), None)
         })?;
-        Self::of(&members).map_err(|fault| {
+        Self::of(&members).map_err(|error| {
             // The id of a client's answer is not one that the client waits for.
             let id = members.get("id").filter(|_| members.contains_key("method"));
-            (fault, id.map(|id| (*id).to_owned()))
+            (error, id.map(|id| (*id).to_owned()))
         })
     }
 
-    fn of(members: &Members<'_>) -> Result<Self, Fault> {
+    fn of(members: &Members<'_>) -> Result<Self, RpcError> {
         let (id, method) = (member(members, "id")?, member(members, "method")?);
         if member::<String>(members, "jsonrpc")?.as_deref() != Some("2.0") || id.is_none() && method.is_none() {
-            return Err(Fault::not_a_message());
+            return Err(RpcError::not_a_message());
         }
         Ok(Self { id, method, params: member(members, "params")? })
     }
@@ -119,8 +119,8 @@ impl Message {
         self.params.as_ref()?.get(name).filter(|value| !value.is_null())
     }
 
-    /// Tells the style, and holds the request to its rules.
-    pub(crate) fn style(&self, headers: &HeaderMap) -> Result<Style, Fault> {
+    /// Works out the request's style, and checks the request against that style's rules.
+    pub(crate) fn style(&self, headers: &HeaderMap) -> Result<Style, RpcError> {
         let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).map(str::trim);
         let meta = |key: &str| self.param("_meta")?.get(key);
         let (announced, stated) = (header("mcp-protocol-version"), meta(VERSION_KEY).and_then(Value::as_str));
@@ -132,17 +132,17 @@ impl Message {
             return Ok(Style::WithInitialize);
         }
         let mismatch =
-            |name| Fault::new(HEADER_MISMATCH, &format!("the header {name} is missing, or differs from the body"));
+            |name| RpcError::new(HEADER_MISMATCH, &format!("the header {name} is missing, or differs from the body"));
         if stated.is_some() && announced != stated {
             return Err(mismatch("MCP-Protocol-Version"));
         }
         if let Some(requested) = version.filter(|version| *version != CURRENT) {
             let data = json!({ "supported": versions(), "requested": requested });
             let error = json!({ "code": UNSUPPORTED_VERSION, "message": "Unsupported protocol version", "data": data });
-            return Err(Fault { status: StatusCode::BAD_REQUEST, error });
+            return Err(RpcError { status: StatusCode::BAD_REQUEST, error });
         }
         if stated.is_none() || !meta(CAPABILITIES_KEY).is_some_and(Value::is_object) {
-            return Err(Fault::new(
+            return Err(RpcError::new(
                 INVALID_PARAMS,
                 &format!("params._meta needs {VERSION_KEY} and {CAPABILITIES_KEY}"),
             ));
@@ -158,7 +158,7 @@ impl Message {
     }
 
     /// The result of any request but `tools/call`.
-    pub(crate) fn describe(&self, style: Style, client: &Client) -> Result<Value, Fault> {
+    pub(crate) fn describe(&self, style: Style, client: &Client) -> Result<Value, RpcError> {
         let capabilities = json!({ "tools": {} });
         match (self.method.as_deref().unwrap_or_default(), style) {
             ("initialize", Style::WithInitialize) => {
@@ -178,7 +178,7 @@ impl Message {
             _ => {
                 // To an older client, 404 would mean that its session has ended.
                 let status = if style == Style::Current { StatusCode::NOT_FOUND } else { StatusCode::OK };
-                Err(Fault { status, ..Fault::new(METHOD_NOT_FOUND, "Method not found") })
+                Err(RpcError { status, ..RpcError::new(METHOD_NOT_FOUND, "Method not found") })
             }
         }
     }
@@ -194,9 +194,9 @@ impl Style {
     }
 }
 
-fn member<T: DeserializeOwned>(members: &Members<'_>, name: &str) -> Result<Option<T>, Fault> {
+fn member<T: DeserializeOwned>(members: &Members<'_>, name: &str) -> Result<Option<T>, RpcError> {
     serde_json::from_str(members.get(name).map_or("null", |value| value.get()))
-        .map_err(|error| if error.is_data() { Fault::not_a_message() } else { Fault::not_json(&error) })
+        .map_err(|error| if error.is_data() { RpcError::not_a_message() } else { RpcError::not_json(&error) })
 }
 
 fn server() -> Value {
@@ -242,9 +242,9 @@ mod tests {
             (r#"[{"jsonrpc":"2.0","id":7,"method":"ping"}]"#, INVALID_REQUEST, None),
             ("[", PARSE_ERROR, None),
         ] {
-            let (fault, repeated) = Message::parse(body.as_bytes()).err().unwrap();
+            let (error, repeated) = Message::parse(body.as_bytes()).err().unwrap();
 
-            assert_eq!((&fault.error["code"], repeated.as_deref().map(RawValue::get)), (&json!(code), id), "{body}");
+            assert_eq!((&error.error["code"], repeated.as_deref().map(RawValue::get)), (&json!(code), id), "{body}");
         }
     }
 }

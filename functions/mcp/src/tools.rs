@@ -1,4 +1,4 @@
-//! The four tools: what each takes, and the REST call that it is.
+//! The four tools: what each takes, and the REST call that it makes.
 
 use axum::http::Method;
 use hookwake_core::ids::MessageId;
@@ -94,37 +94,37 @@ pub enum Call {
     GetContext(GetContext),
 }
 
-pub enum Misuse {
-    /// A fault of the client's, so an error of the protocol.
+pub enum ToolCallError {
+    /// The client's mistake, which is answered with a JSON-RPC error.
     UnknownTool(String),
-    /// A fault of the model's, so a result that it can read.
+    /// The model's mistake, which is answered with a tool result that the model can read.
     Arguments(ApiError),
 }
 
 pub struct RestCall {
     pub method: Method,
-    /// With its query.
+    /// The path, with its query.
     pub path: String,
-    /// JSON, or empty.
+    /// The body as JSON, or empty for a GET.
     pub body: String,
     pub idempotency_key: Option<String>,
 }
 
 impl Call {
     /// Arguments that a tool does not know are ignored.
-    pub fn parse(tool: &str, arguments: Option<Value>) -> Result<Self, Misuse> {
+    pub fn parse(tool: &str, arguments: Option<Value>) -> Result<Self, ToolCallError> {
         let arguments = arguments.unwrap_or_else(|| json!({}));
         let call = match tool {
             LIST_UNREAD => extract::decode("", arguments).map(Self::ListUnread),
             SEND => extract::decode("", arguments).map(Self::Send),
             MARK_READ => extract::decode("", arguments).map(Self::MarkRead),
             GET_CONTEXT => extract::decode("", arguments).map(Self::GetContext),
-            _ => return Err(Misuse::UnknownTool(format!("there is no tool {}", quoted(tool)))),
+            _ => return Err(ToolCallError::UnknownTool(format!("there is no tool {}", quoted(tool)))),
         };
-        call.map_err(Misuse::Arguments)
+        call.map_err(ToolCallError::Arguments)
     }
 
-    /// For a local process to upload those that name a file.
+    /// A send's attachments, so that `hookwake mcp` can upload those that name a local file.
     pub fn attachments(&mut self) -> &mut [Attached] {
         match self {
             Self::Send(Send { attachments: Some(attachments), .. }) => attachments,

@@ -4,9 +4,8 @@
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
-
 use hookwake_harness::Bench;
+use serde_json::{Value, json};
 
 const HOUR: Duration = Duration::from_secs(60 * 60);
 const CHANNEL: &str = "webhook:hook:t";

@@ -24,7 +24,7 @@ pub fn write_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
 /// It is locked, so that [`remove_abandoned_drafts`] can tell whether its process lives.
 pub fn draft_of(path: &Path) -> io::Result<NamedTempFile> {
     let draft = NamedTempFile::with_prefix_in(DRAFT_PREFIX, folder_of(path)?)?;
-    // On a file system without locks, the other function cannot lock it either, and leaves it.
+    // On a file system without locks, `remove_unlocked` cannot lock the draft either, and so leaves it.
     let _ = draft.as_file().try_lock();
     Ok(draft)
 }
@@ -46,6 +46,7 @@ pub fn remove_unlocked(folder: &Path, prefix: &str) {
     }
 }
 
+/// Renames a draft to `path`, and returns once both the file and its name are on disk.
 pub fn put_in_place(draft: NamedTempFile, path: &Path) -> io::Result<()> {
     draft.as_file().sync_all()?;
     draft.persist(path)?;
@@ -56,7 +57,7 @@ fn folder_of(path: &Path) -> io::Result<&Path> {
     Ok(path.parent().ok_or(io::ErrorKind::InvalidFilename)?)
 }
 
-/// Also removes read-only folders, such as Go's module cache leaves. It follows no link.
+/// Removes a folder and all in it, even read-only folders such as Go's module cache leaves. It follows no link.
 pub fn remove_tree(root: &Path) -> io::Result<()> {
     if if_present(fs::remove_dir_all(root)).is_ok() {
         return Ok(());

@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 /// Timers stand still while a laptop sleeps, so the wall clock is read this often.
-const GLANCE: Duration = Duration::from_secs(1);
+const CLOCK_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(crate) struct Bell {
@@ -45,13 +45,13 @@ impl Bell {
         loop {
             let now = clock.now();
             let left = now.until(asked.borrow_and_update().unwrap_or(latest));
-            // Then the times that were asked for mean nothing, and the tick works them out again.
-            let was_set_back = now.until(latest) > timeout + GLANCE;
+            // If the clock was set back, the times that were asked for mean nothing. The tick works them out again.
+            let was_set_back = now.until(latest) > timeout + CLOCK_CHECK_INTERVAL;
             if left.is_zero() || was_set_back {
                 self.next_tick.send_replace(None);
                 return;
             }
-            let _ = tokio::time::timeout(left.min(GLANCE), asked.changed()).await;
+            let _ = tokio::time::timeout(left.min(CLOCK_CHECK_INTERVAL), asked.changed()).await;
         }
     }
 }

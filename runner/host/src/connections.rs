@@ -13,13 +13,13 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio_util::sync::CancellationToken;
 
 const MAX_CONNECTIONS: u64 = 2048;
-/// The most that every macOS allows. Agents inherit it.
+/// The highest limit of open files that every macOS allows. Agents inherit it.
 const WANTED_DESCRIPTORS: u64 = 10_240;
 /// How long a new connection has for its proof before it can be closed.
 const GRACE: Duration = Duration::from_millis(250);
 /// A body that moves at 2 Mbit/s or faster keeps its connection.
 const TIME_PER_BYTE: Duration = Duration::from_micros(4);
-/// For sending an answer whose size is not known.
+/// How long a connection is kept for sending an answer whose size is not known.
 const STREAM_GRACE: Duration = Duration::from_secs(30);
 /// How long a new connection waits for a place before it is refused.
 const ADMISSION_TIMEOUT: Duration = Duration::from_secs(1);
@@ -36,7 +36,7 @@ pub fn raise_descriptor_limit() {
     }
 }
 
-/// Those of all of a gateway's ports.
+/// The open connections of all of a gateway's ports.
 pub(crate) struct Connections {
     cx: Context,
     cap: usize,
@@ -51,9 +51,9 @@ struct Open {
 }
 
 pub(crate) struct Connection {
-    /// Of its current request, or between requests of its last one.
+    /// Whether the current request is proved, or between requests whether the last one was.
     pub(crate) proof: ProofFlag,
-    /// Cancelled when it must make way.
+    /// Cancelled when the connection must close to make room for another.
     pub(crate) evicted: CancellationToken,
     activity: Mutex<Activity>,
 }
@@ -61,7 +61,7 @@ pub(crate) struct Connection {
 #[derive(Clone, Copy)]
 struct Activity {
     has_request: bool,
-    /// It is not closed before then.
+    /// The connection is not evicted before this time.
     safe_until: Instant,
 }
 
@@ -122,7 +122,7 @@ impl Connections {
         Ok(Place { connection, id, among: self.clone() })
     }
 
-    /// For when the system gives no more descriptors, whatever holds them.
+    /// Records that an accept failed, as it does when the system has no more descriptors to give.
     pub(crate) fn note_failed_accept(&self, error: &std::io::Error) {
         self.note_shortage(&mut lock(&self.open), &format!("no connection can be accepted: {error}"));
     }

@@ -39,9 +39,10 @@ const TRAITS: HostTraits = HostTraits {
 /// How often the tick runs when nothing has asked for it.
 const IDLE_TICK: Duration = Duration::from_secs(60);
 const FAILED_TICK_PAUSE: Duration = Duration::from_secs(5);
-/// For requests that are still being read or stored when the host stops.
-const LAST_REQUESTS: Duration = Duration::from_secs(3);
+/// How long a stop waits for requests that are still being read or stored.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
 
+/// A gateway with its store open. [`Host::start`] makes it serve.
 #[derive(Clone)]
 pub struct Host {
     cx: Context,
@@ -97,9 +98,10 @@ impl Host {
     }
 }
 
+/// A gateway that is ticking, and serving the ports that have been opened on it.
 pub struct Server {
     host: Host,
-    /// The gateway's own, so that a runner in this process cannot hold up a request. It lasts until the process ends.
+    /// The gateway has its own runtime, so that a runner in this process cannot hold up a request. It is never dropped.
     runtime: &'static Runtime,
     connections: Arc<Connections>,
     tasks: JoinSet<()>,
@@ -117,6 +119,6 @@ impl Server {
     pub async fn stop(self) {
         self.stop.cancel();
         self.host.bell.silence();
-        let _ = tokio::time::timeout(LAST_REQUESTS, self.tasks.join_all()).await;
+        let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, self.tasks.join_all()).await;
     }
 }

@@ -26,13 +26,13 @@ use url::Host;
 use crate::connections::{Connection, Connections};
 use crate::tasks::offloadable;
 
-/// For a request's headers, and so also for an idle connection. Proxies keep theirs for up to 90 s.
-const HEAD_PATIENCE: Duration = Duration::from_secs(120);
-/// For a caller that is still sending a body which has been refused.
+/// How long a request's headers may take, and so how long a connection may idle. Proxies keep theirs for up to 90 s.
+const HEAD_TIMEOUT: Duration = Duration::from_secs(120);
+/// How long the body of a refused request is still read and discarded.
 const LINGER: Duration = Duration::from_secs(5);
-/// For each connection. Headers must fit, so that those over their own limit get its message.
+/// Each connection's read buffer. It exceeds the gateway's limit on headers, so that the gateway explains a refusal.
 const BUFFER_BYTES: usize = 2 * limits::CALL_HEAD_BYTES;
-/// For the same reason. Past either, hyper answers with a 431 that has no body.
+/// This too exceeds the gateway's own limit. Past it or the buffer, hyper answers with a 431 that has no body.
 const MAX_HEADERS: usize = 2 * limits::CALL_HEADERS;
 /// How long the port stays with a caller that it refuses, or pauses after a failed accept.
 const REFUSAL_PAUSE: Duration = Duration::from_millis(100);
@@ -42,7 +42,9 @@ pub struct Port {
     pub rules: Rules,
 }
 
+/// Which requests a port answers, and the public addresses that it tells the gateway.
 pub struct Rules {
+    /// Whether the port serves a path.
     pub serves: fn(&str) -> bool,
     /// The names that `Host` may hold besides `localhost` and any IP address. `None` allows all.
     pub names: Option<Vec<String>>,
@@ -64,7 +66,7 @@ impl Port {
             let service =
                 service_fn(move |request| answer(cx.clone(), rules.clone(), connection.clone(), peer, request));
             let mut http = http1::Builder::new();
-            http.timer(TokioTimer::new()).header_read_timeout(HEAD_PATIENCE);
+            http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT);
             http.max_buf_size(BUFFER_BYTES).max_headers(MAX_HEADERS);
             let served = graceful.watch(http.serve_connection(TokioIo::new(socket), service));
             tokio::spawn(async move {

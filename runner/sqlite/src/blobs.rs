@@ -1,4 +1,4 @@
-//! The `Blobs` port on a folder, one file for each.
+//! The `Blobs` port on a folder, with one file for each blob.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ use hookwake_files::{if_present, make_private_dir, remove_unlocked, write_durabl
 pub(crate) struct Files(PathBuf);
 
 impl Files {
-    /// Also removes the drafts that a crash has left. No key starts with a dot, and the drafts of every version do.
+    /// Makes the folder, and removes the drafts that a crash left. Every draft starts with a dot, and no key does.
     pub(crate) fn open(folder: &Path) -> io::Result<Self> {
         make_private_dir(folder)?;
         remove_unlocked(folder, ".");

@@ -22,13 +22,13 @@ use crate::file::{self, OpenFiles};
 use crate::space::{MAX_LOG_BYTES, Space};
 
 pub(crate) const READERS: usize = 4;
-const MOST_BATCHES_A_COMMIT: usize = 256;
+const MAX_BATCHES_PER_COMMIT: usize = 256;
 const CACHED_STATEMENTS: usize = 128;
 /// How long to wait for another program that has locked the database.
 pub(crate) const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 /// Without `fullfsync`, macOS leaves a commit in the drive's cache. With a longer log, an index's
 /// page is copied into the database less often.
-const FOR_THE_WRITER: &str = "
+const WRITER_PRAGMAS: &str = "
     PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
     PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 2000";
 
@@ -45,15 +45,15 @@ pub(crate) struct Sqlite {
     /// One permit for each idle reader.
     turns: Arc<Semaphore>,
     files: Arc<OpenFiles>,
-    /// The first that was met. Damage does not heal, though most queries may never touch it.
+    /// The first damage that a query met. It is remembered, since most queries may never touch the damaged page.
     damage: OnceLock<StoreError>,
 }
 
 impl Sqlite {
-    /// `blobs` is the folder of the bodies that the database's rows name.
+    /// Opens or makes the database. `blobs` is the folder of the bodies that the database's rows name.
     pub(crate) fn open(path: &Path, blobs: &Path) -> anyhow::Result<Self> {
         file::create_if_new(path, blobs)?;
-        let pragmas = format!("{FOR_THE_WRITER}; PRAGMA journal_size_limit = {MAX_LOG_BYTES}");
+        let pragmas = format!("{WRITER_PRAGMAS}; PRAGMA journal_size_limit = {MAX_LOG_BYTES}");
         let writer = connect(path, &pragmas).map_err(classify)?;
         let readers = (0..READERS).map(|_| connect(path, "PRAGMA query_only = ON")).collect::<Result<_, _>>()?;
         // This first query also makes the log.
@@ -116,7 +116,7 @@ fn connect(path: &Path, pragmas: &str) -> rusqlite::Result<Connection> {
     let connection = Connection::open(path)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
     connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
-    // Or a statement whose plan could depend on a parameter, such as its LIMIT, is compiled at every use.
+    // Without this, a statement whose plan could depend on a parameter, such as its LIMIT, is compiled at every use.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     connection.execute_batch(pragmas)?;
     Ok(connection)
@@ -134,7 +134,7 @@ impl Writer {
         loop {
             match next_step.map_or_else(|| Ok(jobs.recv()?), |pause| jobs.recv_timeout(pause)) {
                 Ok(first) => {
-                    self.settle(std::iter::once(first).chain(jobs.try_iter()).take(MOST_BATCHES_A_COMMIT).collect())
+                    self.settle(std::iter::once(first).chain(jobs.try_iter()).take(MAX_BATCHES_PER_COMMIT).collect())
                 }
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return,
@@ -173,7 +173,7 @@ fn run(connection: &Connection, batch: &[Statement]) -> rusqlite::Result<Vec<Row
     batch.iter().map(|statement| query(connection, &statement.sql, &statement.params)).collect()
 }
 
-/// Runs one statement. The simulation's store uses it too.
+/// Runs one statement. It is public for the tests that bring their own connection.
 pub fn query(connection: &Connection, sql: &str, params: &[Param]) -> rusqlite::Result<Rows> {
     let mut prepared = connection.prepare_cached(sql)?;
     let rows = prepared.query_map(rusqlite::params_from_iter(params.iter().map(to_sql)), |row| {

@@ -12,8 +12,8 @@ use rusqlite::Connection;
 use hookwake_files::if_present;
 
 /// These can be set only on an empty database. Large pages take fewer writes for each body.
-const FOR_A_NEW_FILE: &str = "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL";
-/// A larger database would delay the start, so its damage shows only when a query meets it.
+const NEW_FILE_PRAGMAS: &str = "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL";
+/// A larger database is not scanned, since that would delay the start. Its damage shows when a query meets it.
 const MAX_SCANNED_BYTES: u64 = 128 * limits::MIB as u64;
 
 pub(crate) fn log_of(database: &Path) -> PathBuf {
@@ -40,7 +40,7 @@ pub(crate) fn create_if_new(database: &Path, blobs: &Path) -> Result<()> {
 fn create(database: &Path) -> Result<()> {
     let draft = database.with_extension("new");
     if_present(fs::remove_file(&draft))?;
-    Connection::open(&draft)?.execute_batch(FOR_A_NEW_FILE)?;
+    Connection::open(&draft)?.execute_batch(NEW_FILE_PRAGMAS)?;
     fs::rename(&draft, database)?;
     database.parent().map(|folder| File::open(folder)?.sync_all()).transpose()?;
     Ok(())
@@ -51,10 +51,10 @@ pub(crate) fn scan(connection: &Connection, database: &Path) -> Result<(), Store
     if fs::metadata(database).map_err(StoreError::failed)?.len() > MAX_SCANNED_BYTES {
         return Ok(());
     }
-    let verdict = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0));
-    match verdict.map_err(crate::database::classify)? {
-        verdict if verdict == "ok" => Ok(()),
-        verdict => Err(StoreError::Damaged(verdict.replace('\n', " "))),
+    let report = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0));
+    match report.map_err(crate::database::classify)? {
+        report if report == "ok" => Ok(()),
+        report => Err(StoreError::Damaged(report.replace('\n', " "))),
     }
 }
 

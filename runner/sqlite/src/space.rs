@@ -17,7 +17,7 @@ use crate::database::{BUSY_TIMEOUT, READERS, query};
 const MIB: u64 = limits::MIB as u64;
 /// Twice what the log reaches when SQLite can start it over by itself. Reads that overlap without a gap prevent that.
 pub(crate) const MAX_LOG_BYTES: u64 = 32 * MIB;
-/// Fewer free bytes than this, or than an eighth of the file, are kept for new rows.
+/// Free space is kept for new rows while it is less than this, or less than an eighth of the file.
 const MIN_FREE_BYTES: u64 = 4 * MIB;
 const SHRINK_STEP: &str = "PRAGMA incremental_vacuum(256)";
 /// Rebuilding holds up all writes, so a database with more in use than this is rebuilt only at a start.
@@ -122,7 +122,7 @@ impl Space {
     }
 }
 
-/// It fails at once if another program is reading the database.
+/// Copies the log into the database and truncates it. This fails at once if another program is reading the database.
 fn empty_log(connection: &Connection) -> anyhow::Result<()> {
     connection.busy_timeout(Duration::ZERO)?;
     let is_blocked = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0));
@@ -131,7 +131,7 @@ fn empty_log(connection: &Connection) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// For a database that version 0.1.0 made, which lacks the page map that shrinking in steps needs.
+/// Rebuilds a database that version 0.1.0 made, which lacks the page map that shrinking in steps needs.
 fn rebuild(connection: &Connection) -> rusqlite::Result<()> {
     // VACUUM makes a temporary copy, which may not fit in memory.
     let rebuilt = connection.execute_batch("PRAGMA temp_store = FILE; PRAGMA auto_vacuum = INCREMENTAL; VACUUM");

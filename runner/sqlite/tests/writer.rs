@@ -3,9 +3,9 @@
 #![cfg(test)]
 
 use hookwake_core::limits::MIB;
+use hookwake_harness::{Bench, SECRET};
 use hookwake_store::HasStore;
 
-use hookwake_harness::{Bench, SECRET};
 use http::Request;
 
 const SLOW_READ: &str = "

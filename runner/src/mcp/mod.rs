@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use hookwake_client::{CALL_TIMEOUT, CallError, Client};
 use hookwake_core::ApiError;
-use hookwake_mcp::{AGENT_ID, Call, Misuse, RestCall, SERVER_NAME, catalog, failure, outcome};
+use hookwake_mcp::{AGENT_ID, Call, RestCall, SERVER_NAME, ToolCallError, catalog, failure, outcome};
 use http::header::CONTENT_TYPE;
 use http::{Method, StatusCode};
 use rmcp::model::{
@@ -92,8 +92,8 @@ impl ServerHandler for Inbox {
     ) -> Result<CallToolResponse, ErrorData> {
         let result = match Call::parse(&request.name, request.arguments.map(Value::Object)) {
             Ok(call) => self.carry_out(call).await,
-            Err(Misuse::Arguments(error)) => Err(error),
-            Err(Misuse::UnknownTool(problem)) => return Err(ErrorData::invalid_params(problem, None)),
+            Err(ToolCallError::Arguments(error)) => Err(error),
+            Err(ToolCallError::UnknownTool(problem)) => return Err(ErrorData::invalid_params(problem, None)),
         };
         let mut result: CallToolResult = typed(result.unwrap_or_else(|error| failure(&error)))?;
         result.result_type = Some(rmcp::model::ResultType::COMPLETE);

@@ -7,12 +7,11 @@ use std::time::Duration;
 use hookwake_core::Timestamp;
 use hookwake_core::ports::Clock;
 use hookwake_delivery::{Announcement, announce, claim_due, subscription};
+use hookwake_harness::{Bench, PEER, SECRET, TOKEN};
 use hookwake_store::HasStore;
 use hookwake_store::tokens;
 use http::{Request, Response};
 use serde_json::{Value, json};
-
-use hookwake_harness::{Bench, PEER, SECRET, TOKEN};
 
 const HOUR: u64 = 3600;
 

@@ -1,5 +1,5 @@
-//! The one Durable Object behind the bell. It holds listeners' sockets and the tick's alarm, and
-//! no data: it hibernates between rings, so that an idle runner costs nothing.
+//! The belfry: the one Durable Object behind the bell. It holds listeners' sockets and the tick's alarm, and
+//! no data. It hibernates between rings, so that an idle runner costs nothing.
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -72,7 +72,7 @@ impl DurableObject for Belfry {
                 return Response::from_json(&Vec::from_iter(self.state.get_websockets().iter().filter_map(runner_at)));
             }
             Order::TickAt(at) => {
-                // Setting an alarm is a billed write, so an earlier one is left to pass it on.
+                // Setting an alarm is a billed write, so an earlier alarm stays. Its tick asks for the later one again.
                 let storage = self.state.storage();
                 if storage.get_alarm().await?.is_none_or(|set| at < set) {
                     let wait = Clock.now().until(Timestamp::from_millis(at));

@@ -1,4 +1,4 @@
-//! The `Bell` port: a Worker's side of the conversation with the belfry.
+//! The `Bell` port: the Worker's calls to the Durable Object in `belfry.rs`.
 
 use std::cell::Cell;
 use std::ops::ControlFlow;
@@ -20,13 +20,13 @@ use crate::clock::{Clock, timeout};
 /// A Durable Object that fails can leave its caller hanging, and one that is cold can take seconds to start. This is
 /// for an order that holds up no caller's answer, and fits in the 30 seconds that work may outlast a response.
 const TIMEOUT: Duration = Duration::from_secs(20);
-/// For a request that can do without the bell, by polling the store.
+/// The timeout for a request that can poll the store if the bell does not answer.
 const OPTIONAL_TIMEOUT: Duration = Duration::from_secs(2);
 /// Each ring is a request to the belfry, so the calls of a burst share one every so often.
 const RING_GAP: Duration = Duration::from_millis(25);
 
 thread_local! {
-    /// When this isolate's last ring for work went out, or is to.
+    /// When this isolate's last ring for work went out, or is due to go out.
     static LAST_RING: Cell<Timestamp> = const { Cell::new(Timestamp::from_millis(0)) };
 }
 

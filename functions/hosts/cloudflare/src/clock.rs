@@ -21,7 +21,7 @@ impl ports::Clock for Clock {
     }
 }
 
-/// `None` if `limit` passes first.
+/// Runs `work`, and returns `None` if `limit` passes first.
 pub(crate) async fn timeout<T>(limit: Duration, work: impl Future<Output = T>) -> Option<T> {
     match select(std::pin::pin!(work), Delay::from(limit)).await {
         Either::Left((output, _)) => Some(output),

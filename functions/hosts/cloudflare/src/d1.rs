@@ -19,7 +19,7 @@ const TRANSIENT: [&str; 5] = [
     "client disconnected",
 ];
 
-/// One invocation's.
+/// The database, as one invocation of the Worker uses it.
 pub(crate) struct D1 {
     database: D1Database,
     rows_read: AtomicU32,

@@ -1,4 +1,4 @@
-//! From `http`'s headers to the runtime's.
+//! Converts `http`'s headers to the Workers runtime's.
 
 use http::HeaderMap;
 use worker::Headers;

@@ -28,14 +28,14 @@ use bell::Bell;
 const TRAITS: HostTraits = HostTraits {
     bell: BellKind::Socket,
     longest_wait: Duration::from_secs(600),
-    // KV's largest value.
+    // KV stores no larger value.
     largest_body: 25 * limits::MIB,
     is_one_process: false,
     // D1 allows an invocation 50 queries.
     deliveries_a_tick: 2,
-    // Of the six that may wait for an answer at once.
+    // An invocation can wait for only six answers at once.
     attempts_an_endpoint: 4,
-    // Free D1 takes no more writes at 500.
+    // Free D1 takes no more writes at 500 MB.
     largest_store_megabytes: Some(400),
 };
 
@@ -60,7 +60,7 @@ async fn fetch(request: worker::Request, env: Env, invocation: worker::Context) 
     .await
 }
 
-/// The alarm makes the tick punctual; this makes it certain.
+/// The cron trigger. The belfry's alarm runs the tick on time, and this runs it even if an alarm is lost.
 #[event(scheduled)]
 async fn scheduled(_: ScheduledEvent, env: Env, cron: ScheduleContext) {
     tick(&env, Invocation::Cron(cron)).await;
@@ -75,7 +75,7 @@ async fn tick(env: &Env, invocation: Invocation) -> bool {
 
 async fn note_runner(env: &Env, invocation: Invocation, name: &str, at: Timestamp) {
     if let Ok(cx) = context(env, Arc::new(Bell::new(env.clone(), invocation))) {
-        // Its time is then only older than it could be.
+        // If this fails, the runner only appears to have been seen less recently.
         let _ = hookwake_gateway::note_runner(&cx, name, at).await;
     }
 }

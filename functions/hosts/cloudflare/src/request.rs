@@ -1,4 +1,4 @@
-//! From the runtime's requests to axum's.
+//! Converts the Workers runtime's requests to axum's.
 
 use axum::body::Body;
 use axum::extract::Request;
@@ -16,7 +16,7 @@ pub(crate) fn from_web(mut given: worker::Request) -> worker::Result<Request> {
         request.extensions_mut().insert(ClientAddress(peer));
     }
     let length = declared_length(request.headers()).filter(|_| !request.headers().contains_key(TRANSFER_ENCODING));
-    // A stream crosses into wasm every 4 KiB.
+    // A small body is read whole, since a stream crosses into wasm every 4 KiB.
     let body = if length.is_some_and(|length| length <= limits::INLINE_BODY_BYTES as u64) {
         Body::from_stream(stream::once(async move { given.bytes().await }.into_send()))
     } else {

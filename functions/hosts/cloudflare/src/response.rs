@@ -1,4 +1,4 @@
-//! From axum's responses to the runtime's.
+//! Converts axum's responses to the Workers runtime's.
 
 use axum::body::{HttpBody, to_bytes};
 use axum::response::Response;

@@ -16,9 +16,9 @@ use hookwake_core::{Context, ports};
 use crate::bell::Bell;
 
 /// An instance that has made an attempt stays this long for the early retries.
-const LONGEST_STAY: Duration = Duration::from_secs(40);
-/// A request that is still open may ask for an earlier tick.
-const GLANCE: Duration = Duration::from_millis(250);
+const MAX_STAY: Duration = Duration::from_secs(40);
+/// How often a wait is checked, since a request that is still open may ask for an earlier tick.
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
 pub(crate) struct Background(Mutex<Vec<BoxFuture<'static, ()>>>);
@@ -30,7 +30,7 @@ impl ports::Background for Background {
 }
 
 impl Background {
-    /// Does the work that `request` asks for, whenever that waits and then after it. A send waits for its own post.
+    /// Runs background work during `request`, since a send waits for its own post, and then finishes that work.
     pub(crate) async fn beside(&self, cx: &Context, bell: &Bell, request: impl Future<Output = ()>) {
         let (mut request, mut work) = (pin!(request), None);
         poll_fn(|task| {
@@ -51,7 +51,7 @@ impl Background {
     }
 
     async fn see_out(&self, cx: &Context, bell: &Bell) {
-        let leaves_at = cx.now() + LONGEST_STAY;
+        let leaves_at = cx.now() + MAX_STAY;
         let (mut running, mut has_attempted) = (FuturesUnordered::new(), false);
         loop {
             running.extend(std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner)));
@@ -66,8 +66,8 @@ impl Background {
                         tracing::error!(%error, "the tick failed");
                     }
                 }
-                Some(wait) if running.is_empty() => cx.clock().sleep(wait.min(GLANCE)).await,
-                Some(wait) => drop(select(running.next(), cx.clock().sleep(wait.min(GLANCE))).await),
+                Some(wait) if running.is_empty() => cx.clock().sleep(wait.min(POLL_INTERVAL)).await,
+                Some(wait) => drop(select(running.next(), cx.clock().sleep(wait.min(POLL_INTERVAL))).await),
                 None if running.next().await.is_none() => return,
                 None => {}
             }

@@ -1,4 +1,4 @@
-//! Between WASI's requests and responses and axum's. Bodies stream both ways.
+//! Converts requests and responses between WASI and axum. Bodies stream both ways.
 
 use std::io;
 use std::net::SocketAddr;
@@ -20,7 +20,7 @@ pub(crate) fn request(incoming: IncomingRequest) -> Result<Request, http::Error>
         request = request.header(HOST, authority);
     }
     for (name, value) in incoming.headers().entries() {
-        // Spin puts the true one after any that the caller sent, and the last one set counts.
+        // Spin puts the true address after any that the caller sent, so the last one counts.
         if name == "spin-client-addr"
             && let Ok(peer) = String::from_utf8_lossy(&value).parse::<SocketAddr>()
         {
@@ -39,7 +39,7 @@ pub(crate) async fn respond(reply: ResponseOutparam, response: Response) {
     let (head, body) = response.into_parts();
     let headers = Headers::new();
     for (name, value) in &head.headers {
-        // Spin refuses those that belong to the connection, and sets them itself.
+        // Spin refuses headers that belong to the connection, and sets them itself.
         let _ = headers.append(name.as_str(), value.as_bytes());
     }
     let outgoing = OutgoingResponse::new(headers);

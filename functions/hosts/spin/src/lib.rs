@@ -25,7 +25,7 @@ use background::Background;
 use bell::Bell;
 
 /// Spin passes a component no value over 128 MiB.
-const LARGEST_BODY: usize = 100 * limits::MIB;
+const MAX_BODY_BYTES: usize = 100 * limits::MIB;
 
 #[expect(unsafe_code, reason = "the SDK's macro writes the component's exports")]
 mod export {
@@ -59,7 +59,7 @@ fn context(bell: Arc<Bell>, background: Arc<Background>) -> Result<Context, ApiE
     let host = HostTraits {
         bell: BellKind::Absent,
         longest_wait: variables::longest_wait()?,
-        largest_body: LARGEST_BODY,
+        largest_body: MAX_BODY_BYTES,
         is_one_process: false,
         deliveries_a_tick: 16,
         attempts_an_endpoint: 16,

@@ -46,7 +46,7 @@ async fn exchange(call: &HttpCall) -> Result<HttpAnswer, HttpError> {
 
 fn request(call: &HttpCall) -> Result<OutgoingRequest, HttpError> {
     let mut headers = call.headers.clone();
-    // Without it Spin sends the body in chunks, which some receivers refuse.
+    // Without `content-length` Spin sends the body in chunks, which some receivers refuse.
     if !call.body.is_empty() || !call.method.is_safe() {
         headers.insert(CONTENT_LENGTH, call.body.len().into());
     }

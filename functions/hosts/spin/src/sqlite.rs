@@ -12,7 +12,7 @@ use spin_sdk::sqlite::{Connection, Error, QueryResult, Value};
 /// With Spin's default journal, polling readers would hold up writers, and a power cut could undo
 /// the last commit. Without fullfsync, macOS leaves a commit in the drive's cache.
 const FILE_SETTINGS: [&str; 3] = ["PRAGMA synchronous = FULL", "PRAGMA fullfsync = ON", "PRAGMA journal_mode = WAL"];
-/// Spin tells these from other errors by their text alone: a file's, then libSQL's.
+/// The error texts of a busy file and of a busy libSQL server. Spin gives no error code for them.
 const BUSY: [&str; 2] = ["database is locked", "SQLITE_BUSY"];
 const FULL: [&str; 2] = ["database or disk is full", "SQLITE_FULL"];
 const DAMAGED: [&str; 2] = ["database disk image is malformed", "SQLITE_CORRUPT"];

@@ -6,10 +6,10 @@ use std::time::Duration;
 use hookwake_core::{ApiError, Keys};
 use spin_sdk::variables::{self, Error};
 
-const LONGEST_WAIT: &str = "hookwake_longest_wait_seconds";
+const WAIT_VARIABLE: &str = "hookwake_longest_wait_seconds";
 /// Many hosts and proxies end a request at 30 seconds.
 const DEFAULT_WAIT_SECONDS: u64 = 25;
-const MOST_WAIT_SECONDS: u64 = 600;
+const MAX_WAIT_SECONDS: u64 = 600;
 
 pub(crate) fn keys() -> Result<Keys, ApiError> {
     Keys::new(get("hookwake_token").as_deref(), get("hookwake_vault_key").as_deref())
@@ -18,9 +18,9 @@ pub(crate) fn keys() -> Result<Keys, ApiError> {
 }
 
 pub(crate) fn longest_wait() -> Result<Duration, ApiError> {
-    let seconds = get(LONGEST_WAIT).map_or(Some(DEFAULT_WAIT_SECONDS), |text| text.trim().parse().ok());
-    seconds.filter(|seconds| (1..=MOST_WAIT_SECONDS).contains(seconds)).map(Duration::from_secs).ok_or_else(|| {
-        not_configured(format!("the variable {LONGEST_WAIT} must be a whole number from 1 to {MOST_WAIT_SECONDS}"))
+    let seconds = get(WAIT_VARIABLE).map_or(Some(DEFAULT_WAIT_SECONDS), |text| text.trim().parse().ok());
+    seconds.filter(|seconds| (1..=MAX_WAIT_SECONDS).contains(seconds)).map(Duration::from_secs).ok_or_else(|| {
+        not_configured(format!("the variable {WAIT_VARIABLE} must be a whole number from 1 to {MAX_WAIT_SECONDS}"))
     })
 }
 

@@ -1,9 +1,8 @@
 //! Stored records that no route would have saved, as another version may leave them.
 
+use hookwake_harness::{Bench, SECRET, TOKEN};
 use http::Request;
 use serde_json::{Value, json};
-
-use hookwake_harness::{Bench, SECRET, TOKEN};
 
 fn alter(bench: &Bench, sql: &str) {
     assert_eq!(bench.database.execute(sql, []), Ok(1));

@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use hookwake_core::Secret;
-use serde_json::{Value, json};
-
 use hookwake_harness::Bench;
+use serde_json::{Value, json};
 
 const DAY: Duration = Duration::from_hours(24);
 

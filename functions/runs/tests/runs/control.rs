@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use hookwake_core::Secret;
 use hookwake_core::ports::Clock;
-use serde_json::{Value, json};
-
 use hookwake_harness::{APPROVAL, Bench};
+use serde_json::{Value, json};
 
 const INSTANT: Duration = Duration::from_millis(1);
 const SECOND: Duration = Duration::from_secs(1);

@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use hookwake_core::ports::Clock;
-use serde_json::{Value, json};
-
 use hookwake_harness::Bench;
+use serde_json::{Value, json};
 
 const MINUTE: Duration = Duration::from_secs(60);
 const HOUR: Duration = Duration::from_hours(1);

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use hookwake_core::Secret;
 use hookwake_delivery::subscription;
+use hookwake_harness::{Bench, FakeClock, PEER, SECRET, TOKEN};
 use hookwake_runs::protocol::Input;
 use hookwake_store::{SCHEMA_VERSION, Settings};
 use http::{Request, Response};
@@ -14,8 +15,6 @@ use rusqlite::types::{FromSql, Value as Cell};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::sync::mpsc;
-
-use hookwake_harness::{Bench, FakeClock, PEER, SECRET, TOKEN};
 
 const MINUTE: Duration = Duration::from_secs(60);
 const YEAR: Duration = Duration::from_secs(365 * 24 * 60 * 60);

@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use axum::body::Body;
 use futures_util::{StreamExt, stream};
+use hookwake_harness::{Bench, SECRET, TOKEN};
 use hookwake_store::attachments::pieces;
 use http::Request;
 use serde_json::json;
-
-use hookwake_harness::{Bench, SECRET, TOKEN};
 
 const ATTACHMENT: &str = "att_00000000000000000000000000";
 

@@ -3,19 +3,18 @@
 use std::time::Duration;
 
 use hookwake_core::ports::Clock;
+use hookwake_harness::Bench;
 use hookwake_store::HasStore;
 use http::Request;
 use rusqlite::Connection;
 use serde_json::{Value, json};
-
-use hookwake_harness::Bench;
 
 const HOUR: Duration = Duration::from_hours(1);
 const DAY: Duration = Duration::from_hours(24);
 
 fn enqueue(bench: &Bench, message: &str, state: &str) {
     let enqueue = "INSERT INTO deliveries (id, kind, message, endpoint, state)
-               VALUES ('dlv_' || substr(?1, 5) || '_0', 'callback', ?1, 'somewhere', ?2)";
+                   VALUES ('dlv_' || substr(?1, 5) || '_0', 'callback', ?1, 'somewhere', ?2)";
     bench.database.execute(enqueue, [message, state]).unwrap();
 }
 

@@ -11,11 +11,10 @@ use futures_util::future::{BoxFuture, join_all};
 use hookwake_core::ports::{Background, Blobs, Http, HttpAnswer, HttpCall, HttpError, Ports, Sql, StoreError};
 use hookwake_core::sql::{Rows, Statement};
 use hookwake_core::{BellKind, Context, HostTraits, Keys, Secret, Timestamp, limits};
+use hookwake_harness::{FakeClock, SECRET, SilentBell, TOKEN, VAULT_KEY};
 use http::{HeaderMap, Request, StatusCode};
 use rusqlite::{Connection, StatementStatus};
 use serde_json::{Value, json};
-
-use hookwake_harness::{FakeClock, SECRET, SilentBell, TOKEN, VAULT_KEY};
 
 const TRAITS: HostTraits = HostTraits {
     bell: BellKind::Internal,

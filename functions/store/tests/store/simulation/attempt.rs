@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use hookwake_core::ids::ApprovalId;
+use hookwake_harness::TOKEN;
 use hookwake_runs::protocol::{Assignment, Input};
 use http::Method;
 use serde_json::{Value, json};
@@ -14,7 +15,6 @@ use super::runner::Runner;
 use super::scheduler::SECOND;
 use super::world::World;
 use super::{chat, promises};
-use hookwake_harness::TOKEN;
 
 const LEASE: i64 = 60 * SECOND;
 const MARGIN: i64 = 5 * SECOND;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use axum::body::Body;
+use hookwake_harness::TOKEN;
 use http::header::RETRY_AFTER;
 use http::{Method, Request};
 use serde_json::Value;
@@ -11,7 +12,6 @@ use tokio::sync::oneshot;
 use super::ports;
 use super::scheduler::{Machine, SECOND};
 use super::world::{Invariant, World};
-use hookwake_harness::TOKEN;
 
 pub(super) const PATIENCE: i64 = 30 * SECOND;
 

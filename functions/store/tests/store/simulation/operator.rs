@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use hookwake_harness::TOKEN;
 use http::Method;
 
 use super::network::{PATIENCE, post, request};
 use super::world::World;
-use hookwake_harness::TOKEN;
 
 const PAUSABLE: [&str; 3] = ["agents/a", "connectors/plain", "connectors/burst"];
 

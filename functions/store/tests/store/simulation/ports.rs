@@ -10,12 +10,12 @@ use hookwake_core::ports::{
 };
 use hookwake_core::sql::{Rows, Statement};
 use hookwake_core::{BellKind, Context, HostTraits, Keys, Timestamp, limits};
+use hookwake_harness::{TOKEN, VAULT_KEY};
 use http::{HeaderMap, StatusCode};
 
 use super::scheduler::Machine;
 use super::world::{Invariant, World};
 use super::{blobs, chat, ledger, outbox, promises};
-use hookwake_harness::{TOKEN, VAULT_KEY};
 
 /// Few deliveries at once, so that some are parked.
 pub(super) const TRAITS: HostTraits = HostTraits {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use hookwake_harness::{SECRET, TOKEN};
 use http::Method;
 use serde_json::json;
 
@@ -11,7 +12,6 @@ use super::runner::Runner;
 use super::scheduler::{DAY, HOUR, MINUTE, Machine, SECOND};
 use super::world::{Leap, Record, World};
 use super::{chat, operator, ports, promises, senders};
-use hookwake_harness::{SECRET, TOKEN};
 
 pub(super) const AGENTS: [&str; 2] = ["a", "b"];
 pub(super) const RECEIVER: &str = "https://receiver.invalid/";

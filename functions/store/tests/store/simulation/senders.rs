@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use hookwake_core::limits;
+use hookwake_harness::SECRET;
 use http::{Method, Request};
 use serde_json::json;
 
@@ -11,7 +12,6 @@ use super::scenario::{CONNECTORS, Connector, RECEIVER, Replies};
 use super::scheduler::SECOND;
 use super::world::{Invariant, World};
 use super::{chat, promises};
-use hookwake_harness::SECRET;
 
 #[derive(Clone)]
 pub(super) struct Call {
