@@ -8,7 +8,7 @@ use hookwake_core::event::{Event, EventPath, Found};
 use hookwake_core::text::quoted;
 use serde_json::{Map, Value};
 
-const MOST_CLAUSES: usize = 64;
+const MAX_CLAUSES: usize = 64;
 
 #[derive(Debug, Default)]
 pub struct Filter(Vec<Clause>);
@@ -17,10 +17,11 @@ pub struct Filter(Vec<Clause>);
 struct Clause {
     path: EventPath,
     values: HashSet<String>,
+    /// The length of the longest of `values`. No more than that of a call's value needs to be read.
     longest: usize,
 }
 
-enum Verdict<'a> {
+enum ClauseState<'a> {
     Absent,
     Differs(Found<'a>),
     Holds,
@@ -29,8 +30,8 @@ enum Verdict<'a> {
 impl Filter {
     /// `field` is where the clauses are in the record, for errors to name.
     pub fn parse(field: &str, clauses: Map<String, Value>) -> Result<Self, ApiError> {
-        if clauses.len() > MOST_CLAUSES {
-            return Err(ApiError::invalid_field(field, format!("it may have {MOST_CLAUSES} paths")));
+        if clauses.len() > MAX_CLAUSES {
+            return Err(ApiError::invalid_field(field, format!("it may have {MAX_CLAUSES} paths")));
         }
         let clause = |(path, wanted): (String, Value)| {
             let values = match wanted {
@@ -68,26 +69,27 @@ impl Filter {
     /// Names the first clause that the event fails, and what it has there.
     pub fn mismatch(&self, event: &Event) -> Option<String> {
         let paths: Vec<&EventPath> = self.0.iter().map(|clause| &clause.path).collect();
-        let mut verdicts: Vec<(&Clause, Verdict<'_>)> = self.0.iter().map(|clause| (clause, Verdict::Absent)).collect();
-        event.select(&paths, &mut |index, value| match verdicts.get_mut(index) {
-            Some((_, Verdict::Holds)) | None => {}
-            Some((clause, verdict)) if clause.allows(value) => *verdict = Verdict::Holds,
-            Some((_, verdict @ Verdict::Absent)) => *verdict = Verdict::Differs(value),
+        let mut states: Vec<(&Clause, ClauseState<'_>)> =
+            self.0.iter().map(|clause| (clause, ClauseState::Absent)).collect();
+        event.select(&paths, &mut |index, value| match states.get_mut(index) {
+            Some((_, ClauseState::Holds)) | None => {}
+            Some((clause, state)) if clause.allows(value) => *state = ClauseState::Holds,
+            Some((_, state @ ClauseState::Absent)) => *state = ClauseState::Differs(value),
             Some(_) => {}
         });
-        verdicts.into_iter().find_map(|(Clause { path, .. }, verdict)| match verdict {
-            Verdict::Holds => None,
-            Verdict::Absent if event.is_in_text(path) => {
+        states.into_iter().find_map(|(Clause { path, .. }, state)| match state {
+            ClauseState::Holds => None,
+            ClauseState::Absent if event.is_in_text(path) => {
                 Some(format!("match: the call has no {path}, since its body is neither JSON nor a form"))
             }
-            Verdict::Absent => Some(format!("match: the call has no {path}")),
-            Verdict::Differs(value) => Some(format!("match: {path} is {}", quoted(&value.render(100)))),
+            ClauseState::Absent => Some(format!("match: the call has no {path}")),
+            ClauseState::Differs(value) => Some(format!("match: {path} is {}", quoted(&value.render(100)))),
         })
     }
 }
 
 impl Clause {
-    /// A list passes by any of its items, or by all of them joined with commas.
+    /// A list is allowed if one of its items is, or if all of them joined with commas are.
     fn allows(&self, value: Found<'_>) -> bool {
         if !value.is_array() {
             return self.allows_scalar(value);
@@ -108,7 +110,7 @@ impl Clause {
     }
 }
 
-/// `1.50` is also `1.5`. Whole numbers are compared by their digits alone, however many.
+/// Lets `1.50` match `1.5`. A whole number is left alone, since a float would lose the digits of a long one.
 fn shortest_decimal(value: Found<'_>) -> Option<Cow<'_, str>> {
     let Found::Json(json) = value else { return None };
     let number: f64 = json.parse().ok().filter(|_| json.contains(['.', 'e', 'E']))?;

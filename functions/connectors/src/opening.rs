@@ -9,19 +9,19 @@ use serde_json::{Map, Value};
 use crate::policy::Policy;
 use crate::secrets::Secrets;
 
-/// What an adapter makes its connector from.
+/// The parts of a record from which an adapter opens its connector.
 pub(crate) struct Opening<'a> {
     pub(crate) id: &'a ConnectorId,
     pub(crate) owner: &'a Owner,
-    /// Without the fields of the policy.
+    /// The config without its secrets and the policy's fields.
     pub(crate) config: Map<String, Value>,
     pub(crate) policy: Policy,
     pub(crate) secrets: Secrets,
-    /// The one that the record names, and those that have a trigger on it.
+    /// The automation that the record names, and those that have a trigger on it.
     pub(crate) automations: Vec<Automation>,
 }
 
-/// A config's `bot`.
+/// A config's `bot`, which is written `bot://AGENT`.
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct Bot(pub(crate) AgentName);

@@ -8,10 +8,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 const FIELDS: [&str; 4] = ["deliverTo", "debounceSeconds", "debounceMaxSeconds", "runsPerHour"];
-const CHAT_RUNS_AN_HOUR: u32 = 60;
-const LONGEST_DEBOUNCE_SECONDS: f64 = 24.0 * 3600.0;
-/// Unless it is set, a burst that never ends is cut off after this many of its pauses.
-const PAUSES_A_BURST: f64 = 10.0;
+const DEFAULT_CHAT_RUNS_PER_HOUR: u32 = 60;
+const MAX_DEBOUNCE_SECONDS: f64 = 24.0 * 3600.0;
+/// Without a `debounceMaxSeconds`, a burst is cut off after this many times `debounceSeconds`.
+const DEFAULT_DEBOUNCES_PER_BURST: f64 = 10.0;
 
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -19,18 +19,18 @@ pub struct Policy {
     pub(crate) deliver_to: Option<Place>,
     debounce_seconds: Option<f64>,
     debounce_max_seconds: Option<f64>,
-    /// 0 for any number.
+    /// 0 means no limit.
     runs_per_hour: Option<u32>,
 }
 
 impl Policy {
-    /// Also returns the rest of `config`, which is the adapter's.
+    /// Splits `config` into the policy and the remaining fields, which are the adapter's.
     pub(crate) fn split(config: &Map<String, Value>) -> Result<(Self, Map<String, Value>), ApiError> {
         let (ours, rest): (Map<_, _>, _) =
             config.clone().into_iter().partition(|(field, _)| FIELDS.contains(&&**field));
         let policy: Self = extract::decode("config", ours)?;
         let fits = |seconds: Option<f64>, least| {
-            seconds.is_none_or(|seconds| (least..=LONGEST_DEBOUNCE_SECONDS).contains(&seconds))
+            seconds.is_none_or(|seconds| (least..=MAX_DEBOUNCE_SECONDS).contains(&seconds))
         };
         if !fits(policy.debounce_seconds, 0.0) {
             return Err(ApiError::invalid_field("config.debounceSeconds", "it can be 0 to 86400"));
@@ -44,22 +44,28 @@ impl Policy {
         Ok((policy, rest))
     }
 
+    /// Gives a run the connector's `deliverTo`, unless it has its own.
     pub fn apply(&self, run: NewRun) -> NewRun {
         NewRun { deliver_to: run.deliver_to.or_else(|| self.deliver_to.clone()), ..run }
     }
 
+    /// Whether a burst of calls is merged into one run.
     pub fn merges(&self) -> bool {
         self.debounce_seconds.is_some()
     }
 
     pub(crate) fn pace(&self, is_chat: bool) -> Pace {
-        let longest = self.debounce_max_seconds.or(self.debounce_seconds.map(|pause| pause * PAUSES_A_BURST));
+        let longest =
+            self.debounce_max_seconds.or(self.debounce_seconds.map(|pause| pause * DEFAULT_DEBOUNCES_PER_BURST));
         Pace {
             debounce: self
                 .debounce_seconds
                 .zip(longest)
                 .map(|(pause, longest)| [pause, longest].map(Duration::from_secs_f64)),
-            runs_per_hour: self.runs_per_hour.or(is_chat.then_some(CHAT_RUNS_AN_HOUR)).filter(|runs| *runs > 0),
+            runs_per_hour: self
+                .runs_per_hour
+                .or(is_chat.then_some(DEFAULT_CHAT_RUNS_PER_HOUR))
+                .filter(|runs| *runs > 0),
         }
     }
 }

@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 pub struct RecordVersion(String);
 
 impl RecordVersion {
-    /// Of a record that does not exist.
+    /// The version of a record that does not exist.
     pub const ABSENT: Self = Self(String::new());
 
     pub fn of(stored: Option<&str>) -> Self {

@@ -34,7 +34,7 @@ pub(crate) async fn receive(amc: &AmcConnector, cx: &Context, request: Request) 
     let arrival = intake.parse((head, bytes)).await.map(|(event, bytes)| Arrival::new(cx, event, bytes));
     match arrival.and_then(|arrival| Ok((plan(amc, &arrival)?, arrival))) {
         Ok((plan, arrival)) => drop(arrival.deduplicated(Some(delivery), DEDUPE_WINDOW).accept(cx, plan).await?),
-        // The contract looks at the id before it looks at the body.
+        // AMC's receiver checks the delivery id first, so a duplicate gets 204 even if its body is invalid.
         Err(_) if accept::has_seen(cx, &amc.id, delivery).await? => {}
         Err(error) => return Err(error),
     }
@@ -77,7 +77,7 @@ pub(crate) fn plan(amc: &AmcConnector, arrival: &Arrival) -> Result<Plan, ApiErr
     Ok(Plan { text, sender, chat: Some(chat), ..Plan::new(channel_of(amc, &channel)?, vec![amc.run()]) })
 }
 
-/// AMC's own ids are kept where they can be no other connector's channel.
+/// Keeps AMC's own channel id, unless that could collide with a channel of another connector.
 fn channel_of(amc: &AmcConnector, given: &str) -> Result<ChannelId, ApiError> {
     let is_amcs = amc.id.as_str() == Adapter::Amc.name() && (given.starts_with("discord:") || !given.contains(':'));
     given.parse().ok().filter(|_| is_amcs).map_or_else(|| channel_for(Adapter::Amc, &amc.id, given), Ok)

@@ -13,8 +13,11 @@ use hookwake_core::{ApiError, Context, Secret};
 use hookwake_runs::{Run, RunState};
 use serde::{Deserialize, Serialize};
 
-pub(crate) const PREFIX: &str = "/results/";
-/// Under the 30 seconds after which hosted Spin and many proxies end a request.
+use crate::paths::RESULTS_PREFIX;
+
+hookwake_core::routes!(self::collect);
+
+/// Hosted Spin and many proxies end a request after 30 seconds, so the default wait is shorter.
 const DEFAULT_WAIT_SECONDS: u32 = 25;
 
 #[derive(Serialize, utoipa::ToSchema)]
@@ -74,9 +77,9 @@ impl Answer {
     }
 }
 
-/// Whoever has this path can read the one result, and nothing else.
+/// The signed path of a message's result. Whoever has it can read that result and nothing else.
 pub(crate) fn location(cx: &Context, message: &MessageId) -> String {
-    format!("{PREFIX}{message}.{}", ticket(cx, message).expose())
+    format!("{RESULTS_PREFIX}{message}.{}", ticket(cx, message).expose())
 }
 
 fn ticket(cx: &Context, message: &MessageId) -> Secret {
@@ -84,7 +87,7 @@ fn ticket(cx: &Context, message: &MessageId) -> Secret {
 }
 
 #[derive(Deserialize)]
-pub(crate) struct Patience {
+struct WaitQuery {
     wait: Option<u32>,
 }
 
@@ -94,18 +97,18 @@ pub(crate) struct Patience {
 #[utoipa::path(get, path = "/results/{ticket}",
     params(("ticket" = String, Path), ("wait" = Option<u32>, Query, nullable = false)),
     responses((status = 200, body = Answer), (status = 202, body = Answer), (status = 502, body = Answer)))]
-pub(crate) async fn collect(
+async fn collect(
     cx: Context,
     proof: ProofFlag,
     PathId(name): PathId<String>,
-    QueryParams(patience): QueryParams<Patience>,
+    QueryParams(query): QueryParams<WaitQuery>,
 ) -> Result<impl IntoResponse, ApiError> {
     let not_found = || ApiError::not_found("RESULT_NOT_FOUND", "no result has that address");
     let (message, shown) = name.split_once('.').ok_or_else(not_found)?;
     let message = message.parse().ok().filter(|message| ticket(&cx, message).matches(shown.as_bytes()));
     let message = message.ok_or_else(not_found)?;
     proof.set();
-    let wait = Duration::from_secs(patience.wait.unwrap_or(DEFAULT_WAIT_SECONDS).into());
+    let wait = Duration::from_secs(query.wait.unwrap_or(DEFAULT_WAIT_SECONDS).into());
     let run = hookwake_runs::wait_for_answer(&cx, &message, wait).await?.ok_or_else(not_found)?;
     let channel = run.channel.clone();
     Ok(([(CACHE_CONTROL, "no-store")], Answer::new(channel.thread(), message, Some(run)).respond(&cx)))

@@ -9,7 +9,7 @@ use miniz_oxide::inflate::TINFLStatus;
 use miniz_oxide::inflate::core::inflate_flags::TINFL_FLAG_STOP_ON_BLOCK_BOUNDARY;
 use miniz_oxide::inflate::core::{DecompressorOxide, decompress};
 
-/// In all members together. With its default settings, zlib needs under 7,000 for 100 MiB.
+/// The most deflate blocks that a body may have in all its members. With its default settings, zlib needs under 7,000 for 100 MiB.
 const MAX_BLOCKS: usize = 50_000;
 /// How far back a deflate stream can refer.
 const WINDOW_BYTES: usize = 32 * 1024;

@@ -34,9 +34,9 @@ pub(crate) fn check_method(request: &Parts, takes_get: bool) -> Result<(), ApiEr
 }
 
 /// Answers a sender that is checking a connector's URL.
-pub(crate) fn shake_hands(connector: &ConnectorId, handshake: Handshake) -> Result<Response, ApiError> {
+pub(crate) fn answer_handshake(connector: &ConnectorId, handshake: Handshake) -> Result<Response, ApiError> {
     let response = match handshake {
-        // The text is a stranger's, so no browser may take it for a page.
+        // The caller chose this text, so a browser must not treat it as a page.
         Handshake::Echo(text) => {
             ([(CONTENT_TYPE, "text/plain; charset=utf-8"), (X_CONTENT_TYPE_OPTIONS, "nosniff")], text).into_response()
         }
@@ -48,7 +48,7 @@ pub(crate) fn shake_hands(connector: &ConnectorId, handshake: Handshake) -> Resu
     Ok(response)
 }
 
-/// One call's share of memory. It is to be dropped once the call is stored.
+/// Reads one call, and holds its share of the memory for bodies. Drop it once the call is stored.
 pub(crate) struct Intake<'a> {
     cx: &'a Context,
     limit: usize,
@@ -58,7 +58,7 @@ pub(crate) struct Intake<'a> {
 }
 
 impl<'a> Intake<'a> {
-    /// Returns the bytes as they came.
+    /// Reads the body, and returns its bytes as they came, still compressed if they were.
     pub(crate) async fn read(
         cx: &'a Context,
         request: &Parts,
@@ -73,7 +73,7 @@ impl<'a> Intake<'a> {
         Ok((intake, bytes))
     }
 
-    /// Room is taken only once a body has shown itself large, so that claiming to be costs nothing.
+    /// Memory is reserved only after a large part has arrived, so that a large `Content-Length` alone reserves nothing.
     async fn read_all(&mut self, request: &Parts, stream: Body) -> Result<Bytes, ApiError> {
         let declared = body::declared_length(&request.headers).map(|length| length.try_into().unwrap_or(usize::MAX));
         if declared.is_some_and(|declared| declared > self.limit) {
@@ -99,7 +99,7 @@ impl<'a> Intake<'a> {
         let counter = arrived.clone();
         let counted = chunks.inspect_ok(move |chunk| _ = counter.fetch_add(chunk.len(), Ordering::Relaxed));
         let read = body::collect(Body::from_stream(counted), expected, self.limit);
-        match select(pin!(read), pin!(stall_in_anothers_way(self.cx, &arrived))).await {
+        match select(pin!(read), pin!(until_stalled(self.cx, &arrived))).await {
             Either::Left((read, _)) => read,
             Either::Right((refusal, _)) => Err(refusal),
         }
@@ -112,7 +112,7 @@ impl<'a> Intake<'a> {
         }
         // Even a small body can take long to inflate.
         self.cx.background().offload().await;
-        // Measured first, so that a bomb costs no memory.
+        // A first pass only measures, so that a decompression bomb costs no memory.
         let size = gzip::inflate(&bytes, self.limit, |_| {})?;
         self.room = None;
         self.room = self.cx.make_room(size).await?;
@@ -131,8 +131,8 @@ impl<'a> Intake<'a> {
 }
 
 /// Returns once a second has passed in which too little `arrived` while another body waits for room.
-/// Most proofs cover the body, so anyone can begin one and hold its room.
-async fn stall_in_anothers_way(cx: &Context, arrived: &AtomicUsize) -> ApiError {
+/// Most proofs need the whole body, so without this anyone could hold room by sending a body slowly.
+async fn until_stalled(cx: &Context, arrived: &AtomicUsize) -> ApiError {
     loop {
         cx.clock().sleep(Duration::from_secs(1)).await;
         if arrived.swap(0, Ordering::Relaxed) < MIN_BYTES_PER_SECOND && cx.is_room_wanted() {

@@ -15,7 +15,7 @@ const PROMPT: &str = "A new message has arrived. This is its envelope:\n\n```jso
 #[serde(deny_unknown_fields)]
 struct Config {
     bot: Option<Bot>,
-    /// The adapter has an allowlist of its own, so ours applies only on request.
+    /// AMC has an allowlist of its own, so the gateway's applies only on request.
     #[serde(default)]
     allowlist: bool,
 }

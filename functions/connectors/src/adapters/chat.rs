@@ -26,7 +26,7 @@ struct Config {
     mention: Option<String>,
     reply: Option<Reply>,
     api_url: Option<String>,
-    /// A number, or a client id.
+    /// A GitHub App's number or client id.
     app_id: Option<Value>,
 }
 
@@ -46,11 +46,12 @@ pub struct ChatConnector {
     owner: Owner,
     pub source: Source,
     pub platform: &'static dyn Platform,
-    /// With none, a runner's bridge carries its messages.
+    /// `None` for a platform that only a runner's bridge can reach.
     pub link: Option<ApiLink>,
     pub filter: Filter,
     pub mention: Option<String>,
     pub target: Option<Target>,
+    /// Whether a run's answer is posted to the channel of its message.
     replies: bool,
     pub policy: Policy,
 }
@@ -63,6 +64,7 @@ pub struct ApiLink {
     pub credential: Option<Credential>,
 }
 
+/// What a message starts.
 pub enum Target {
     Bot(AgentName),
     Automation(Box<Automation>),
@@ -137,7 +139,7 @@ impl ChatConnector {
         })
     }
 
-    /// What is too slow to check at every call.
+    /// Checks the credential when the connector is saved. This is too slow to do at every call.
     pub(crate) fn check_credential(&self) -> Result<(), ApiError> {
         match self.link.as_ref().and_then(|link| link.credential.as_ref()) {
             Some(Credential::App(key)) if !key.is_readable() => {

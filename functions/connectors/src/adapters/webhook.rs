@@ -18,8 +18,8 @@ use crate::policy::Policy;
 use crate::secrets::SecretPair;
 
 const DEFAULT_SYNC_SECONDS: f64 = 10.0;
-const LONGEST_SYNC_SECONDS: f64 = 600.0;
-/// Left for the answer to travel before the sender gives up.
+const MAX_SYNC_SECONDS: f64 = 600.0;
+/// A wait ends this long before the sender's own deadline, which leaves the answer time to travel.
 const DEADLINE_MARGIN: Duration = Duration::from_millis(500);
 
 #[derive(Deserialize)]
@@ -64,11 +64,12 @@ pub struct WebhookConnector {
     pub thread: Option<Template>,
     pub target: Target,
     pub policy: Policy,
-    /// `None` for the default.
+    /// How long a delivery id is remembered. `None` means the default.
     pub dedupe_window: Option<Duration>,
     pub max_body_bytes: usize,
 }
 
+/// What a call starts.
 pub enum Target {
     Bot {
         agent: AgentName,
@@ -82,6 +83,7 @@ pub enum Target {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Reply {
+    /// Answer the call at once.
     None,
     /// Hold the call this long for the answer.
     Sync(Duration),
@@ -176,12 +178,11 @@ impl Config {
 
     fn reply(&self, sender: &dyn Sender) -> Result<Reply, ApiError> {
         let seconds = self.sync_timeout_seconds.unwrap_or(DEFAULT_SYNC_SECONDS);
-        let wait =
-            Duration::try_from_secs_f64(seconds).ok().filter(|_| seconds > 0.0 && seconds <= LONGEST_SYNC_SECONDS);
+        let wait = Duration::try_from_secs_f64(seconds).ok().filter(|_| seconds > 0.0 && seconds <= MAX_SYNC_SECONDS);
         let wait = wait.ok_or_else(|| {
             ApiError::invalid_field(
                 "config.syncTimeoutSeconds",
-                format!("it must be above 0 and at most {LONGEST_SYNC_SECONDS}"),
+                format!("it must be above 0 and at most {MAX_SYNC_SECONDS}"),
             )
         })?;
         Ok(match self.reply {
@@ -193,7 +194,8 @@ impl Config {
     }
 }
 
-/// As the URL parser writes it, so that no other spelling of a URL can pass for being under it.
+/// The start of every URL that a caller may ask to be called back at. It is normalized, as each such URL is, so that no
+/// other spelling can pass for being under it.
 pub struct CallbackPrefix(String);
 
 impl CallbackPrefix {
@@ -207,7 +209,7 @@ impl CallbackPrefix {
         Ok(Self(url.to_string()))
     }
 
-    /// The operator chose the prefix, so it may be private.
+    /// Checks a caller's URL against the prefix. The operator chose the prefix, so the URL may be a private one.
     pub fn admit(&self, callback: Option<&str>) -> Result<Destination, ApiError> {
         let invalid = |problem: &str| ApiError::invalid_field("callback", problem);
         let callback =

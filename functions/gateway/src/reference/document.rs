@@ -40,6 +40,7 @@ pub(crate) fn document() -> Document {
         ("Inbox", hookwake_attachments::Api::openapi()),
         ("Inbox", hookwake_mcp::Api::openapi()),
         ("Senders", hookwake_ingress::Api::openapi()),
+        ("Senders", hookwake_ingress::ResultsApi::openapi()),
         ("Admin", hookwake_admin::Api::openapi()),
         ("Admin", hookwake_upkeep::Api::openapi()),
         ("Runners", hookwake_runs::Api::openapi()),

@@ -7,18 +7,18 @@ use hookwake_runs::approvals::{self, Asked};
 use hookwake_runs::protocol::Decision;
 use hookwake_store::Settings;
 
-/// If a message answers a request, takes the answer and returns why the message starts nothing.
+/// If a message answers an approval request, records the answer and returns why the message starts no run.
 pub(super) async fn take_answer(
     chat: &ChatConnector,
     cx: &Context,
-    heard: &ParsedMessage,
+    message: &ParsedMessage,
 ) -> Result<Option<String>, ApiError> {
-    let Some((decision, asked)) = heard.text.as_deref().and_then(|text| answer_in(text, chat.mention.as_deref()))
+    let Some((decision, asked)) = message.text.as_deref().and_then(|text| answer_in(text, chat.mention.as_deref()))
     else {
         return Ok(None);
     };
-    let approver = format!("{}:{}", chat.source.name(), heard.sender);
-    if heard.standing == SenderTrust::Bot || !Settings::get(cx).await?.approvers.contains(&approver) {
+    let approver = format!("{}:{}", chat.source.name(), message.sender);
+    if message.standing == SenderTrust::Bot || !Settings::get(cx).await?.approvers.contains(&approver) {
         return Ok(Some(format!("it answers a request, and {approver} is not one of the approvers")));
     }
     Ok(Some(match approvals::decide(cx, &asked, decision, &approver).await {
@@ -28,7 +28,7 @@ pub(super) async fn take_answer(
     }))
 }
 
-/// `approve ID` or `deny ID` and nothing else, besides a mention and what phones add.
+/// Reads `approve ID` or `deny ID`. The text may hold nothing else but a mention and the punctuation that phones add.
 fn answer_in(text: &str, mention: Option<&str>) -> Option<(Decision, Asked)> {
     let is_mention = |word: &str| {
         let is_part = |part| bare(part).eq_ignore_ascii_case(word);

@@ -31,7 +31,7 @@ pub(crate) use bridge::router as bridge_router;
 pub use carry::carry;
 
 use crate::accept::{Arrival, DEDUPE_WINDOW, Stored};
-use crate::intake::{Intake, check_method, shake_hands};
+use crate::intake::{Intake, answer_handshake, check_method};
 use crate::plan::{Chat, OnPlatform, Plan};
 
 /// A run starts after this even if its message's files have neither come nor been given up.
@@ -47,7 +47,7 @@ pub(crate) async fn receive(chat: &ChatConnector, cx: &Context, request: Request
     let heard = match sender.handshake(&event) {
         None => take(chat, cx, &event).await?,
         Some(Handshake::Skip(reason)) => Err(reason.to_owned()),
-        Some(handshake) => return shake_hands(&chat.id, handshake),
+        Some(handshake) => return answer_handshake(&chat.id, handshake),
     };
     let (arrival, mut plan) = plan(chat, Arrival::new(cx, event, body), heard, Vec::new());
     plan.note_origin(&InboxOrigin::of(&request));

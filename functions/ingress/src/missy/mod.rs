@@ -28,11 +28,11 @@ use crate::answer;
 use crate::intake::{Intake, check_method};
 use crate::plan::{Gate, Plan, channel_for};
 
-const LARGEST_BODY: usize = limits::MIB;
-const LONGEST_PROMPT_CHARS: usize = 32_000;
-const LONGEST_SENDER_CHARS: usize = 64;
-const MOST_WAITING: u32 = 1000;
-/// A signed time may be 300 seconds off either way.
+const MAX_BODY_BYTES: usize = limits::MIB;
+const MAX_PROMPT_CHARS: usize = 32_000;
+const MAX_SENDER_CHARS: usize = 64;
+const MAX_WAITING: u32 = 1000;
+/// A signature is remembered for as long as it is valid: its time may be 300 seconds off either way.
 const REPLAY_WINDOW: Duration = Duration::from_secs(601);
 const PRESERVED_HEADERS: [&str; 4] = ["Content-Type", "User-Agent", "X-Request-Id", "X-Missy-Signature"];
 
@@ -42,7 +42,7 @@ pub(crate) async fn receive(missy: &MissyConnector, cx: &Context, request: Reque
     let client = client(missy, &request);
     rate::count_attempt(cx, &missy.id, client)?;
     check_content_type(&request)?;
-    let (mut intake, bytes) = Intake::read(cx, &request, stream, LARGEST_BODY).await?;
+    let (mut intake, bytes) = Intake::read(cx, &request, stream, MAX_BODY_BYTES).await?;
     let (call, sender) = (Call::new(&missy.id, &request, bytes, cx.now())?, &hookwake_senders::Missy);
     let proved = match &missy.secrets {
         Some(secrets) => secrets.prove(call, sender)?,
@@ -65,12 +65,12 @@ pub(crate) async fn receive(missy: &MissyConnector, cx: &Context, request: Reque
         }
         Stored::Barred | Stored::Withheld { .. } => {
             rate::check_accepted(cx, &missy.id, client).await?;
-            Err(ApiError::unavailable("QUEUE_FULL", format!("{MOST_WAITING} messages are waiting already"), 60))
+            Err(ApiError::unavailable("QUEUE_FULL", format!("{MAX_WAITING} messages are waiting already"), 60))
         }
     }
 }
 
-/// Where the host cannot tell, all callers count as one.
+/// The caller's address, for the rate limit. Where the host cannot tell it, all callers count as one.
 fn client(missy: &MissyConnector, request: &Parts) -> IpAddr {
     let forwarded = request.headers.get("x-forwarded-for").filter(|_| missy.trust_proxy);
     let forwarded = forwarded.and_then(|list| list.to_str().ok()?.split(',').next()?.trim().parse().ok());
@@ -78,7 +78,7 @@ fn client(missy: &MissyConnector, request: &Parts) -> IpAddr {
     forwarded.or(peer).map_or(IpAddr::from([0; 4]), |address: IpAddr| address.to_canonical())
 }
 
-/// Each sender's prompts run in order.
+/// Each sender gets a channel, so that its prompts run in order.
 pub(crate) fn plan(missy: &MissyConnector, arrival: &Arrival, client: IpAddr) -> Result<Plan, ApiError> {
     let (text, sender) = read(&arrival.event)?;
     let (waiting, then) = match &missy.agent {
@@ -87,7 +87,7 @@ pub(crate) fn plan(missy: &MissyConnector, arrival: &Arrival, client: IpAddr) ->
     };
     let channel_prefix = format!("{}:{}:", Adapter::Missy.name(), missy.id);
     let gate = Gate {
-        condition: format!("{} AND ({waiting}) < {MOST_WAITING}", rate::under_limit()),
+        condition: format!("{} AND ({waiting}) < {MAX_WAITING}", rate::under_limit()),
         params: params!(rate_key = client, agent = missy.agent, channel_prefix = channel_prefix),
         then,
     };
@@ -101,19 +101,19 @@ pub(crate) fn plan(missy: &MissyConnector, arrival: &Arrival, client: IpAddr) ->
     })
 }
 
-/// The prompt and the sender.
+/// Reads a call's prompt and its sender.
 fn read(event: &Event) -> Result<(String, String), ApiError> {
     let [prompt, sender] = event.first([&EventPath::in_body(&["prompt"]), &EventPath::in_body(&["sender"])]);
     let prompt = prompt.and_then(Found::as_string).filter(|prompt| !prompt.trim().is_empty());
     let prompt =
         prompt.ok_or_else(|| ApiError::invalid_field("prompt", "the body must be an object with some text there"))?;
-    if prompt.trim().chars().count() > LONGEST_PROMPT_CHARS {
+    if prompt.trim().chars().count() > MAX_PROMPT_CHARS {
         return Err(ApiError::too_large(format!(
-            "the prompt is longer than the limit of {LONGEST_PROMPT_CHARS} characters"
+            "the prompt is longer than the limit of {MAX_PROMPT_CHARS} characters"
         )));
     }
     let sender = sender.and_then(Found::as_scalar).unwrap_or_default();
-    let kept = sender.chars().take(LONGEST_SENDER_CHARS).filter(|c| c.is_alphanumeric() || " -_.@".contains(*c));
+    let kept = sender.chars().take(MAX_SENDER_CHARS).filter(|c| c.is_alphanumeric() || " -_.@".contains(*c));
     let sender = Some(kept.collect::<String>()).filter(|sender| !sender.trim().is_empty());
     Ok((prompt.trim().to_owned(), sender.unwrap_or_else(|| "webhook".to_owned())))
 }

@@ -18,9 +18,10 @@ pub(super) struct BotCall {
 }
 
 impl BotCall {
-    /// Either a body with a string `text`, or any other body as the text itself. Unless the
-    /// connector has named the thread, it is the body's or the query's, whichever goes with the
-    /// shape, else the other.
+    /// The prompt is the body's `text` if that is a string, and otherwise the whole body.
+    ///
+    /// Unless the connector has chosen `thread`, the caller names it. A call with a `text` is asked in its body first
+    /// and then in its query, and any other call the other way round. The same goes for `callback`.
     pub(super) fn read(
         event: &Event,
         thread: Option<String>,
@@ -46,7 +47,7 @@ impl BotCall {
         if is_blank {
             return Err(ApiError::invalid_field("text", "the call has none"));
         }
-        // Just past the limit, so that the prompt knows that it was cut.
+        // A little more than the limit is kept, so that the prompt can say that it was cut.
         let text = text.map(|text| head(&text, limits::PROMPT_BYTES + 4).to_owned());
         let channel = channel_for(Adapter::Webhook, &event.head().connector, &thread)?;
         Ok((

@@ -1,4 +1,4 @@
-//! ahpd's webhook connector: one call, from its bytes to its answer.
+//! A call to a webhook connector, from its bytes to its answer. The wire format is that of ahpd's webhooks.
 
 mod bot;
 mod callback;
@@ -21,7 +21,7 @@ use bot::BotCall;
 pub use callback::callback_letter;
 
 use crate::accept::{self, Arrival, DEDUPE_WINDOW, Stored};
-use crate::intake::{Intake, check_method, shake_hands};
+use crate::intake::{Intake, answer_handshake, check_method};
 use crate::plan::{Plan, channel_for};
 
 /// A call that has been dealt with, except for any wait for its run.
@@ -33,15 +33,15 @@ enum Receipt {
 /// What a later try of the same call gets.
 #[derive(Clone, Copy, PartialEq)]
 enum Repeat {
-    /// It is called a duplicate, unless this one has failed.
+    /// The later try is answered as a duplicate, unless this call's run has failed.
     Redelivery,
-    /// It gets this run's answer. The flag says whether this call is such a try.
+    /// The later try gets the answer of the first one's run. `is_retry` says whether this call is such a try.
     Idempotent { is_retry: bool },
 }
 
 pub(crate) async fn receive(webhook: &WebhookConnector, cx: &Context, request: Request) -> Result<Response, ApiError> {
-    // The body is out of memory by the time that the wait begins.
-    let mut response = match take(webhook, cx, request).await? {
+    // `store_call` frees the body, so that waiting for an answer holds no memory.
+    let mut response = match store_call(webhook, cx, request).await? {
         Receipt::Final(response) => response,
         Receipt::Turn { call, message, reply, repeat } => {
             let mut answer = call.answer(cx, message.clone(), reply).await;
@@ -58,7 +58,7 @@ pub(crate) async fn receive(webhook: &WebhookConnector, cx: &Context, request: R
     Ok(response)
 }
 
-async fn take(webhook: &WebhookConnector, cx: &Context, request: Request) -> Result<Receipt, ApiError> {
+async fn store_call(webhook: &WebhookConnector, cx: &Context, request: Request) -> Result<Receipt, ApiError> {
     let (request, stream) = request.into_parts();
     check_method(&request, webhook.sender.takes_get())?;
     let (mut intake, mut bytes) = Intake::read(cx, &request, stream, webhook.max_body_bytes).await?;
@@ -67,7 +67,7 @@ async fn take(webhook: &WebhookConnector, cx: &Context, request: Request) -> Res
     }
     let call = Call::new(&webhook.id, &request, bytes, cx.now())?;
     if let Some(handshake) = webhook.sender.unproved_handshake(&call, webhook.secrets.current()) {
-        return shake_hands(&webhook.id, handshake).map(Receipt::Final);
+        return answer_handshake(&webhook.id, handshake).map(Receipt::Final);
     }
     let (event, body) = intake.parse(webhook.secrets.prove(call, &*webhook.sender)?.into_parts()).await?;
 
@@ -81,7 +81,7 @@ async fn take(webhook: &WebhookConnector, cx: &Context, request: Request) -> Res
     let arrival = if has_key { arrival.fingerprinted(thread.as_deref()) } else { arrival };
     let (plan, call) = match webhook.sender.handshake(&arrival.event) {
         Some(Handshake::Skip(reason)) => (arrival.skipping(reason.to_owned()), None),
-        Some(handshake) => return shake_hands(&webhook.id, handshake).map(Receipt::Final),
+        Some(handshake) => return answer_handshake(&webhook.id, handshake).map(Receipt::Final),
         None => plan_in(webhook, &arrival, thread)?,
     };
     // A skipped call gets a 2xx, or its sender would send it again.
@@ -92,7 +92,7 @@ async fn take(webhook: &WebhookConnector, cx: &Context, request: Request) -> Res
         }
         _ => json!({ "connector": webhook.id, "endpoint": webhook.id }),
     };
-    let stored = checked(arrival.accept(cx, plan).await?, has_key)?;
+    let stored = refuse_reused_key(arrival.accept(cx, plan).await?, has_key)?;
     let (Some(call), Target::Bot { reply, .. }) = (call, &webhook.target) else { return Ok(receipt(&stored, if_new)) };
     let (message, is_retry) = match stored {
         Stored::New(message) => (message, false),
@@ -128,14 +128,14 @@ fn plan_in(
     };
     let channel = match thread {
         Some(thread) => channel_for(Adapter::Webhook, &webhook.id, &thread)?,
-        // Calls that each had a channel of their own would never merge.
+        // Only calls in one channel can be merged, so a connector that debounces gives them a shared one.
         None if webhook.policy.merges() => channel_for(Adapter::Webhook, &webhook.id, webhook.id.as_str())?,
         None => arrival.lone_channel(),
     };
     Ok((Plan::new(channel, runs).under(&webhook.policy), None))
 }
 
-/// A call that has none of the template's fields belongs to no conversation.
+/// Renders the connector's `thread` template. A call that has none of its fields belongs to no thread.
 fn thread_of(webhook: &WebhookConnector, arrival: &Arrival) -> Option<String> {
     let template = webhook.thread.as_ref()?;
     let mut thread = Prompt::default();
@@ -148,8 +148,8 @@ fn thread_of(webhook: &WebhookConnector, arrival: &Arrival) -> Option<String> {
     (template.with_empty_fields().as_ref() != Some(&thread)).then_some(thread)
 }
 
-/// To call another call a duplicate would lose it without a word.
-fn checked(stored: Stored, has_key: bool) -> Result<Stored, ApiError> {
+/// Refuses a call that reuses the `Idempotency-Key` of a different call. Treating it as a duplicate would lose it silently.
+fn refuse_reused_key(stored: Stored, has_key: bool) -> Result<Stored, ApiError> {
     match stored {
         Stored::Duplicate(holder) if has_key && !holder.is_same_call => Err(ApiError::key_reused()),
         stored => Ok(stored),
