@@ -15,7 +15,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 pub use fetch::serve;
-pub use hookwake_store::attachments::{File, drop_statement as drop_from, share_statement as share};
+pub use hookwake_store::attachments::{File, share_statement as share};
 pub use sweep::tick;
 pub use upload::{Naming, receive};
 

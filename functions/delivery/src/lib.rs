@@ -1,6 +1,52 @@
-//! All that goes out: callbacks, pushes and chat posts.
+//! Everything that Hookwake sends leaves through this crate: chat posts, callbacks, pushes and notifications.
+//!
+//! The store's outbox decides when a delivery is due. A tick claims it and calls [`attempt`], which makes one attempt
+//! and stores the outcome. Posts to Discord and iMessage are instead handed to a runner, through [`bridge`].
 
-mod attempt;
+mod answer;
+pub mod bridge;
+mod callback;
+mod chat;
+mod conclusion;
+mod signed_post;
 
-pub use attempt::attempt;
+use hookwake_core::Context;
+use tracing::Instrument;
+
+pub use answer::{Answer, Status};
+use conclusion::Conclusion;
 pub use hookwake_store::outbox::*;
+
+/// Makes one attempt at a claimed delivery. If its outcome cannot be stored, its lease runs out and it counts as lost.
+pub async fn attempt(
+    cx: &Context,
+    delivery: &Delivery,
+    request: impl Future<Output = Result<OutgoingRequest, RequestError>>,
+) {
+    let attempt = async { dispatch(cx, delivery, request).await.store_or_log(cx, delivery).await };
+    attempt.instrument(conclusion::span(delivery)).await;
+}
+
+async fn dispatch(
+    cx: &Context,
+    delivery: &Delivery,
+    request: impl Future<Output = Result<OutgoingRequest, RequestError>>,
+) -> Conclusion {
+    if delivery.lost_attempt_at.is_some() {
+        return Outcome::failed(Next::RETRY, "the attempt was cut short before its outcome was stored").into();
+    }
+    let (request, contract) = match delivery.kind {
+        Kind::Chat | Kind::Typing | Kind::File => {
+            let posted = chat::post_or_offer(cx, delivery).await;
+            return posted.unwrap_or_else(|error| Conclusion::own_fault(cx, delivery, error));
+        }
+        Kind::Callback => (callback::request(cx, delivery).await, &signed_post::CALLBACK),
+        Kind::Amc => (request.await, &signed_post::PUSH),
+        Kind::Swarm => (request.await, &signed_post::NOTIFICATION),
+    };
+    match request {
+        Ok(request) => signed_post::send(cx, delivery, contract, request).await.into(),
+        Err(RequestError::Impossible(reason)) => Conclusion::give_up(reason),
+        Err(RequestError::Store(error)) => Conclusion::own_fault(cx, delivery, error),
+    }
+}

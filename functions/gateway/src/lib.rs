@@ -30,6 +30,7 @@ static ROUTER: LazyLock<Router> = LazyLock::new(|| {
         .merge(hookwake_runs::router())
         .merge(hookwake_messages::router())
         .merge(hookwake_ingress::router())
+        .merge(hookwake_delivery::bridge::routes())
         .merge(hookwake_mcp::router())
         .merge(hookwake_admin::router())
         .merge(hookwake_console::router())

@@ -81,11 +81,11 @@ async fn sweep(cx: &Context) -> Option<Timestamp> {
 /// Each contract's body is written by the function that has its facts.
 async fn attempt(cx: Context, delivery: Delivery) {
     let (cx, delivery) = (&cx, &delivery);
-    let letter = match delivery.kind {
-        Kind::Callback => hookwake_ingress::callback_letter(cx, delivery).boxed(),
-        Kind::Amc => hookwake_messages::push_letter(cx, &delivery.message).boxed(),
-        Kind::Swarm => hookwake_mailbox::notification_letter(cx, delivery).boxed(),
-        Kind::Chat | Kind::Typing | Kind::File => return hookwake_ingress::carry(cx, delivery).await,
+    let request = async {
+        match delivery.kind {
+            Kind::Amc => hookwake_messages::push_letter(cx, &delivery.message).await,
+            _ => hookwake_mailbox::notification_letter(cx, delivery).await,
+        }
     };
-    hookwake_delivery::attempt(cx, delivery, letter).await;
+    hookwake_delivery::attempt(cx, delivery, request).await;
 }

@@ -8,10 +8,10 @@ use axum::http::header::{CACHE_CONTROL, LOCATION};
 use axum::response::{IntoResponse, Response};
 use hookwake_core::ProofFlag;
 use hookwake_core::extract::{PathId, QueryParams};
-use hookwake_core::ids::{MessageId, RunId};
+use hookwake_core::ids::MessageId;
 use hookwake_core::{ApiError, Context, Secret};
-use hookwake_runs::{Run, RunState};
-use serde::{Deserialize, Serialize};
+use hookwake_delivery::{Answer, Status};
+use serde::Deserialize;
 
 use crate::paths::RESULTS_PREFIX;
 
@@ -20,59 +20,12 @@ hookwake_core::routes!(self::collect);
 /// Hosted Spin and many proxies end a request after 30 seconds, so the default wait is shorter.
 const DEFAULT_WAIT_SECONDS: u32 = 25;
 
-#[derive(Serialize, utoipa::ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Answer {
-    thread: String,
-    queued_message_id: MessageId,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    turn: Option<RunId>,
-    status: Status,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    text: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<String>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) duplicate: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize, utoipa::ToSchema)]
-#[serde(rename_all = "lowercase")]
-enum Status {
-    Queued,
-    Running,
-    Complete,
-    Error,
-    Cancelled,
-}
-
-impl Answer {
-    pub(crate) fn new(thread: &str, message: MessageId, run: Option<Run>) -> Self {
-        let (turn, status, text, error) = match run {
-            Some(Run { id, state: RunState::Complete, answer, .. }) => (Some(id), Status::Complete, answer, None),
-            Some(Run { id, state: RunState::Error, error, .. }) => {
-                (Some(id), Status::Error, Some(String::new()), error)
-            }
-            Some(Run { id, state: RunState::Cancelled, .. }) => {
-                (Some(id), Status::Cancelled, Some(String::new()), None)
-            }
-            Some(Run { id, state: RunState::Running, .. }) => (Some(id), Status::Running, None, None),
-            Some(Run { state: RunState::Waiting | RunState::Ready, .. }) | None => (None, Status::Queued, None, None),
-        };
-        Self { thread: thread.to_owned(), queued_message_id: message, turn, status, text, error, duplicate: false }
-    }
-
-    pub(crate) fn is_failure(&self) -> bool {
-        self.status == Status::Error
-    }
-
-    pub(crate) fn respond(self, cx: &Context) -> Response {
-        match self.status {
-            Status::Complete | Status::Cancelled => Json(self).into_response(),
-            Status::Error => (StatusCode::BAD_GATEWAY, Json(self)).into_response(),
-            Status::Queued | Status::Running => {
-                (StatusCode::ACCEPTED, [(LOCATION, location(cx, &self.queued_message_id))], Json(self)).into_response()
-            }
+pub(crate) fn respond(cx: &Context, answer: Answer) -> Response {
+    match answer.status {
+        Status::Complete | Status::Cancelled => Json(answer).into_response(),
+        Status::Error => (StatusCode::BAD_GATEWAY, Json(answer)).into_response(),
+        Status::Queued | Status::Running => {
+            (StatusCode::ACCEPTED, [(LOCATION, location(cx, &answer.queued_message_id))], Json(answer)).into_response()
         }
     }
 }
@@ -111,5 +64,5 @@ async fn collect(
     let wait = Duration::from_secs(query.wait.unwrap_or(DEFAULT_WAIT_SECONDS).into());
     let run = hookwake_runs::wait_for_answer(&cx, &message, wait).await?.ok_or_else(not_found)?;
     let channel = run.channel.clone();
-    Ok(([(CACHE_CONTROL, "no-store")], Answer::new(channel.thread(), message, Some(run)).respond(&cx)))
+    Ok(([(CACHE_CONTROL, "no-store")], respond(&cx, Answer::new(channel.thread(), message, Some(run)))))
 }

@@ -25,12 +25,11 @@ use hookwake_core::with_top_level_message;
 
 pub use accept::{DEDUPE_WINDOW, dedupe_key};
 pub use answer::Api as ResultsApi;
-pub use chat::{BridgeApi, carry};
+pub use chat::BridgeApi;
 pub use missy::{Popped, pop};
 pub use paths::{is_for_senders, tidy_path};
 pub use receive::Api;
 pub use release::release;
-pub use webhook::callback_letter;
 
 pub fn router() -> Router {
     receive::routes().merge(answer::routes()).layer(map_response(with_top_level_message)).merge(chat::bridge_router())

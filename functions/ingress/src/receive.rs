@@ -8,9 +8,10 @@ use hookwake_connectors::{AMC_PATH, Adapter, Connector, MISSY_PATH};
 use hookwake_core::extract::PathId;
 use hookwake_core::ids::ConnectorId;
 use hookwake_core::{ApiError, Context};
+use hookwake_delivery::Answer;
 
 use crate::paths::CONNECTOR_PREFIXES;
-use crate::{amc, answer, chat, missy, refusals, webhook};
+use crate::{amc, chat, missy, refusals, webhook};
 
 #[derive(utoipa::OpenApi)]
 #[openapi(paths(hook, call_missy, call_amc), modifiers(&AlsoUnderAhpdsPath))]
@@ -41,7 +42,7 @@ pub(crate) fn routes() -> Router {
 /// Its `auth` says how to prove the call. GET is only for Meta's check of the URL.
 #[utoipa::path(method(post, get), path = "/hooks/{id}", params(("id" = ConnectorId, Path)),
     request_body(content(("*/*"))),
-    responses((status = 200, content(("*/*"))), (status = 202, body = Object), (status = 502, body = answer::Answer)))]
+    responses((status = 200, content(("*/*"))), (status = 202, body = Object), (status = 502, body = Answer)))]
 async fn hook(cx: Context, id: Result<PathId<ConnectorId>, ApiError>, request: Request) -> Response {
     match id {
         Ok(PathId(id)) => receive(&cx, &id, None, request).await,

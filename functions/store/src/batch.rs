@@ -98,11 +98,7 @@ impl<'a> Batch<'a> {
     pub async fn commit(mut self) -> Result<Results, StoreError> {
         if self.wakes_outbox {
             let next_due = self.query(outbox::NEXT_DUE, Rows::value::<Timestamp>);
-            self.signal_with(&next_due, |cx, due| {
-                if due.is_some_and(|due| due <= cx.now()) {
-                    cx.bell().tick_at(cx.now());
-                }
-            });
+            self.signal_with(&next_due, outbox::tick_if_due);
         }
         let results = self.cx.store().run_write(self.statements).await;
         // A write that failed may still have happened.

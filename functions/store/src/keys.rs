@@ -8,7 +8,7 @@
 //!
 //! Each argument is SQL too: a column, a parameter or an expression that needs no parentheses.
 
-use hookwake_core::ids::RunId;
+use hookwake_core::ids::{DeliveryId, MessageId, RunId};
 
 const SLOTS: u8 = RunId::SLOTS;
 
@@ -59,4 +59,14 @@ pub fn delivery_prefix(id: &str) -> String {
 pub fn is_delivery_of(delivery: &str, id: &str) -> String {
     let prefix = format!("'dlv_' || substr({id}, 5, 26)");
     format!("{delivery} BETWEEN {prefix} AND {prefix} || '~'")
+}
+
+/// The id of the delivery of `message` that has `tag`. This is a value, not SQL.
+pub(crate) fn delivery_id(message: &MessageId, tag: &str) -> String {
+    format!("dlv_{}_{tag}", message.ulid())
+}
+
+/// The slot of the run that queued the delivery `id`. This is a value, not SQL.
+pub(crate) fn slot_of_delivery(id: &DeliveryId) -> Option<u8> {
+    id.as_str().rsplit('_').next()?.split('-').next()?.parse().ok()
 }

@@ -45,6 +45,7 @@ pub(crate) fn document() -> Document {
         ("Admin", hookwake_upkeep::Api::openapi()),
         ("Runners", hookwake_runs::Api::openapi()),
         ("Runners", hookwake_ingress::BridgeApi::openapi()),
+        ("Runners", hookwake_delivery::bridge::Api::openapi()),
         ("Runners", crate::overview::Api::openapi()),
         ("Gateway", crate::health::Api::openapi()),
         ("Gateway", crate::tick::Api::openapi()),

@@ -1,10 +1,7 @@
-//! Chat connectors: what a platform's event starts, and the way back to that platform.
+//! Chat connectors: what a platform's event starts.
 
 mod approval;
 mod bridge;
-mod carry;
-mod content;
-mod state;
 
 use std::time::Duration;
 
@@ -26,9 +23,8 @@ use hookwake_messages::allowlist::LONGEST_FIELD;
 use hookwake_senders::{Call, Handshake};
 use serde_json::json;
 
-pub use bridge::BridgeApi;
-pub(crate) use bridge::router as bridge_router;
-pub use carry::carry;
+pub use bridge::Api as BridgeApi;
+pub(crate) use bridge::routes as bridge_router;
 
 use crate::accept::{Arrival, DEDUPE_WINDOW, Stored};
 use crate::intake::{Intake, answer_handshake, check_method};

@@ -10,8 +10,8 @@ use hookwake_core::text::head;
 use hookwake_core::{ApiError, Context, limits};
 use hookwake_runs::NewRun;
 
-use crate::answer::Answer;
 use crate::plan::{LONGEST_THREAD, Plan, channel_for};
+use hookwake_delivery::Answer;
 
 pub(super) struct BotCall {
     thread: String,

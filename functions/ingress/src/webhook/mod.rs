@@ -1,7 +1,6 @@
 //! A call to a webhook connector, from its bytes to its answer. The wire format is that of ahpd's webhooks.
 
 mod bot;
-mod callback;
 
 use axum::Json;
 use axum::extract::Request;
@@ -18,7 +17,6 @@ use hookwake_senders::{Call, Handshake};
 use serde_json::{Value, json};
 
 use bot::BotCall;
-pub use callback::callback_letter;
 
 use crate::accept::{self, Arrival, DEDUPE_WINDOW, Stored};
 use crate::intake::{Intake, answer_handshake, check_method};
@@ -46,10 +44,10 @@ pub(crate) async fn receive(webhook: &WebhookConnector, cx: &Context, request: R
         Receipt::Turn { call, message, reply, repeat } => {
             let mut answer = call.answer(cx, message.clone(), reply).await;
             answer.duplicate = repeat == Repeat::Idempotent { is_retry: true };
-            if answer.is_failure() && repeat == Repeat::Redelivery {
+            if answer.status == hookwake_delivery::Status::Error && repeat == Repeat::Redelivery {
                 accept::forget_delivery(cx, &message).await?;
             }
-            answer.respond(cx)
+            crate::answer::respond(cx, answer)
         }
     };
     if response.status() == StatusCode::ACCEPTED {

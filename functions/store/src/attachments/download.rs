@@ -4,7 +4,6 @@ use bytes::Bytes;
 use hookwake_core::Context;
 use hookwake_core::ids::{AttachmentId, MessageId};
 use hookwake_core::ports::StoreError;
-use hookwake_core::sql::Statement;
 use hookwake_core::text::head;
 
 use super::{MAX_LABEL_BYTES, pieces};
@@ -31,12 +30,8 @@ impl Download {
 }
 
 /// Makes a download an attachment of `message`, if the message still lists it, and corrects the listed size.
-pub fn keep(batch: &mut Batch<'_>, message: &MessageId, download: &Download) {
-    batch.extend(keep_statements(batch.context(), message, download));
-}
-
-pub fn keep_statements(cx: &Context, message: &MessageId, Download { id, name, size }: &Download) -> Vec<Statement> {
-    let params = params!(message = message, id = id, name = name, size = size, now = cx.now());
+pub fn keep(batch: &mut Batch<'_>, message: &MessageId, Download { id, name, size }: &Download) {
+    let params = params!(message = message, id = id, name = name, size = size, now = batch.context().now());
     let is_listed = format!("messages.id = :message AND {PATH} IS NOT NULL");
     let storing = vec![
         params.bind(&format!(
@@ -48,17 +43,13 @@ pub fn keep_statements(cx: &Context, message: &MessageId, Download { id, name, s
              WHERE {is_listed}"
         )),
     ];
-    staging::adopt(&pieces::keys(id, *size), storing)
+    batch.extend(staging::adopt(&pieces::keys(id, *size), storing));
 }
 
 /// Takes a file off the list of `message`, unless its bytes have been kept.
 pub fn drop_from(batch: &mut Batch<'_>, message: &MessageId, id: &AttachmentId) {
-    batch.push(drop_statement(message, id));
-}
-
-pub fn drop_statement(message: &MessageId, id: &AttachmentId) -> Statement {
-    params!(message = message, id = id).bind(&format!(
+    batch.push(params!(message = message, id = id).bind(&format!(
         "UPDATE messages SET attachments = json_remove(attachments, {PATH})
          WHERE messages.id = :message AND {PATH} IS NOT NULL AND NOT EXISTS (SELECT 1 FROM attachments WHERE id = :id)"
-    ))
+    )));
 }

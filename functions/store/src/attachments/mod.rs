@@ -19,7 +19,7 @@ use crate::messages::NEXT_SEQ;
 use crate::sql::flag_column;
 use crate::{Batch, Cutoff, HasStore, Settings, params, staging};
 
-pub use download::{Download, drop_from, drop_statement, keep, keep_statements};
+pub use download::{Download, drop_from, keep};
 
 pub const UNKNOWN_TYPE: &str = "application/octet-stream";
 /// The limit on a file's name, and on its media type.

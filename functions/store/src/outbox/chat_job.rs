@@ -67,7 +67,7 @@ impl ChatJob {
             ChatAction::File { .. } => ("file", format!("files of {}", self.to.connector)),
             _ => ("chat", self.to.endpoint()),
         };
-        let id = format!("dlv_{}_{tag}", message.ulid());
+        let id = crate::keys::delivery_id(message, tag);
         params!(
             id = id,
             kind = kind,

@@ -1,15 +1,33 @@
-//! The outbox. What is owed to the outside is written with the change that causes it, and sent at
-//! least once under one id.
+//! The outbox holds a *delivery* for each thing that Hookwake sends. A delivery is queued in the batch that causes it,
+//! and is sent at least once, always under the same id. The `delivery` crate makes the attempts.
 //!
-//! This crate knows when to send and how to sign. It is handed a [`OutgoingRequest`] for each attempt, or, for a chat
-//! platform, the attempt's [`Outcome`].
+//! | From | To | When | File |
+//! |---|---|---|---|
+//! | | `held` | A call asks for a callback | `enqueue.rs` |
+//! | | `pending` | A message is to be pushed or announced | `enqueue.rs` |
+//! | | `pending` | A run ends with something to post, or another chat job is queued | `chat_job.rs` |
+//! | `held` | `pending` | The callback's run ends | `enqueue.rs` |
+//! | `pending`, `parked`, `offered` | `sending` | It is due, and a tick claims it | `claim.rs` |
+//! | `pending`, `offered` | `parked` | It is due, but its endpoint, its share or the gateway is full | `claim.rs`, `turns.rs` |
+//! | `parked` | `pending` | The delivery ahead of it at its endpoint makes room | `outcome.rs` |
+//! | `sending` | `sending` | Its lease runs out, and a tick claims it to record the attempt as lost | `claim.rs` |
+//! | `sending` | `offered` | Only a runner's bridge can post it | `outcome.rs`, `offer.rs` |
+//! | `offered` | `sending` | The bridge collects it | `offer.rs` |
+//! | `sending` | `pending` | The attempt failed, a rate limit holds it, or it has another part | `outcome.rs`, `schedule.rs` |
+//! | `sending` | `delivered` | Its last part was accepted | `outcome.rs` |
+//! | `sending` | `dead` | It failed for good, or it has run out of retries or time | `outcome.rs`, `schedule.rs` |
+//! | `pending`, `parked`, `offered` | `dead` | The caller of `/messages/send` stops waiting, and nothing is posted | `send.rs` |
+//! | `dead` | `pending` | The operator retries it | `view.rs` |
 
+pub mod bridge;
 mod chat_job;
+mod chat_state;
 mod claim;
-mod contract;
 mod enqueue;
+mod kind;
 pub mod offer;
-pub mod outcome;
+mod outcome;
+mod post;
 mod schedule;
 mod send;
 pub mod subscription;
@@ -18,25 +36,31 @@ mod view;
 
 use bytes::Bytes;
 use hookwake_core::destination::Destination;
-use hookwake_core::ids::{DeliveryId, MessageId};
+use hookwake_core::ids::{ConnectorId, DeliveryId, MessageId};
 use hookwake_core::ports::StoreError;
-use hookwake_core::{Timestamp, VaultError};
-use serde::{Deserialize, Deserializer};
+use hookwake_core::{Context, Timestamp, VaultError};
+use serde::{Deserialize, Deserializer, Serialize};
+use utoipa::ToSchema;
+
+use crate::{HasStore, params};
 
 pub use chat_job::{
     ChatAction, ChatJob, HAS_NO_FILE_TO_FETCH, enqueue_approval, enqueue_download, enqueue_run_posts, enqueue_send,
     enqueue_typing, owe_posts,
 };
+pub use chat_state::{ChatState, clear_token_refusal, note_rate_limit, note_token_refusal};
+pub(crate) use claim::tick_if_due;
 pub use claim::{NEXT_DUE, claim_due, next_due, wake_if_due};
-pub use contract::Kind;
 pub use enqueue::{
     Announcement, announce, delete_for_messages, enqueue_announcement, enqueue_callback, enqueue_notification, forget,
     hold_callback, notify_recipient, release_callbacks, release_run_callbacks,
 };
+pub use kind::Kind;
 pub use offer::recall_offers;
-pub use outcome::{Next, Outcome, conclude};
+pub use outcome::{MAX_ANSWER_BYTES, Next, Outcome, record_outcome};
+pub use post::{PostContent, note_platform_id, record_post};
 pub use send::{Progress, mark_unsent};
-pub use view::{Backlog, Detail, State, Summary, backlog, get, list, of_message, retry};
+pub use view::{Backlog, Detail, Summary, backlog, get, list, of_message, retry};
 
 /// SQL that lets a query use the index `deliveries_open`.
 const IS_OPEN: &str = "state != 'delivered'";
@@ -45,17 +69,41 @@ const COLUMNS: &str =
     "key, id, kind, message, endpoint, share, url, attempt, claim_id, failures, scheduled_at, waited_ms,
                        progress, expires_at, target AS job";
 
-/// One that is claimed for an attempt.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[schema(as = DeliveryState)]
+pub enum State {
+    /// It waits for its run to end.
+    Held,
+    Pending,
+    /// It waits behind other attempts at its endpoint, its origin or its chat connector.
+    Parked,
+    /// It waits for a runner's bridge to collect it.
+    Offered,
+    Sending,
+    Delivered,
+    Dead,
+}
+
+impl State {
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Delivered | Self::Dead)
+    }
+}
+
+/// A delivery that has been claimed for an attempt.
 #[derive(Deserialize)]
 pub struct Delivery {
     key: i64,
     pub id: DeliveryId,
     pub kind: Kind,
     pub message: MessageId,
-    endpoint: String,
+    /// Deliveries with the same endpoint take turns. That of a notification is its subscriber.
+    pub endpoint: String,
     share: Option<String>,
-    /// A callback's.
+    /// The URL of a callback. Other kinds look up their destination for each attempt.
     pub url: Option<String>,
+    /// `None` unless the delivery goes to a chat platform and its job can be read.
     #[serde(deserialize_with = "readable_job")]
     pub job: Option<ChatJob>,
     pub attempt: u32,
@@ -63,14 +111,20 @@ pub struct Delivery {
     failures: usize,
     scheduled_at: Option<Timestamp>,
     waited_ms: u64,
-    /// How many of its parts are out.
+    /// How many parts of a chat post have been posted.
     pub progress: usize,
     expires_at: Option<Timestamp>,
-    /// When its attempt began, if that has outlasted its lease.
-    lost_attempt_at: Option<Timestamp>,
+    /// When the last attempt began, if its lease ran out. The delivery is then claimed only to record that loss.
+    pub lost_attempt_at: Option<Timestamp>,
 }
 
-/// One that cannot be read must not fail the others that were claimed with it.
+impl Delivery {
+    pub async fn connector_of_message(&self, cx: &Context) -> Result<Option<ConnectorId>, StoreError> {
+        cx.store().read(params!(id = self.message).bind("SELECT connector FROM messages WHERE id = :id")).await?.value()
+    }
+}
+
+/// A job that cannot be read must not fail the other deliveries of its claim.
 fn readable_job<'de, D: Deserializer<'de>>(column: D) -> Result<Option<ChatJob>, D::Error> {
     Ok(Option::<String>::deserialize(column)?.and_then(|json| serde_json::from_str(&json).ok()))
 }

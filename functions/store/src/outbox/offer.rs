@@ -4,27 +4,29 @@ use std::time::Duration;
 
 use crate::HasStore;
 use crate::params;
-use hookwake_core::ids::{ConnectorId, DeliveryId};
+use hookwake_core::ids::{AttachmentId, ConnectorId, DeliveryId};
 use hookwake_core::ports::StoreError;
-use hookwake_core::sql::Statement;
+use hookwake_core::sql::{Rows, Statement};
 use hookwake_core::{BellKind, Context, Secret, Timestamp};
 
-use super::{COLUMNS, Delivery, IS_OPEN, NEXT_DUE, Next, Outcome, wake_if_due};
+use super::{COLUMNS, Delivery, IS_OPEN, NEXT_DUE, Next, Outcome, tick_if_due};
 
-/// For the largest files on a slow line.
+/// The lease is long enough to post the largest files over a slow line.
 const LEASE: Duration = Duration::from_secs(120);
-/// Each takes several queries.
-const MOST_AT_ONCE: u32 = 4;
-/// Then a tick claims it again, to offer it anew or give it up.
-pub const LASTS: Duration = Duration::from_secs(24 * 60 * 60);
-const MOST_IN_A_ROW: u32 = 3;
+/// Each collected delivery costs several queries.
+const MAX_COLLECTED: u32 = 4;
+/// When an offer has stood for this long, a tick claims the delivery to offer it again or give it up.
+pub(super) const LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
+const MAX_OFFERS_IN_A_ROW: u32 = 3;
 
-/// An attempt that nobody reported on has no outcome. Giving up is one, so a retry waits as long again.
+/// SQL for the start of the current series of offers that no bridge reported on. Giving up ends a series, so a
+/// delivery that the operator retries gets the full time again.
 const OFFERED_SINCE: &str = "
     SELECT min(started_at) FROM delivery_attempts WHERE delivery = :key AND number > (
         SELECT coalesce(max(number), 0) FROM delivery_attempts WHERE delivery = :key AND coalesce(error, answer) IS NOT NULL
     )";
 
+/// SQL, from `FROM` on, for the deliveries of `:connector` that are in `state`.
 fn of_connector(state: &str) -> String {
     format!(
         "FROM deliveries INDEXED BY deliveries_open
@@ -36,7 +38,7 @@ fn of_connector(state: &str) -> String {
 pub async fn make(cx: &Context, delivery: &Delivery) -> Result<Outcome, StoreError> {
     if delivery.attempt > 1 {
         let since = cx.store().read(params!(key = delivery.key).bind(OFFERED_SINCE)).await?.value::<Timestamp>()?;
-        if since.is_some_and(|since| since + LASTS * MOST_IN_A_ROW <= cx.now()) {
+        if since.is_some_and(|since| since + LIFETIME * MAX_OFFERS_IN_A_ROW <= cx.now()) {
             return Ok(Outcome::failed(Next::GiveUp, "no runner's bridge posted it in three days"));
         }
     }
@@ -55,16 +57,17 @@ pub fn recall_offers(batch: &mut crate::Batch<'_>, connector: &ConnectorId) {
     batch.wake_outbox();
 }
 
+/// Whether the connector has an offer to collect.
 pub async fn is_waiting(cx: &Context, connector: &ConnectorId) -> Result<bool, StoreError> {
-    // Where nothing has a timer, a waiting bridge is what notices that a pause is over.
+    // A host without a bell has no timer, so the waiting bridge must notice that a delivery has fallen due.
     if cx.host().bell == BellKind::Absent {
-        wake_if_due(cx, cx.store().read(NEXT_DUE).await?)?;
+        tick_if_due(cx, cx.store().read(NEXT_DUE).await?.value()?);
     }
     let any = params!(connector = connector).bind(&format!("SELECT key {} LIMIT 1", of_connector("offered")));
-    Ok(!cx.store().read(any).await?.is_empty())
+    cx.store().read(any).await?.any()
 }
 
-/// Each goes on with the attempt that offered it.
+/// Leases the connector's oldest offers to its bridge. Each continues the attempt that offered it.
 pub async fn collect(cx: &Context, connector: &ConnectorId) -> Result<Vec<Delivery>, StoreError> {
     if !is_waiting(cx, connector).await? {
         return Ok(Vec::new());
@@ -72,19 +75,19 @@ pub async fn collect(cx: &Context, connector: &ConnectorId) -> Result<Vec<Delive
     let lease_until = cx.now() + LEASE;
     let params = params!(connector = connector, claim = Secret::generate(""), lease_until = lease_until);
     let collected = format!("{} AND claim_id = :claim", of_connector("sending"));
-    let take = params.bind(&format!(
+    let mut batch = cx.store().batch();
+    batch.push(params.bind(&format!(
         "UPDATE deliveries SET state = 'sending', claim_id = :claim, due_at = :lease_until
-         WHERE key IN (SELECT key {} ORDER BY key LIMIT {MOST_AT_ONCE}) AND NOT EXISTS (SELECT 1 {collected})",
+         WHERE key IN (SELECT key {} ORDER BY key LIMIT {MAX_COLLECTED}) AND NOT EXISTS (SELECT 1 {collected})",
         of_connector("offered")
-    ));
-    let [taken] =
-        cx.store().write(vec![take, params.bind(&format!("SELECT {COLUMNS} {collected} ORDER BY key"))]).await?;
-    cx.bell().tick_at(lease_until);
-    taken.all()
+    )));
+    let taken = batch.query(params.bind(&format!("SELECT {COLUMNS} {collected} ORDER BY key")), Rows::all);
+    batch.tick_at(lease_until);
+    batch.commit().await?.take(taken)
 }
 
-/// One that a bridge has collected, and not reported on.
-pub async fn collected(
+/// Finds a delivery that the bridge has collected and not yet reported on.
+pub async fn find_collected(
     cx: &Context,
     connector: &ConnectorId,
     id: &DeliveryId,
@@ -94,7 +97,16 @@ pub async fn collected(
     cx.store().read(params!(connector = connector, id = id, attempt = attempt).bind(&find)).await?.first()
 }
 
-/// SQL for the messages whose deliveries the bridge `:connector` has collected.
-pub fn collected_messages() -> String {
-    format!("SELECT message {}", of_connector("sending"))
+/// Whether a post that the bridge has collected has this attachment.
+pub async fn has_collected_file(
+    cx: &Context,
+    connector: &ConnectorId,
+    attachment: &AttachmentId,
+) -> Result<bool, StoreError> {
+    let find = params!(connector = connector, attachment = attachment).bind(&format!(
+        "SELECT 1 AS found FROM messages, json_each(attachments) AS file
+         WHERE messages.id IN (SELECT message {}) AND file.value ->> 'id' = :attachment",
+        of_connector("sending")
+    ));
+    cx.store().read(find).await?.any()
 }

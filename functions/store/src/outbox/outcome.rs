@@ -3,35 +3,33 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use crate::HasStore;
-use crate::params;
 use crate::sql::Params;
+use crate::{Batch, HasStore, params};
 use hookwake_core::ports::StoreError;
-use hookwake_core::sql::Statement;
+use hookwake_core::sql::{Rows, Statement};
 use hookwake_core::text::head;
 use hookwake_core::{Context, Timestamp, limits};
 
 use super::claim::next_claim;
 use super::{Delivery, IS_OPEN, Kind, State, schedule, subscription};
 
-pub const KEPT_OF_AN_ANSWER: usize = limits::KIB;
-/// Between the attempts of a delivery whose secret does not open.
-const MAX_WAIT_FOR_KEY: Duration = Duration::from_mins(15);
-/// About 30 days of those. A key that is still not back is lost.
-const MAX_ATTEMPTS_FOR_KEY: u32 = 30 * 24 * 4;
+/// How much of an endpoint's answer, or of an error, is kept with an attempt.
+pub const MAX_ANSWER_BYTES: usize = limits::KIB;
 
+/// What an attempt asks for. The delivery's schedule and deadline may still end it.
 #[derive(Clone, Copy)]
 pub enum Next {
-    /// `pause` is for the next delivery at its endpoint.
+    /// The delivery is complete. The next one at its endpoint waits for `pause`.
     Done {
         pause: Duration,
     },
+    /// One part of a chat post is out, and the next follows after `pause`.
     NextPart {
         pause: Duration,
     },
-    /// Its bridge is to collect it.
+    /// A runner's bridge is to collect the delivery.
     Offer,
-    /// This is no failure, and uses nothing of its schedule.
+    /// The delivery is tried again without counting a failure.
     Wait {
         until: Timestamp,
     },
@@ -46,8 +44,13 @@ pub struct Outcome {
     pub status: Option<u16>,
     pub answer: Option<String>,
     pub error: Option<String>,
-    /// The kind of the error, for whoever waits for the delivery.
+    /// The kind of a chat platform's error, for the caller that waits for the post.
     pub fault: Option<serde_json::Value>,
+}
+
+impl Next {
+    /// Retries when the schedule says so.
+    pub const RETRY: Self = Self::Retry { not_before: None };
 }
 
 impl Outcome {
@@ -60,44 +63,18 @@ impl Outcome {
     }
 }
 
-impl Delivery {
-    /// A fault of our own counts like any other, or a delivery that meets it each time would never end.
-    /// A wrong vault key does not: the delivery first waits for the right one.
-    pub fn own_fault(&self, error: StoreError, now: Timestamp) -> Outcome {
-        let next = match error {
-            StoreError::VaultKey(_) if self.attempt < MAX_ATTEMPTS_FOR_KEY => {
-                let wait = Duration::from_secs(2_u64.saturating_pow(self.attempt)).min(MAX_WAIT_FOR_KEY);
-                Next::Wait { until: now + wait }
-            }
-            _ => Next::Retry { not_before: None },
-        };
-        Outcome::failed(next, error)
-    }
-
-    /// The outcome to record in place of an attempt, if it was claimed only because its last one was lost.
-    pub fn lost_outcome(&self) -> Option<Outcome> {
-        let cause = "the attempt was cut short before its outcome was stored";
-        self.lost_attempt_at.map(|_| Outcome::failed(Next::Retry { not_before: None }, cause))
-    }
-
-    /// SQL that is true unless a later attempt has begun, and its parameters.
-    pub fn fence(&self) -> (&'static str, Params) {
-        (
-            "EXISTS (SELECT 1 FROM deliveries WHERE key = :key AND attempt = :attempt)",
-            params!(key = self.key, attempt = self.attempt),
-        )
-    }
-}
-
-/// `also` gives statements for the end of the same batch, by the state that follows. Returns that state.
-pub async fn conclude(
+/// Stores the outcome of an attempt, and returns the state that follows. Only the delivery's current attempt moves it.
+///
+/// `also` is told that state, and adds whatever must be committed with the outcome.
+pub async fn record_outcome(
     cx: &Context,
     delivery: &Delivery,
-    outcome: Outcome,
-    also: impl FnOnce(State) -> Vec<Statement>,
+    outcome: &Outcome,
+    also: impl FnOnce(&mut Batch<'_>, State),
 ) -> Result<State, StoreError> {
     let now = cx.now();
-    let Outcome { next, status, answer, error, fault } = outcome;
+    let Outcome { status, answer, error, fault, .. } = outcome;
+    let next = outcome.next;
     let (step, failures) = delivery.after(next, now);
     let (state, is_out) = (step.state(), matches!(next, Next::Done { .. } | Next::NextPart { .. }));
     let params = params!(
@@ -113,8 +90,8 @@ pub async fn conclude(
         fault = fault,
         status = status,
         answer = answer,
-        error = error.as_deref().map(|error| head(error, KEPT_OF_AN_ANSWER)),
-        // The oldest comes first, ahead of any that fell due meanwhile.
+        error = error.as_deref().map(|error| head(error, MAX_ANSWER_BYTES)),
+        // A due time of 0 puts the unparked delivery ahead of any that fell due meanwhile.
         next_at = if let Next::Done { pause } = next
             && !pause.is_zero()
         {
@@ -126,15 +103,16 @@ pub async fn conclude(
     );
     let is_current = "key = :key AND attempt = :attempt AND claim_id = :claim AND state = 'sending'";
     let while_current = format!("EXISTS (SELECT 1 FROM deliveries WHERE {is_current})");
-    let mut batch = vec![params.bind(
+    let mut batch = cx.store().batch();
+    batch.push(params.bind(
         "UPDATE delivery_attempts SET status = :status, answer = :answer, error = :error
          WHERE delivery = :key AND number = :attempt",
-    )];
+    ));
     if state.is_final() || delivery.kind != Kind::Chat {
         batch.push(unpark_next(&params, &while_current));
     }
     if delivery.kind == Kind::Swarm && state.is_final() {
-        batch.push(subscription::count(state, &params, &while_current));
+        batch.push(subscription::count_outcome(state, &params, &while_current));
     }
     if delivery.kind == Kind::Chat && is_out && delivery.failures > 0 {
         batch.push(params.bind(&schedule::resume_posts(&while_current)));
@@ -145,23 +123,15 @@ pub async fn conclude(
          WHERE {is_current}",
         step.assignments()
     )));
-    batch.extend(also(state));
-    batch.push(next_claim());
-    let [next] = cx.store().write(batch).await?;
-
-    let (id, attempt) = (&delivery.id, delivery.attempt);
-    match state {
-        State::Delivered => tracing::info!(delivery = %id, attempt, status, "delivered"),
-        State::Dead => tracing::error!(delivery = %id, attempt, status, error, "delivery given up"),
-        _ if is_out || state == State::Offered => {}
-        _ => tracing::warn!(delivery = %id, attempt, status, error, "delivery failed, and will be tried again"),
-    }
-    next.value()?.inspect(|next| cx.bell().tick_at(*next));
+    also(&mut batch, state);
+    let next_claim = batch.query(next_claim(), Rows::value::<Timestamp>);
+    batch.signal_with(&next_claim, |cx, at| at.into_iter().for_each(|at| cx.bell().tick_at(at)));
+    batch.commit().await?;
     Ok(state)
 }
 
-/// Lets the oldest go that `:endpoint` holds back, besides `:key`, at `:next_at`.
-pub fn unpark_next(params: &Params, guard: &str) -> Statement {
+/// Makes the oldest delivery that is parked at `:endpoint`, other than `:key`, due at `:next_at` if `guard` holds.
+pub(super) fn unpark_next(params: &Params, guard: &str) -> Statement {
     params.bind(&format!(
         "UPDATE deliveries SET state = 'pending', due_at = :next_at WHERE {guard} AND key = (
              SELECT min(key) FROM deliveries INDEXED BY deliveries_open

@@ -1,6 +1,6 @@
 //! When a delivery is tried next.
 //!
-//! A failure takes it one step along its contract's `waits`. An *early* attempt, which the operator or a newer post
+//! A failure takes it one step along the `waits` of its kind. An *early* attempt, which the operator or a newer post
 //! asks for, is an extra one: if it fails, the delivery goes back to its `scheduled_at`.
 //!
 //! A chat post that is past its `waits` *probes* its platform. A connector's posts take turns at that, so that the
@@ -21,12 +21,12 @@ const MAX_PROBE_TURNS: u32 = 180;
 const IS_FAILING: &str = "failures > 0 AND state NOT IN ('delivered', 'dead')";
 
 /// SQL assignments that make a pending delivery's next attempt an early one, unless it is due anyway.
-pub(crate) const TRY_EARLY: &str =
+pub(super) const TRY_EARLY: &str =
     "scheduled_at = coalesce(scheduled_at, CASE WHEN due_at > :now THEN due_at END), due_at = :now";
 
 /// What follows an attempt.
 #[derive(Clone, Copy)]
-pub enum Step {
+pub(super) enum Step {
     End(State),
     Retry(Timestamp),
     Probe,
@@ -34,7 +34,7 @@ pub enum Step {
 }
 
 impl Step {
-    pub fn state(self) -> State {
+    pub(super) fn state(self) -> State {
         match self {
             Self::End(state) => state,
             Self::Retry(_) | Self::Probe => State::Pending,
@@ -42,15 +42,15 @@ impl Step {
         }
     }
 
-    pub fn due_at(self) -> Option<Timestamp> {
+    pub(super) fn due_at(self) -> Option<Timestamp> {
         match self {
             Self::Retry(at) | Self::Offer { until: at } => Some(at),
             Self::End(_) | Self::Probe => None,
         }
     }
 
-    /// SQL assignments for its times. They need `:due_at`, `:is_out`, `:share` and `:now`.
-    pub fn assignments(self) -> String {
+    /// SQL assignments for the delivery's times. They need `:due_at`, `:is_out`, `:share` and `:now`.
+    pub(super) fn assignments(self) -> String {
         match self {
             // The attempt is not over until the bridge has made it.
             Self::Offer { .. } => "due_at = :due_at".to_owned(),
@@ -72,18 +72,18 @@ impl Step {
 }
 
 impl Delivery {
-    /// When it is too late to begin.
+    /// The time after which the delivery may not begin. A post that has begun has no deadline.
     pub fn deadline(&self) -> Option<Timestamp> {
         self.expires_at.filter(|_| self.progress == 0)
     }
 
-    /// The step that follows, and the delivery's count of failures then.
-    pub fn after(&self, next: Next, now: Timestamp) -> (Step, usize) {
+    /// The step that follows an attempt, and the new count of failures.
+    pub(super) fn after(&self, next: Next, now: Timestamp) -> (Step, usize) {
         let (step, failures) = match next {
             Next::Done { .. } => return (Step::End(State::Delivered), self.failures),
             Next::NextPart { pause } => return (Step::Retry(now + pause), 0),
             Next::Offer => {
-                let until = now + offer::LASTS;
+                let until = now + offer::LIFETIME;
                 (Step::Offer { until: self.deadline().map_or(until, |deadline| deadline.min(until)) }, self.failures)
             }
             Next::Wait { until } => (Step::Retry(until), self.failures),
@@ -100,13 +100,13 @@ impl Delivery {
         if let Some(scheduled_at) = self.scheduled_at.filter(|at| *at > now) {
             return (Step::Retry(scheduled_at.max(earliest)), self.failures);
         }
-        let contract = self.kind.contract();
+        let policy = self.kind.policy();
         // A lost attempt may have failed as soon as it began.
         let failed_at = self.lost_attempt_at.map_or(now, |at| at.min(now));
-        let step = match contract.waits.get(self.failures) {
+        let step = match policy.waits.get(self.failures) {
             Some(seconds) => Step::Retry(earliest.max(failed_at + Duration::from_secs(*seconds))),
-            None if Duration::from_millis(self.waited_ms) >= contract.probes_for => Step::End(State::Dead),
-            // Its turn could come after its deadline.
+            None if Duration::from_millis(self.waited_ms) >= policy.probes_for => Step::End(State::Dead),
+            // Its turn to probe could come after its deadline.
             None if self.deadline().is_some() => Step::Retry(now + PROBE_INTERVAL),
             None => Step::Probe,
         };
@@ -123,8 +123,8 @@ fn waiting_to_probe() -> String {
     )
 }
 
-/// SQL that ends the wait of the posts of `:share`, if `guard` holds. The time that they are spared is not counted.
-pub(crate) fn resume_posts(guard: &str) -> String {
+/// SQL that makes the probing posts of `:share` due, if `guard` holds. The wait that they skip is taken off `waited_ms`.
+pub(super) fn resume_posts(guard: &str) -> String {
     format!(
         "UPDATE deliveries SET due_at = :now, waited_ms = max(0, waited_ms - (due_at - :now))
          WHERE {guard} AND key IN ({})",
@@ -133,7 +133,7 @@ pub(crate) fn resume_posts(guard: &str) -> String {
 }
 
 /// SQL that gives an early attempt to each failed post which holds up one of the deliveries that `due` selects.
-pub(crate) fn retry_posts_ahead_of(due: &str) -> String {
+pub(super) fn retry_posts_ahead_of(due: &str) -> String {
     format!(
         "UPDATE deliveries SET {TRY_EARLY} WHERE key IN (
              SELECT (

@@ -1,12 +1,12 @@
-//! Where a wallet or a token's holder is notified: one URL each.
+//! A subscription is the one URL at which a wallet, or the holder of a token, is notified of new messages.
 
 use crate::HasStore;
 use crate::sql::Params;
 use crate::tokens;
-use crate::{Settings, params};
+use crate::{Settings, keys, params};
 use hookwake_core::destination::Destination;
 use hookwake_core::ports::StoreError;
-use hookwake_core::sql::Statement;
+use hookwake_core::sql::{Rows, Statement};
 use hookwake_core::{ApiError, Context, Sealed, Secret, Timestamp, VaultError};
 use serde::Deserialize;
 
@@ -14,8 +14,8 @@ use super::{Delivery, OutgoingRequest, RequestError, State};
 
 /// What the name of a subscriber who holds a token starts with.
 pub const TOKEN_PREFIX: &str = "token:";
-/// Dead deliveries in a row.
-const MOST_FAILURES: u32 = 5;
+/// A subscription is disabled after this many dead deliveries in a row.
+const MAX_FAILURES: u32 = 5;
 
 const FIND: &str = "SELECT * FROM subscriptions WHERE subscriber = :subscriber";
 
@@ -36,7 +36,7 @@ impl Subscription {
     }
 }
 
-/// Replaces any that the subscriber had, with a new secret.
+/// Subscribes with a new secret, in place of the subscriber's earlier subscription.
 pub async fn put(cx: &Context, subscriber: &str, url: &str) -> Result<Subscription, ApiError> {
     let params = params!(
         subscriber = subscriber,
@@ -49,8 +49,7 @@ pub async fn put(cx: &Context, subscriber: &str, url: &str) -> Result<Subscripti
         "INSERT OR REPLACE INTO subscriptions (subscriber, tag, url, secret, created_at)
          VALUES (:subscriber, :tag, :url, :secret, :now) RETURNING *",
     );
-    let [saved] = cx.store().write(vec![put]).await?;
-    saved.first()?.ok_or_else(|| ApiError::internal("a subscription was not saved"))
+    cx.store().execute(put).await?.first()?.ok_or_else(|| ApiError::internal("a subscription was not saved"))
 }
 
 pub async fn get(cx: &Context, subscriber: &str) -> Result<Option<Subscription>, StoreError> {
@@ -59,7 +58,7 @@ pub async fn get(cx: &Context, subscriber: &str) -> Result<Option<Subscription>,
 
 pub async fn remove(cx: &Context, subscriber: &str) -> Result<(), StoreError> {
     let remove = params!(subscriber = subscriber).bind("DELETE FROM subscriptions WHERE subscriber = :subscriber");
-    cx.store().write(vec![remove]).await.map(|[]| ())
+    cx.store().execute(remove).await.map(drop)
 }
 
 /// Addresses a notification, whose body is made from its subscriber's name. The URL is checked anew.
@@ -69,8 +68,10 @@ pub async fn letter(
     body: impl FnOnce(&str) -> String,
 ) -> Result<OutgoingRequest, RequestError> {
     let find = params!(subscriber = delivery.endpoint).bind(FIND);
-    let [found, settings] = cx.store().read_together([find, Settings::query()]).await?;
-    let (found, settings) = (found.first::<Subscription>()?, Settings::of(settings)?);
+    let mut batch = cx.store().batch();
+    let (found, settings) = (batch.query(find, Rows::first::<Subscription>), Settings::read_in(&mut batch));
+    let mut results = batch.read().await?;
+    let (found, settings) = (results.take(found)?, results.take(settings)?);
     let subscription = found.ok_or_else(|| RequestError::impossible("its webhook was deleted"))?;
     // First, because under the wrong vault key a token that works would pass for a revoked one.
     let signing_key = subscription.secret(cx)?.expose().into();
@@ -90,25 +91,26 @@ pub async fn letter(
     })
 }
 
-/// Counts a delivery that has ended, if `guard` holds. One that was owed to an earlier registration
-/// says nothing against this one, nor does one that was held back with all wallets'.
+/// Counts a delivery that has ended, if `guard` holds. A dead delivery is not held against the subscription if it was
+/// queued for an earlier one, or if it is a wallet's and wallets are turned off.
 /// `params` must have `:endpoint`, `:key` and `:now`.
-pub fn count(state: State, params: &Params, guard: &str) -> Statement {
+pub(super) fn count_outcome(state: State, params: &Params, guard: &str) -> Statement {
     let change = if state == State::Delivered {
         "failures = 0, last_delivery_at = :now WHERE".to_owned()
     } else {
         format!(
-            "failures = failures + 1, disabled_at = CASE WHEN failures + 1 >= {MOST_FAILURES} THEN :now END
-             WHERE tag = (SELECT substr(id, 32) FROM deliveries WHERE key = :key)
+            "failures = failures + 1, disabled_at = CASE WHEN failures + 1 >= {MAX_FAILURES} THEN :now END
+             WHERE tag = (SELECT {} FROM deliveries WHERE key = :key)
                AND (subscriber LIKE '{TOKEN_PREFIX}%'
-                    OR (SELECT value FROM settings WHERE name = 'wallets') = 'true') AND"
+                    OR (SELECT value FROM settings WHERE name = 'wallets') = 'true') AND",
+            keys::suffix_of("id")
         )
     };
     params
         .bind(&format!("UPDATE subscriptions SET {change} subscriber = :endpoint AND disabled_at IS NULL AND {guard}"))
 }
 
-/// The name that its secret is sealed under.
+/// The name that a subscriber's secret is sealed under.
 pub fn vault_name(subscriber: &str) -> String {
     format!("subscription/{subscriber}")
 }

@@ -1,31 +1,31 @@
-//! Whose turn it is among the deliveries that are due. Each must pass three limits:
+//! Chooses which of the due deliveries may start. Each must pass three limits:
 //!
 //! 1. Its *endpoint* takes a few attempts at a time. A chat's channel takes only its oldest post, also
 //!    while that waits for a retry.
 //! 2. Its *share* has a few slots. A share is what tends to hang as a whole: an origin, or a chat connector.
 //! 3. The gateway has [`MAX_UNDER_WAY`] slots, of which the last go only to shares that have none.
 //!
-//! One that does not pass is parked, so that no claim reads it again. If its endpoint held it, the attempt that ends
-//! there lets it go. If it only `needs_slot`, it is in its share's queue, and every claim looks at the front of that.
-
-use std::collections::BTreeMap;
+//! A delivery that does not pass is parked, so that a claim reads the same few rows whatever the backlog. If its
+//! endpoint was full, the next attempt that ends there unparks it. If it only `needs_slot`, it waits in its share's
+//! queue, and every claim looks at the front of that queue.
 
 use crate::params;
 use crate::sql::Params;
 use hookwake_core::HostTraits;
-use serde_json::json;
+use serde_json::{Map, json};
+use strum::VariantArray;
 
 use super::{IS_OPEN, Kind};
 
-/// Each holds a connection.
+/// Each attempt holds a connection open.
 const MAX_UNDER_WAY: u32 = 200;
-/// So many shares can hang, besides those that fill the other slots, before a healthy one waits.
+/// These slots go only to shares that have none, so that shares which hang cannot starve a healthy one.
 const RESERVED_SLOTS: u32 = 64;
 /// How many due deliveries one claim looks at, and how many shares' queues.
 const WINDOW: u32 = 200;
 
 /// The condition of the index `deliveries_queued`.
-pub(crate) const IS_QUEUED: &str = "state = 'parked' AND needs_slot";
+pub(super) const IS_QUEUED: &str = "state = 'parked' AND needs_slot";
 
 /// SQL for the share of a row of `deliveries`. A callback's endpoint starts with its origin.
 const SHARE: &str = "coalesce(CASE
@@ -38,18 +38,18 @@ const SHARE: &str = "coalesce(CASE
 END, endpoint)";
 
 /// The parameters of [`ranked`], besides `:now`.
-pub(crate) fn limits(host: &HostTraits) -> Params {
-    let (mut per_endpoint, mut per_share) = (BTreeMap::new(), BTreeMap::new());
-    for kind in Kind::ALL {
-        let (name, contract) = (json!(kind).as_str().unwrap_or_default().to_owned(), kind.contract());
-        per_endpoint.insert(name.clone(), contract.at_once.min(host.attempts_an_endpoint));
-        per_share.insert(name, contract.share_factor * host.attempts_an_endpoint);
+pub(super) fn limits(host: &HostTraits) -> Params {
+    let (mut per_endpoint, mut per_share) = (Map::new(), Map::new());
+    for kind in Kind::VARIANTS {
+        let (name, policy) = (json!(kind).as_str().unwrap_or_default().to_owned(), kind.policy());
+        per_endpoint.insert(name.clone(), policy.per_endpoint.min(host.attempts_an_endpoint).into());
+        per_share.insert(name, (policy.share_factor * host.attempts_an_endpoint).into());
     }
     params!(per_endpoint = per_endpoint, per_share = per_share)
 }
 
 /// SQL for the deliveries that have been due longest, and are not being sent.
-pub(crate) fn due() -> String {
+pub(super) fn due() -> String {
     format!(
         "SELECT key, kind, state, endpoint, due_at, {SHARE} AS share FROM deliveries INDEXED BY deliveries_due
          WHERE due_at <= :now AND state != 'sending' ORDER BY due_at, key LIMIT {WINDOW}"
@@ -59,7 +59,7 @@ pub(crate) fn due() -> String {
 /// SQL for the deliveries that a claim considers, and for those that hold a slot already (`is_active`).
 /// `is_next` says that one passes its endpoint's limit, and `has_slot` that it passes all three.
 /// `turn` is its place in its share, after the active ones.
-pub(crate) fn ranked(host: &HostTraits) -> String {
+pub(super) fn ranked(host: &HostTraits) -> String {
     let (due, front) = (due(), host.deliveries_a_tick);
     let queued = format!("deliveries INDEXED BY deliveries_queued WHERE {IS_QUEUED}");
     format!(

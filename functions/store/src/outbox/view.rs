@@ -1,15 +1,15 @@
 //! Deliveries as an operator sees them.
 
-use crate::HasStore;
-use crate::params;
+use crate::{HasStore, keys, params};
 use hookwake_core::ids::{DeliveryId, MessageId};
 use hookwake_core::ports::StoreError;
+use hookwake_core::sql::Rows;
 use hookwake_core::{ApiError, Context, Timestamp};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::schedule::TRY_EARLY;
-use super::{IS_OPEN, Kind};
+use super::{IS_OPEN, Kind, State};
 
 const SELECT: &str = "
     SELECT id, kind, message, endpoint, state, attempt, CASE state WHEN 'pending' THEN nullif(due_at, 0) END AS due_at, (
@@ -17,28 +17,6 @@ const SELECT: &str = "
         WHERE delivery = key AND coalesce(status, error, answer) IS NOT NULL ORDER BY number DESC LIMIT 1
     ) AS last_outcome
     FROM deliveries";
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
-#[schema(as = DeliveryState)]
-pub enum State {
-    /// Until its run ends.
-    Held,
-    Pending,
-    /// Behind other attempts at its endpoint, its origin or its chat connector.
-    Parked,
-    /// Until a runner's bridge collects it.
-    Offered,
-    Sending,
-    Delivered,
-    Dead,
-}
-
-impl State {
-    pub fn is_final(self) -> bool {
-        matches!(self, Self::Delivered | Self::Dead)
-    }
-}
 
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all(serialize = "camelCase"))]
@@ -50,7 +28,7 @@ pub struct Summary {
     /// A callback's origin and connector, `amc`, a subscriber, or a chat's channel and connector.
     pub endpoint: String,
     pub state: State,
-    /// How many have been made.
+    /// How many attempts have been made.
     pub attempt: u32,
     #[serde(serialize_with = "Timestamp::optional_rfc3339")]
     pub due_at: Option<Timestamp>,
@@ -65,7 +43,7 @@ pub struct Detail {
     pub attempts: Vec<Attempt>,
 }
 
-/// With no status, error or answer, it is under way, or no bridge collected it.
+/// An attempt with no status, error or answer is under way, or was an offer that no bridge collected.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all(serialize = "camelCase"))]
 #[schema(rename_all = "camelCase")]
@@ -77,18 +55,18 @@ pub struct Attempt {
     pub started_at: Timestamp,
     pub status: Option<u16>,
     pub error: Option<String>,
-    /// Its first KiB.
+    /// The first KiB of the endpoint's answer.
     pub answer: Option<String>,
 }
 
-/// Of AMC's pushes.
+/// Counts the deliveries to the push URL.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 pub struct Backlog {
     pending: u32,
     dead: u32,
 }
 
-/// Newest first.
+/// Lists deliveries, newest first.
 pub async fn list(
     cx: &Context,
     state: Option<State>,
@@ -111,33 +89,38 @@ pub async fn get(cx: &Context, id: &DeliveryId) -> Result<Detail, ApiError> {
     let params = params!(id = id);
     let attempts =
         "SELECT * FROM delivery_attempts WHERE delivery = (SELECT key FROM deliveries WHERE id = :id) ORDER BY number";
-    let [summary, attempts] =
-        cx.store().read_together([params.bind(&format!("{SELECT} WHERE id = :id")), params.bind(attempts)]).await?;
-    let summary = summary
-        .first()?
+    let mut batch = cx.store().batch();
+    let summary = batch.query(params.bind(&format!("{SELECT} WHERE id = :id")), Rows::first);
+    let attempts = batch.query(params.bind(attempts), Rows::all);
+    let mut results = batch.read().await?;
+    let summary = results
+        .take(summary)?
         .ok_or_else(|| ApiError::not_found("DELIVERY_NOT_FOUND", format!("there is no delivery {id}")))?;
-    Ok(Detail { summary, attempts: attempts.all()? })
+    Ok(Detail { summary, attempts: results.take(attempts)? })
 }
 
-/// All that is owed for a message, each with its last attempts.
+/// The deliveries of a message, each with its last attempts.
 pub async fn of_message(cx: &Context, message: &MessageId) -> Result<Vec<Detail>, StoreError> {
-    let params = params!(first = format!("dlv_{}_", message.ulid()), last = format!("dlv_{}~", message.ulid()));
-    let chosen = "SELECT key FROM deliveries WHERE id BETWEEN :first AND :last AND kind != 'typing' LIMIT 50";
+    let params = params!(message = message);
+    let is_its_own = keys::is_delivery_of("id", ":message");
+    let chosen = format!("SELECT key FROM deliveries WHERE {is_its_own} AND kind != 'typing' LIMIT 50");
     let attempts = format!(
         "SELECT id AS \"of\", delivery_attempts.* FROM deliveries JOIN delivery_attempts ON delivery = key
          WHERE key IN ({chosen}) AND number > attempt - 20 ORDER BY key, number"
     );
-    let all = format!("{SELECT} WHERE key IN ({chosen}) ORDER BY key");
-    let [all, attempts] = cx.store().read_together([params.bind(&all), params.bind(&attempts)]).await?;
-    let mut attempts: Vec<Attempt> = attempts.all()?;
+    let mut batch = cx.store().batch();
+    let summaries = batch.query(params.bind(&format!("{SELECT} WHERE key IN ({chosen}) ORDER BY key")), Rows::all);
+    let attempts = batch.query(params.bind(&attempts), Rows::all::<Attempt>);
+    let mut results = batch.read().await?;
+    let mut attempts = results.take(attempts)?;
     let detail = |summary: Summary| Detail {
         attempts: attempts.extract_if(.., |attempt| attempt.of.as_ref() == Some(&summary.id)).collect(),
         summary,
     };
-    Ok(all.all()?.into_iter().map(detail).collect())
+    Ok(results.take(summaries)?.into_iter().map(detail).collect())
 }
 
-/// Makes the next attempt now, under the same id. A dead one starts its schedule again, and any other keeps its own.
+/// Makes the next attempt now, under the same id. A dead delivery starts its schedule again, and any other keeps its own.
 ///
 /// With `after_attempt`, it is refused if a later attempt has begun.
 pub async fn retry(cx: &Context, id: &DeliveryId, after_attempt: Option<u32>) -> Result<Detail, ApiError> {
@@ -160,8 +143,10 @@ pub async fn retry(cx: &Context, id: &DeliveryId, after_attempt: Option<u32>) ->
     };
     let again = params!(id = id, attempt = attempt, now = cx.now())
         .bind(&format!("UPDATE deliveries SET {change} WHERE id = :id AND attempt = :attempt AND state = '{from}'"));
-    let [] = cx.store().write(vec![again]).await?;
-    cx.bell().tick_at(cx.now());
+    let mut batch = cx.store().batch();
+    batch.push(again);
+    batch.tick_at(cx.now());
+    batch.commit().await?;
     get(cx, id).await
 }
 
@@ -171,5 +156,5 @@ pub async fn backlog(cx: &Context) -> Result<Option<Backlog>, StoreError> {
          FROM deliveries INDEXED BY deliveries_open
          WHERE {IS_OPEN} AND state IN ('pending', 'parked', 'sending', 'dead') AND endpoint = 'amc'"
     );
-    cx.store().read(counts.as_str()).await?.first()
+    cx.store().read(counts).await?.first()
 }

@@ -1,0 +1,91 @@
+//! What a chat job posts, how that is split into parts, and the record of the post in its channel.
+
+use hookwake_chats::Files;
+use hookwake_chats::bridge::Post;
+use hookwake_connectors::adapters::chat::ChatConnector;
+use hookwake_core::Context;
+use hookwake_core::ids::{AgentName, MessageId, RunId};
+use hookwake_core::message::{ChannelType, Source};
+use hookwake_core::ports::StoreError;
+use hookwake_store::messages::NewMessage;
+use hookwake_store::outbox::{self, ChatAction, ChatJob, Delivery, PostContent};
+use hookwake_store::{Batch, runs};
+
+pub(super) async fn find(
+    cx: &Context,
+    delivery: &Delivery,
+    action: &ChatAction,
+) -> Result<Option<PostContent>, StoreError> {
+    match action {
+        ChatAction::Message => PostContent::of_message(cx, &delivery.message).await,
+        ChatAction::Reply | ChatAction::Answer | ChatAction::Failure => PostContent::of_run(cx, delivery, action).await,
+        ChatAction::Approval { id } => Ok(runs::approvals::find(cx, id).await?.map(|approval| PostContent {
+            text: approval.question(cx.now()),
+            files: Vec::new(),
+            channel_type: ChannelType::Dm,
+            parent: None,
+            run: None,
+            agent: None,
+        })),
+        ChatAction::Typing | ChatAction::File { .. } => Ok(None),
+    }
+}
+
+pub(super) fn split(content: &PostContent, connector: &ChatConnector, action: &ChatAction) -> Vec<Post> {
+    let post = |text: &str| Post { text: text.to_owned(), reply_to: None, attachments: Vec::new() };
+    let mut parts: Vec<Post> = connector.platform.measure().split(&content.text).into_iter().map(post).collect();
+    for file in &content.files {
+        if parts.is_empty() || connector.platform.files() == Files::OneByOne {
+            parts.push(post(""));
+        }
+        parts.last_mut().into_iter().for_each(|last| last.attachments.push(file.id.clone()));
+    }
+    let is_threaded = match action {
+        ChatAction::Message => true,
+        // Between two people, quoting each question is noise.
+        ChatAction::Reply => content.channel_type == ChannelType::Group,
+        _ => false,
+    };
+    // On GitHub the parent decides where a part lands, so each part names it. Elsewhere the first is enough.
+    let threaded = if connector.source == Source::Github { parts.len() } else { 1 };
+    for part in parts.iter_mut().take(threaded).filter(|_| is_threaded) {
+        part.reply_to = content.parent.clone().filter(|id| !id.is_empty());
+    }
+    parts
+}
+
+/// What the channel's history keeps of a post, once its first part is out.
+pub(super) struct PostRecord {
+    source: Source,
+    channel: String,
+    content: PostContent,
+    platform_id: String,
+}
+
+impl PostRecord {
+    pub(super) fn new(connector: &ChatConnector, job: &ChatJob, content: PostContent, platform_id: String) -> Self {
+        // An operator may name a place by its bare address, in place of its channel's id.
+        let (given, address) = (job.to.channel.as_str(), job.to.address());
+        let channel =
+            if given == address { connector.platform.channel(&connector.id, address) } else { given.to_owned() };
+        Self { source: connector.source, channel, content, platform_id }
+    }
+
+    pub(super) fn store(&self, batch: &mut Batch<'_>, delivery: &Delivery) {
+        let Some(ChatJob { to, action }) = &delivery.job else { return };
+        if matches!(action, ChatAction::Message) {
+            return outbox::note_platform_id(batch, &delivery.message, &self.platform_id);
+        }
+        let now = batch.context().now();
+        let id = MessageId::generate(now);
+        let post = NewMessage {
+            sender_name: self.content.agent.as_ref().map(AgentName::as_str),
+            reply_to: matches!(action, ChatAction::Reply).then_some(&delivery.message),
+            text: Some(&self.content.text),
+            run: self.content.run.as_ref().map(RunId::as_str),
+            platform_id: Some(&self.platform_id),
+            ..NewMessage::outbound(&id, to.connector.as_str(), self.source.name(), &self.channel, now)
+        };
+        outbox::record_post(batch, delivery, &post);
+    }
+}

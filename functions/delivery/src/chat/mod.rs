@@ -1,0 +1,170 @@
+//! This is where a reply is posted to a chat. One attempt posts one part of it, shows typing, or downloads a file.
+
+mod content;
+
+use std::time::Duration;
+
+use hookwake_chats::bridge::Post;
+use hookwake_chats::{Api, Done, Fault, FaultKind, PostResult};
+use hookwake_connectors::Connector;
+use hookwake_connectors::adapters::chat::{ApiLink, ChatConnector};
+use hookwake_core::Context;
+use hookwake_core::ids::AttachmentId;
+use hookwake_core::ports::StoreError;
+use hookwake_store::attachments::{self, Download};
+use hookwake_store::outbox::{self, ChatAction, ChatJob, ChatState, Delivery, Next, Outcome, PostContent, offer};
+use serde_json::json;
+
+use self::content::PostRecord;
+use crate::conclusion::Conclusion;
+
+pub(crate) const UNREADABLE_JOB: &str = "the store's record of where it goes cannot be read";
+
+/// Calls the platform's API, or offers the delivery to the connector's bridge if only that can post.
+pub(crate) async fn post_or_offer(cx: &Context, delivery: &Delivery) -> Result<Conclusion, StoreError> {
+    let Some(job) = &delivery.job else { return Ok(Conclusion::give_up(UNREADABLE_JOB)) };
+    let Some(Connector::Chat(connector)) = hookwake_connectors::try_open(cx, &job.to.connector, None).await? else {
+        return Ok(Conclusion::give_up(format!("the chat connector {} is not open", job.to.connector)));
+    };
+    let state = ChatState::of(cx, &connector.id).await?;
+    let attempt = ChatAttempt { cx, connector: &connector, state: &state, delivery, job };
+    match (attempt.obstacle(), &connector.link) {
+        (Some(conclusion), _) => Ok(conclusion),
+        (None, Some(link)) => attempt.call_api(link).await,
+        (None, None) => Ok(offer::make(cx, delivery).await?.into()),
+    }
+}
+
+/// One attempt at a chat job, which is made here or by a bridge.
+pub(crate) struct ChatAttempt<'a> {
+    pub(crate) cx: &'a Context,
+    pub(crate) connector: &'a ChatConnector,
+    pub(crate) state: &'a ChatState,
+    pub(crate) delivery: &'a Delivery,
+    pub(crate) job: &'a ChatJob,
+}
+
+/// A text that is too long for its platform, or has several files, is posted in parts.
+pub(crate) struct Part {
+    content: PostContent,
+    pub(crate) post: Post,
+    is_last: bool,
+}
+
+impl ChatAttempt<'_> {
+    /// How the attempt ends if nothing may be sent now.
+    pub(crate) fn obstacle(&self) -> Option<Conclusion> {
+        let now = self.cx.now();
+        if self.delivery.deadline().is_some_and(|deadline| deadline <= now) {
+            return Some(Conclusion::give_up(match self.connector.link {
+                Some(_) => "it was not posted in time",
+                None => "no runner's bridge posted it in time",
+            }));
+        }
+        if matches!(self.job.action, ChatAction::File { .. }) {
+            return None;
+        }
+        if !self.connector.platform.is_address(self.job.to.address()) {
+            return Some(Conclusion::give_up("its channel is no place that can be posted to"));
+        }
+        let until = self.state.quiet_until.filter(|until| *until > now)?;
+        Some(Outcome::failed(Next::Wait { until }, "the platform's rate limit holds this connector's posts").into())
+    }
+
+    /// The first part that has not been posted. There is none for typing, or if the message is gone.
+    pub(crate) async fn next_part(&self) -> Result<Option<Part>, StoreError> {
+        let Some(content) = content::find(self.cx, self.delivery, &self.job.action).await? else { return Ok(None) };
+        let mut parts =
+            content::split(&content, self.connector, &self.job.action).into_iter().skip(self.delivery.progress);
+        Ok(parts.next().map(|post| Part { content, post, is_last: parts.next().is_none() }))
+    }
+
+    async fn call_api(&self, link: &ApiLink) -> Result<Conclusion, StoreError> {
+        let Some(credential) = &link.credential else {
+            return Ok(self.failure(Fault::new(FaultKind::Auth, "the connector has no token")));
+        };
+        let (api, address) = (Api { cx: self.cx, url: &link.api_url, credential }, self.job.to.address());
+        if let ChatAction::File { id, source, name } = &self.job.action {
+            return self.download(link, &api, id, source, name.as_deref()).await;
+        }
+        let part = self.next_part().await?;
+        let result = match (&part, &self.job.action) {
+            (Some(Part { post, .. }), _) => link.api.post(&api, address, &post.text, post.reply_to.as_deref()).await,
+            (None, ChatAction::Typing) => link.api.show_typing(&api, address).await,
+            (None, _) => return Ok(self.content_is_gone()),
+        };
+        Ok(self.conclude(part, result))
+    }
+
+    async fn download(
+        &self,
+        link: &ApiLink,
+        api: &Api<'_>,
+        id: &AttachmentId,
+        source: &str,
+        name: Option<&str>,
+    ) -> Result<Conclusion, StoreError> {
+        let fetch = async {
+            let room = self.cx.make_room(hookwake_attachments::LARGEST).await.map_err(Fault::passing)?;
+            Ok((link.api.fetch(api, source, hookwake_attachments::LARGEST).await?, room))
+        };
+        Ok(match fetch.await {
+            Ok((bytes, _room)) => {
+                let download = Download::stage(self.cx, id, name, bytes).await?;
+                let done =
+                    Outcome { answer: Some("copied".to_owned()), ..Outcome::of(Next::Done { pause: Duration::ZERO }) };
+                Conclusion::new(done, move |batch, delivery| attachments::keep(batch, &delivery.message, &download))
+            }
+            Err(Fault { kind: FaultKind::Passing | FaultKind::Limited, detail, .. }) => {
+                Outcome::failed(Next::RETRY, detail).into()
+            }
+            Err(fault) => Conclusion::give_up(fault.detail),
+        })
+    }
+
+    /// What follows from the platform's answer to `part`.
+    pub(crate) fn conclude(&self, part: Option<Part>, result: PostResult) -> Conclusion {
+        match result {
+            Ok(done) => self.success(part, done),
+            Err(fault) => self.failure(fault),
+        }
+    }
+
+    pub(crate) fn content_is_gone(&self) -> Conclusion {
+        self.failure(Fault::refused("what it was to post is gone"))
+    }
+
+    fn success(&self, part: Option<Part>, done: Done) -> Conclusion {
+        let pause = self.connector.platform.pace().max(Duration::from_millis(done.pause_ms.into()));
+        let next =
+            if part.as_ref().is_none_or(|part| part.is_last) { Next::Done { pause } } else { Next::NextPart { pause } };
+        let answer = Some(format!("part {} posted", self.delivery.progress + 1));
+        let first_part = part.filter(|_| self.delivery.progress == 0);
+        let record = first_part
+            .map(|part| PostRecord::new(self.connector, self.job, part.content, done.platform_id.unwrap_or_default()));
+        let recovered = self.state.refusal.as_ref().map(|_| self.connector.id.clone());
+        Conclusion::new(Outcome { answer, ..Outcome::of(next) }, move |batch, delivery| {
+            if let Some(record) = record {
+                record.store(batch, delivery);
+            }
+            if let Some(connector) = recovered {
+                outbox::clear_token_refusal(batch, &connector);
+            }
+        })
+    }
+
+    fn failure(&self, fault: Fault) -> Conclusion {
+        let (connector, until) = (self.connector.id.clone(), self.cx.now() + fault.wait());
+        let outcome = |next| Outcome { fault: Some(json!(fault.kind)), ..Outcome::failed(next, &fault.detail) };
+        match fault.kind {
+            FaultKind::Limited => Conclusion::new(outcome(Next::Wait { until }), move |batch, _| {
+                outbox::note_rate_limit(batch, &connector, until);
+            }),
+            FaultKind::Passing => outcome(Next::RETRY).into(),
+            FaultKind::Auth => Conclusion::new(outcome(Next::GiveUp), move |batch, _| {
+                outbox::note_token_refusal(batch, &connector, &fault.detail);
+            }),
+            FaultKind::TooLarge | FaultKind::Refused => outcome(Next::GiveUp).into(),
+        }
+    }
+}
