@@ -7,7 +7,6 @@ use hookwake_core::extract::{JsonBody, PathId, QueryParams};
 use hookwake_core::ids::{ConnectorId, MessageId};
 use hookwake_core::{ApiError, Context, limits};
 use hookwake_ingress::rehearsal::{self, Rehearsal, TestCall};
-use hookwake_store::runs;
 use hookwake_story::revision::{self, Revision};
 use hookwake_story::{Calls, Query, Status, Story};
 use serde::{Deserialize, Serialize};
@@ -89,7 +88,7 @@ pub(crate) async fn story(
     QueryParams(WaitParams { wait }): QueryParams<WaitParams>,
 ) -> Result<Json<Story>, ApiError> {
     if let Some(seconds) = wait {
-        runs::wait_for_answer(&cx, &id, Duration::from_secs(seconds.into())).await?;
+        hookwake_runs::wait_for_answer(&cx, &id, Duration::from_secs(seconds.into())).await?;
     }
     hookwake_story::story(&cx, &id).await.map(Json)
 }

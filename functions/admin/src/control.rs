@@ -5,10 +5,12 @@ use hookwake_connectors::View;
 use hookwake_core::extract::PathId;
 use hookwake_core::ids::{AgentName, ConnectorId, RunId};
 use hookwake_core::{ApiError, Context};
-use hookwake_store::runs::agents::{self, AgentStatus};
-use hookwake_store::runs::approvals::{self, Approval, Asked};
-use hookwake_store::runs::protocol::Decision;
-use hookwake_store::runs::{self, Run};
+use hookwake_runs::agents;
+use hookwake_runs::approvals::{Asked, decide_as_admin};
+use hookwake_runs::protocol::Decision;
+use hookwake_store::runs::Run;
+use hookwake_store::runs::agents::AgentStatus;
+use hookwake_store::runs::approvals::{self, Approval};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -27,7 +29,7 @@ pub(crate) struct Approvals {
 /// One that is running stays so until its runner has stopped it.
 #[utoipa::path(post, path = "/admin/runs/{id}/cancel", params(("id" = RunId, Path)), responses((status = 200, body = Run)))]
 pub(crate) async fn cancel(cx: Context, PathId(id): PathId<RunId>) -> Result<Json<Run>, ApiError> {
-    runs::cancel(&cx, &id).await.map(Json)
+    hookwake_runs::cancel(&cx, &id).await.map(Json)
 }
 
 /// List the agents, with what they have used today
@@ -79,11 +81,11 @@ pub(crate) async fn list_approvals(cx: Context) -> Result<Json<Approvals>, ApiEr
 /// The id is the request's, or that of a run which has made only one.
 #[utoipa::path(post, path = "/admin/approvals/{id}/approve", params(("id" = String, Path)), responses((status = 200, body = Approval)))]
 pub(crate) async fn approve(cx: Context, PathId(asked): PathId<Asked>) -> Result<Json<Approval>, ApiError> {
-    approvals::decide_as_admin(&cx, &asked, Decision::Approved).await.map(Json)
+    decide_as_admin(&cx, &asked, Decision::Approved).await.map(Json)
 }
 
 /// Refuse it
 #[utoipa::path(post, path = "/admin/approvals/{id}/deny", params(("id" = String, Path)), responses((status = 200, body = Approval)))]
 pub(crate) async fn deny(cx: Context, PathId(asked): PathId<Asked>) -> Result<Json<Approval>, ApiError> {
-    approvals::decide_as_admin(&cx, &asked, Decision::Denied).await.map(Json)
+    decide_as_admin(&cx, &asked, Decision::Denied).await.map(Json)
 }

@@ -8,7 +8,7 @@ use hookwake_core::ids::MessageId;
 use hookwake_core::{ApiError, Context};
 use hookwake_store::messages::StoredCall;
 use hookwake_store::reports::stored_messages::{self, Summary};
-use hookwake_store::runs::{self, Run};
+use hookwake_store::runs::Run;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -48,7 +48,7 @@ pub(crate) async fn list(cx: Context, QueryParams(params): QueryParams<ListParam
     responses((status = 200, body = Detail)))]
 pub(crate) async fn get(cx: Context, PathId(id): PathId<MessageId>) -> Result<Json<Detail>, ApiError> {
     let summary = stored_messages::find(&cx, &id).await?.ok_or_else(|| not_found(&id))?;
-    Ok(Json(Detail { summary, runs: runs::explained(&cx, &id).await? }))
+    Ok(Json(Detail { summary, runs: hookwake_runs::explained(&cx, &id).await? }))
 }
 
 /// Get the bytes that were sent

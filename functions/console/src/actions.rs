@@ -13,9 +13,10 @@ use hookwake_core::extract::PathId;
 use hookwake_core::ids::{AutomationId, ConnectorId, DeliveryId, MessageId};
 use hookwake_core::{ApiError, Context};
 use hookwake_ingress::rehearsal::{self, Replay};
+use hookwake_runs::protocol::Decision;
+use hookwake_runs::{agents, approvals};
 use hookwake_store::outbox;
-use hookwake_store::runs::protocol::Decision;
-use hookwake_store::runs::{self, Removal, agents, approvals};
+use hookwake_store::runs::Removal;
 use serde::Deserialize;
 
 use crate::notice;
@@ -43,7 +44,7 @@ pub(crate) async fn perform(
         "release" => notice::address(back, release(cx, &parse(&id)?).await?),
         "retry" => notice::address(back, retry(cx, &parse(&id)?, seen).await?),
         "cancel" => {
-            runs::cancel(cx, &parse(&id)?).await?;
+            hookwake_runs::cancel(cx, &parse(&id)?).await?;
             notice::address(back, &action)
         }
         "pause-agent" | "resume-agent" => {

@@ -17,9 +17,9 @@ use hookwake_core::ids::{AttachmentId, ConnectorId};
 use hookwake_core::ports::Topic;
 use hookwake_core::text::head;
 use hookwake_core::{ApiError, BellKind, Context, limits};
+use hookwake_protocol::{Wait, Waited};
 use hookwake_store::outbox::bridge::{self, Lease, LeaseRequest};
 use hookwake_store::outbox::{ChatAction, ChatState, Delivery, offer};
-use hookwake_store::runs::protocol::{Wait, Waited};
 use serde_json::{Value, json};
 use tracing::Instrument;
 

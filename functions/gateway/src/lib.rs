@@ -27,7 +27,7 @@ static ROUTER: LazyLock<Router> = LazyLock::new(|| {
         .merge(overview::routes())
         .merge(reference::routes())
         .merge(hookwake_attachments::routes())
-        .merge(hookwake_runs::router())
+        .merge(hookwake_runs::routes())
         .merge(hookwake_messages::router())
         .merge(hookwake_ingress::router())
         .merge(hookwake_delivery::bridge::routes())

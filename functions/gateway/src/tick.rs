@@ -8,10 +8,10 @@ use futures_util::future::{BoxFuture, Shared, join_all, select};
 use hookwake_access::Runner;
 use hookwake_core::ports::StoreError;
 use hookwake_core::{ApiError, Context, Timestamp};
+use hookwake_runs::protocol::Ticked;
 use hookwake_store::HasStore;
 use hookwake_store::outbox::{self, Delivery, Kind};
 use hookwake_store::runs;
-use hookwake_store::runs::protocol::Ticked;
 
 hookwake_core::routes!(self::tick_now);
 

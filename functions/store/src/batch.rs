@@ -71,6 +71,17 @@ impl<'a> Batch<'a> {
         }));
     }
 
+    /// As [`Self::tick_at`], but only if the statement of `handle` has returned a row.
+    pub fn tick_if_any<T>(&mut self, handle: &Handle<T>, at: Timestamp) {
+        let index = handle.index;
+        self.signals.push(Box::new(move |cx, results| {
+            if !results.get(index).ok_or_else(too_few_results)?.is_empty() {
+                cx.bell().tick_at(at);
+            }
+            Ok(())
+        }));
+    }
+
     /// After the commit, gives a copy of a statement's result to `signal`, which decides what to ring.
     pub fn signal_with<T: 'static>(
         &mut self,

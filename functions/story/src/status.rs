@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use hookwake_core::ids::ConnectorId;
 use hookwake_core::{ApiError, Context};
+use hookwake_runs::agents;
 use hookwake_store::reports::counts::{self, Counts, Day};
-use hookwake_store::runs::agents::{self, AgentStatus};
+use hookwake_store::runs::agents::AgentStatus;
 use hookwake_store::runs::approvals::{self, Approval};
 use hookwake_store::runs::runners::{self, RunnerStatus};
 use serde::Serialize;

@@ -5,8 +5,8 @@ use hookwake_core::prompt::Prompt;
 use hookwake_core::{ApiError, Context};
 use hookwake_store::outbox::{self, Detail};
 use hookwake_store::reports::calls::{self, Call, Content};
+use hookwake_store::runs::Run;
 use hookwake_store::runs::approvals::{self, Approval};
-use hookwake_store::runs::{self, Run};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -43,9 +43,9 @@ pub async fn story(cx: &Context, id: &MessageId) -> Result<Story, ApiError> {
     let (mut call, content) = calls::find(cx, id).await?.ok_or_else(missing)?;
     explain_hollowed(&mut call);
 
-    let (runs, mut prompts) = (runs::explained(cx, id).await?, Vec::new());
+    let (runs, mut prompts) = (hookwake_runs::explained(cx, id).await?, Vec::new());
     for run in runs.iter().take(MAX_PROMPTS) {
-        let prompt = runs::prompt_of(cx, run.merged_into.as_ref().unwrap_or(&run.id)).await?;
+        let prompt = hookwake_runs::prompt_of(cx, run.merged_into.as_ref().unwrap_or(&run.id)).await?;
         prompts.extend(prompt.map(|prompt| RunPrompt { run: run.id.clone(), prompt }));
     }
     let (approvals, deliveries) = (approvals::of_message(cx, id).await?, outbox::of_message(cx, id).await?);

@@ -124,10 +124,10 @@ pub fn enqueue_send<T: 'static>(
 }
 
 /// Queues the post of a run's request to use a tool, if that request is stored and undecided.
+/// The caller asks for a tick, since only it learns whether the request was stored.
 pub fn enqueue_approval(batch: &mut Batch<'_>, to: Place, id: &ApprovalId, message: &MessageId, deadline: Timestamp) {
     let now = batch.context().now();
     batch.push(ChatJob::approval(to, id, message, now, deadline));
-    batch.tick_at(now);
 }
 
 /// Queues a typing indicator. `message` is any message in the channel.
@@ -145,9 +145,9 @@ pub fn enqueue_download(batch: &mut Batch<'_>, message: &MessageId, index: usize
 }
 
 /// Queues the posts of the runs that `ending` selects. `params` must have `:now` and `:has_answer`.
+/// The caller wakes the outbox, since the tick, which also ends runs, must not.
 pub fn enqueue_run_posts(batch: &mut Batch<'_>, params: &Params, ending: &str) {
     batch.push(owe_posts(params, ending));
-    batch.wake_outbox();
 }
 
 /// Owes the posts of the runs that `ending` selects. `params` must have `:now`, and `:has_answer` or else

@@ -25,10 +25,9 @@ pub fn enqueue_notification(batch: &mut crate::Batch<'_>, message: &MessageId) {
     batch.wake_outbox();
 }
 
-/// Makes due the callbacks of the runs that `ending` selects. `params` must have `:now`.
+/// Makes due the callbacks of the runs that `ending` selects. `params` must have `:now`. The caller wakes the outbox.
 pub fn release_run_callbacks(batch: &mut crate::Batch<'_>, params: &Params, ending: &str) {
     batch.push(release_callbacks(params, ending));
-    batch.wake_outbox();
 }
 
 /// Deletes the deliveries, with their attempts, of the messages whose `seq` the query `chosen` returns.

@@ -1,16 +1,16 @@
 //! What can hold all of an agent's work: a pause, a usage limit, or a cap on the day's runs or cost.
 
-use crate::HasStore;
-use crate::params;
-use crate::sql::{Params, flag_column};
 use hookwake_core::ids::AgentName;
 use hookwake_core::ports::{StoreError, Topic};
-use hookwake_core::sql::Statement;
+use hookwake_core::sql::Rows;
 use hookwake_core::{Context, Timestamp};
 use serde::{Deserialize, Serialize};
 
-/// Of an agent's open runs, no more are counted.
-const MOST_COUNTED: u32 = 1000;
+use crate::sql::{Params, flag_column};
+use crate::{Batch, HasStore, params};
+
+/// An agent's open runs are counted up to this number. It is also the allowance of an agent that has no cap.
+pub const MAX_COUNTED: u32 = 1000;
 
 #[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all(serialize = "camelCase"))]
@@ -34,36 +34,13 @@ pub struct AgentStatus {
     pub held: Option<String>,
 }
 
-impl AgentStatus {
-    pub fn explained(self) -> Self {
-        let Self { name, runs_today, usd_today, .. } = &self;
-        let until_raised = "until midnight UTC, or until the cap is raised";
-        let held = match self {
-            Self { paused: true, .. } => {
-                Some(format!("the agent {name} is paused: run `hookwake resume agent {name}`"))
-            }
-            Self { limit_until: Some(until), .. } => {
-                Some(format!("the agent {name} is at its usage limit until {until}"))
-            }
-            Self { daily_runs: Some(cap), .. } if *runs_today >= cap => {
-                Some(format!("the agent {name} has had its daily_runs of {cap}, so it waits {until_raised}"))
-            }
-            Self { daily_usd: Some(cap), .. } if *usd_today >= cap => Some(format!(
-                "the agent {name} has spent ${usd_today:.2} of its daily_usd of ${cap:.2}, so it waits {until_raised}"
-            )),
-            _ => None,
-        };
-        Self { held, ..self }
-    }
-}
-
-/// `:now`, and `:today` for the day that it is in.
-pub fn clock(now: Timestamp) -> Params {
+/// The parameters `:now` and `:today`, which is the start of the day in UTC.
+pub(super) fn clock(now: Timestamp) -> Params {
     params!(now = now, today = now.start_of_day())
 }
 
 /// SQL for the [`AgentStatus`] of each `name` that a query returns, with `more` columns.
-pub fn status_of(names: &str, more: &str) -> String {
+pub(super) fn status_of(names: &str, more: &str) -> String {
     format!(
         "SELECT name, paused_at IS NOT NULL AS paused, CASE WHEN limit_until > :now THEN limit_until END AS limit_until,
                 coalesce(runs, 0) AS runs_today, coalesce(usd, 0.0) AS usd_today, daily_runs, daily_usd {more}
@@ -73,49 +50,62 @@ pub fn status_of(names: &str, more: &str) -> String {
 }
 
 /// SQL for how many more runs the agent `name` may start under the `:caps` of one runner.
-pub fn allowance(name: &str) -> String {
+pub(super) fn allowance(name: &str) -> String {
     let cap = |field| format!("json_extract(:caps, '$.\"' || {name} || '\".{field}')");
     format!(
         "(SELECT CASE WHEN total(usd) >= {} OR EXISTS (
              SELECT 1 FROM agent_states WHERE agent = {name} AND (paused_at OR limit_until > :now)
-         ) THEN 0 ELSE coalesce({} - total(runs), {MOST_COUNTED}) END FROM agent_days WHERE day = :today AND agent = {name})",
+         ) THEN 0 ELSE coalesce({} - total(runs), {MAX_COUNTED}) END FROM agent_days WHERE day = :today AND agent = {name})",
         cap("dailyUsd"),
         cap("dailyRuns")
     )
 }
 
-/// Keeps the `:caps` of a claim's `:agents`, to show them. It writes only what has changed.
-pub const NOTE_CAPS: &str = "
-    INSERT INTO agent_states (agent, daily_runs, daily_usd)
-    SELECT named.key, cap.value ->> 'dailyRuns', cap.value ->> 'dailyUsd'
-    FROM json_each(:agents) AS named LEFT JOIN json_each(:caps) AS cap USING (key)
-    WHERE cap.key IS NOT NULL OR EXISTS (SELECT 1 FROM agent_states WHERE agent = named.key)
-    ON CONFLICT DO UPDATE SET daily_runs = excluded.daily_runs, daily_usd = excluded.daily_usd
-    WHERE (daily_runs, daily_usd) IS NOT (excluded.daily_runs, excluded.daily_usd)";
+/// Stores the `:caps` of a claim's `:agents`, so that people can be shown them. It writes only what has changed.
+pub(super) fn note_caps(batch: &mut Batch<'_>, params: &Params) {
+    batch.push(params.bind(
+        "INSERT INTO agent_states (agent, daily_runs, daily_usd)
+         SELECT named.key, cap.value ->> 'dailyRuns', cap.value ->> 'dailyUsd'
+         FROM json_each(:agents) AS named LEFT JOIN json_each(:caps) AS cap USING (key)
+         WHERE cap.key IS NOT NULL OR EXISTS (SELECT 1 FROM agent_states WHERE agent = named.key)
+         ON CONFLICT DO UPDATE SET daily_runs = excluded.daily_runs, daily_usd = excluded.daily_usd
+         WHERE (daily_runs, daily_usd) IS NOT (excluded.daily_runs, excluded.daily_usd)",
+    ));
+}
 
-/// Adds to today's figures for each run that `runs` selects. Each of the three is SQL.
-pub fn tally(runs: &str, [starts, failures, usd]: [&str; 3]) -> String {
-    format!(
-        "INSERT INTO agent_days SELECT :today, agent, {starts}, {failures}, {usd} FROM runs WHERE {runs}
-         ON CONFLICT DO UPDATE SET runs = runs + excluded.runs, failures = failures + excluded.failures, usd = usd + excluded.usd"
-    )
+/// What a run adds to its agent's figures for today. Each field is SQL over the run's columns.
+pub(super) struct Tally<'a> {
+    pub(super) starts: &'a str,
+    pub(super) failures: &'a str,
+    pub(super) usd: &'a str,
+}
+
+impl Tally<'_> {
+    pub(super) const NOTHING: Self = Self { starts: "0", failures: "0", usd: "0" };
+    pub(super) const START: Self = Self { starts: "1", ..Self::NOTHING };
+    pub(super) const FAILURE: Self = Self { failures: "1", ..Self::NOTHING };
+
+    /// SQL that adds the tally for each run that `runs` selects.
+    pub(super) fn add_for(&self, runs: &str) -> String {
+        let Self { starts, failures, usd } = self;
+        format!(
+            "INSERT INTO agent_days SELECT :today, agent, {starts}, {failures}, {usd} FROM runs WHERE {runs}
+             ON CONFLICT DO UPDATE SET runs = runs + excluded.runs, failures = failures + excluded.failures, usd = usd + excluded.usd"
+        )
+    }
 }
 
 /// Holds the agent of the run that `run` selects until `:limit_until`.
-pub fn note_limit(params: &Params, run: &str) -> Statement {
-    params.bind(&format!(
+pub(super) fn note_limit(batch: &mut Batch<'_>, params: &Params, run: &str) {
+    batch.push(params.bind(&format!(
         "INSERT INTO agent_states (agent, limit_until) SELECT agent, :limit_until FROM runs WHERE {run}
          ON CONFLICT DO UPDATE SET limit_until = :limit_until"
-    ))
+    )));
 }
 
-/// Each agent that has open runs, has run today, or has a cap or a pause.
-pub async fn list(cx: &Context) -> Result<Vec<AgentStatus>, StoreError> {
-    list_counting_to(cx, MOST_COUNTED).await
-}
-
-/// As [`list`], with `open_runs` counted only to `max`. Each that is counted is a row read.
-pub async fn list_counting_to(cx: &Context, max: u32) -> Result<Vec<AgentStatus>, StoreError> {
+/// Each agent that has open runs, has run today, or has a cap or a pause. Its `open_runs` are counted up to `max`,
+/// and its `held` is left for the caller to word.
+pub async fn statuses(cx: &Context, max: u32) -> Result<Vec<AgentStatus>, StoreError> {
     let next = "SELECT min(agent) FROM runs INDEXED BY runs_open WHERE finished_at IS NULL";
     let names = format!(
         "WITH RECURSIVE busy (name) AS ({next} UNION ALL SELECT ({next} AND agent > name) FROM busy WHERE name IS NOT NULL)
@@ -128,17 +118,18 @@ pub async fn list_counting_to(cx: &Context, max: u32) -> Result<Vec<AgentStatus>
              SELECT 1 FROM runs INDEXED BY runs_open WHERE runs.agent = name AND finished_at IS NULL LIMIT {max}
          )) AS open_runs"
     );
-    let all: Vec<AgentStatus> = cx.store().read(clock(cx.now()).bind(&status_of(&names, &open))).await?.all()?;
-    Ok(all.into_iter().map(AgentStatus::explained).collect())
+    cx.store().read(clock(cx.now()).bind(&status_of(&names, &open))).await?.all()
 }
 
-/// Runs that are going carry on. Resuming also ends the wait for a usage limit.
-pub async fn pause(cx: &Context, name: &AgentName, is_paused: bool) -> Result<Option<AgentStatus>, StoreError> {
+/// Resuming an agent also ends its wait for a usage limit.
+pub async fn set_paused(cx: &Context, name: &AgentName, is_paused: bool) -> Result<Option<AgentStatus>, StoreError> {
     let params = clock(cx.now()).and(params!(name = name, at = is_paused.then(|| cx.now())));
-    let set = "INSERT INTO agent_states (agent, paused_at) VALUES (:name, :at)
-               ON CONFLICT DO UPDATE SET paused_at = :at, limit_until = CASE WHEN :at THEN limit_until END";
-    let [status] =
-        cx.store().write(vec![params.bind(set), params.bind(&status_of("SELECT :name AS name", ""))]).await?;
-    cx.bell().ring(&Topic::Work);
-    Ok(status.first()?.map(AgentStatus::explained))
+    let mut batch = cx.store().batch();
+    batch.push(params.bind(
+        "INSERT INTO agent_states (agent, paused_at) VALUES (:name, :at)
+         ON CONFLICT DO UPDATE SET paused_at = :at, limit_until = CASE WHEN :at THEN limit_until END",
+    ));
+    let status = batch.query(params.bind(&status_of("SELECT :name AS name", "")), Rows::first);
+    batch.ring(Topic::Work);
+    batch.commit().await?.take(status)
 }

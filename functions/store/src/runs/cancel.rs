@@ -1,47 +1,45 @@
-//! Cancelling a run. One that is running keeps its place until its runner confirms, or its lease ends.
+//! Cancelling a run. One that is running keeps its place until its runner confirms, or its lease runs out.
 
-use crate::HasStore;
-use crate::keys::RUN_KEY;
-use crate::params;
 use hookwake_core::ids::RunId;
-use hookwake_core::ports::Topic;
-use hookwake_core::{ApiError, Context};
+use hookwake_core::ports::{StoreError, Topic};
+use hookwake_core::sql::Rows;
+use hookwake_core::{Context, Timestamp};
 
-use super::view::{self, Run};
-use super::{approvals, ending, finish};
+use super::approvals::UNSTRETCHED_LEASE;
+use super::{ending, key_params};
+use crate::keys::RUN_KEY;
+use crate::sql::Params;
+use crate::{Batch, HasStore, params};
 
-pub async fn cancel(cx: &Context, id: &RunId) -> Result<Run, ApiError> {
-    let ((message, slot), now) = (id.parts(), cx.now());
-    let params = params!(message = message, slot = slot, now = now, end_state = "cancelled", has_answer = ());
+/// Changes nothing if the run has ended, or was merged into another.
+pub async fn request_cancel(cx: &Context, run: &RunId) -> Result<(), StoreError> {
+    let params = key_params(run).and(params!(now = cx.now()));
+    let mut batch = cx.store().batch();
+    mark_cancelled(&mut batch, &params);
     let queued = format!("key = {RUN_KEY} AND cancelled_at AND state IN ('waiting', 'ready')");
-    let mut batch = vec![params.bind(&format!(
-        "UPDATE runs SET cancelled_at = :now, can_resume = 0, awaited_until = NULL, lease_until = {}
-         WHERE key = {RUN_KEY} AND finished_at IS NULL AND cancelled_at IS NULL AND leader IS NULL",
-        approvals::UNSTRETCHED_LEASE
-    ))];
-    batch.extend(ending::statements(&params, &queued));
-    batch.push(
-        params.bind(&format!(
-            "UPDATE runs SET state = 'cancelled', finished_at = :now, not_before = NULL WHERE {queued}"
-        )),
-    );
-    batch.push(params.bind(&format!("SELECT lease_until FROM runs WHERE key = {RUN_KEY} AND state = 'running'")));
-    batch.push(crate::outbox::NEXT_DUE.into());
-    let [merged, _, lease, next_delivery] = cx.store().write(batch).await?;
-    if let Some(lease_until) = lease.value()? {
-        cx.bell().tick_at(lease_until);
-    }
-    crate::outbox::wake_if_due(cx, next_delivery)?;
-    finish::ring_answers(cx, id, merged)?;
-    cx.bell().ring(&Topic::Work);
+    let merged = ending::cancel_queued(&mut batch, &params, &queued);
+    tick_when_lease_ends(&mut batch, &params);
+    ending::ring_answers(&mut batch, &merged);
+    batch.ring(Topic::Answer(run.parts().0));
+    batch.ring(Topic::Work);
+    batch.wake_outbox();
+    batch.commit().await.map(drop)
+}
 
-    let run = view::explained(cx, &message).await?.into_iter().find(|run| run.id == *id);
-    match run.ok_or_else(|| ApiError::not_found("RUN_NOT_FOUND", format!("there is no run {id}")))? {
-        run if run.cancelled_at.is_some() => Ok(run),
-        run if run.state.is_final() => Err(ApiError::conflict("RUN_ENDED", format!("{id} has ended already"))),
-        Run { merged_into, .. } => {
-            let leader = merged_into.as_ref().unwrap_or(id);
-            Err(ApiError::conflict("RUN_MERGED", format!("{id} was merged into {leader}: cancel that")))
+fn mark_cancelled(batch: &mut Batch<'_>, params: &Params) {
+    batch.push(params.bind(&format!(
+        "UPDATE runs SET cancelled_at = :now, can_resume = 0, awaited_until = NULL, lease_until = {UNSTRETCHED_LEASE}
+         WHERE key = {RUN_KEY} AND finished_at IS NULL AND cancelled_at IS NULL AND leader IS NULL"
+    )));
+}
+
+/// The tick ends a running run whose runner never confirms.
+fn tick_when_lease_ends(batch: &mut Batch<'_>, params: &Params) {
+    let lease = params.bind(&format!("SELECT lease_until FROM runs WHERE key = {RUN_KEY} AND state = 'running'"));
+    let lease = batch.query(lease, Rows::value::<Timestamp>);
+    batch.signal_with(&lease, |cx, until| {
+        if let Some(until) = until {
+            cx.bell().tick_at(until);
         }
-    }
+    });
 }

@@ -1,21 +1,17 @@
 //! Leasing ready runs to a runner, those that have been ready longest first.
 
-use std::sync::LazyLock;
-
-use crate::HasStore;
-use crate::messages::StoredCall;
-use crate::params;
-use crate::runs::token::run_token;
 use hookwake_core::ids::{AgentName, ChannelId, RunId};
 use hookwake_core::ports::{StoreError, Topic};
-use hookwake_core::text::head;
-use hookwake_core::{ApiError, BellKind, Context, Timestamp};
+use hookwake_core::sql::Rows;
+use hookwake_core::{Context, Timestamp};
+use hookwake_protocol::{Audience, Claim, MOST_RUNS_A_CLAIM, Wait};
 use serde::Deserialize;
 
-use super::agents::{self, AgentStatus};
-use super::input::Source;
-use super::protocol::{Assignment, Audience, Claim, Claimed, MOST_RUNS_A_CLAIM, Wait};
-use super::{absence, holds, lease, merge, runners};
+use super::agents::{self, AgentStatus, Tally};
+use super::{InputSource, absence, holds, lease, merge, runners};
+use crate::messages::StoredCall;
+use crate::sql::Params;
+use crate::{Batch, Handle, HasStore, keys, params};
 
 /// The agents that have a run ready, found by one index seek each, however long the backlog is.
 const READY_AGENTS: &str = "
@@ -26,130 +22,171 @@ const READY_AGENTS: &str = "
         FROM ready_agents WHERE name IS NOT NULL
     )";
 
-#[derive(Deserialize)]
-struct Leased {
-    id: RunId,
-    attempt: u32,
-    agent: AgentName,
-    channel: ChannelId,
-    audience: Audience,
-    #[serde(flatten)]
-    source: Source,
-}
-
-/// The runs that a claim looks at: each wanted agent's longest ready.
-const HEADS: &str = "
+/// The keys of the runs that a claim considers: for each of its `:agents`, those that have been ready longest.
+const CANDIDATES: &str = "
     SELECT head.key FROM json_each(:agents) AS wanted CROSS JOIN runs AS head
     WHERE wanted.value > 0 AND head.key IN (
         SELECT key FROM runs INDEXED BY runs_ready
         WHERE state = 'ready' AND agent = wanted.key AND ready_at >= 0 AND not_before IS NULL
         ORDER BY ready_at, key LIMIT :limit
     )";
+
+/// True of the runs that this claim holds.
 const CLAIMED: &str = "state = 'running' AND claim_id = :claim";
-/// The runs among `:running` that are cancelled.
+
+/// True of the runs that this claim has just started. A repeated claim clears `ready_at`, so no start counts twice.
+const STARTED: &str = "state = 'running' AND claim_id = :claim AND ready_at IS NOT NULL";
+
+/// The ids among `:running` of the runs that are cancelled.
 const CANCELLED: &str = "
     SELECT id FROM runs INDEXED BY runs_running
     WHERE state = 'running' AND cancelled_at AND id IN (SELECT value FROM json_each(:running))";
 
-/// They never change, and take longer to write out than to run.
-static TAKE: LazyLock<Vec<String>> = LazyLock::new(|| {
-    let (held, allowance) = (holds::held_among(HEADS), agents::allowance("head.agent"));
-    // A repeated claim clears `ready_at`, so that no start is counted twice.
-    let started = format!("{CLAIMED} AND ready_at IS NOT NULL");
-    let mut all = vec![
-        agents::NOTE_CAPS.to_owned(),
-        format!(
-            "UPDATE runs SET not_before = until, hold = reason, ready_at = NULL FROM ({held}) WHERE key = held_key
-             RETURNING not_before"
-        ),
-        format!(
-            "UPDATE runs
-             SET state = 'running', attempt = attempt + 1, claim_id = :claim, runner = :runner,
-                 lease_until = :lease_until, started_at = :now, can_resume = :can_resume, awaited_until = NULL
-             WHERE key IN (
-                 SELECT key FROM (
-                     SELECT head.key, head.ready_at, min(wanted.value, {allowance}) AS room,
-                            row_number() OVER (PARTITION BY head.agent ORDER BY head.ready_at, head.key) AS place
-                     FROM runs AS head CROSS JOIN json_each(:agents) AS wanted ON wanted.key = head.agent
-                     WHERE head.key IN ({HEADS}) AND head.key NOT IN (SELECT held_key FROM ({held}))
-                 )
-                 WHERE place <= room AND NOT EXISTS (SELECT 1 FROM runs WHERE {CLAIMED})
-                 ORDER BY ready_at, key LIMIT :limit
-             )"
-        ),
-        agents::tally(&started, ["1", "0", "0"]),
-        holds::count_starts(&started),
-        runners::NOTE_CLAIM.to_owned(),
-    ];
-    all.extend(merge::statements(&started));
-    all.extend([
-        format!(
-            "SELECT runs.id, attempt, agent, runs.channel, template, trigger_title, merged_up_to, attachments, {},
-                    CASE WHEN body_storage != 'blob' THEN text END AS text,
-                    CASE WHEN posts ->> '$[0].target.says' = 'reply' THEN 'thread'
-                         WHEN posts IS NULL AND platform_id != '' THEN 'nobody' ELSE 'caller' END AS audience
-             FROM runs JOIN messages ON seq = key / 64 WHERE {CLAIMED} ORDER BY key",
-            StoredCall::COLUMNS
-        ),
-        agents::status_of(&format!("{READY_AGENTS} SELECT name FROM ready_agents WHERE name IS NOT NULL"), ""),
-        format!("{CANCELLED} UNION SELECT id FROM runs WHERE {CLAIMED} AND cancelled_at"),
-        crate::outbox::NEXT_DUE.to_owned(),
-    ]);
-    all
-});
+#[derive(Deserialize)]
+pub struct LeasedRun {
+    pub id: RunId,
+    pub attempt: u32,
+    pub agent: AgentName,
+    pub channel: ChannelId,
+    pub audience: Audience,
+    #[serde(flatten)]
+    pub source: InputSource,
+}
 
-pub async fn claim(cx: &Context, claim: &Claim) -> Result<Claimed, ApiError> {
-    if !(16..=128).contains(&claim.claim_id.len()) {
-        return Err(ApiError::invalid_field("claimId", "use 16 to 128 random characters"));
-    }
+pub struct ClaimResult {
+    pub leased: Vec<LeasedRun>,
+    /// Every agent that still has a run ready, whether or not the claim named it.
+    pub ready_agents: Vec<AgentStatus>,
+    /// The runner's runs that it must stop.
+    pub cancelled: Vec<RunId>,
+}
+
+/// Repeated under the same claim id, it returns the same runs.
+pub async fn claim(cx: &Context, claim: &Claim) -> Result<ClaimResult, StoreError> {
     let now = cx.now();
     let lease_until = now + claim.lease_seconds.duration();
-    let runner = head(&claim.runner, 128);
-    let params = agents::clock(now).and(runners::params(cx, claim)).and(params!(
+    let params = agents::clock(now).and(runners::claim_params(cx, claim)).and(params!(
         claim = claim.claim_id,
-        runner = runner,
         can_resume = claim.attempts.is_some(),
         agents = claim.agents,
+        own_agents = Vec::from_iter(claim.agents.keys()),
         caps = claim.caps,
         running = claim.running,
         limit = claim.limit.min(MOST_RUNS_A_CLAIM),
         lease_until = lease_until,
     ));
-    // A runner repeats a claim whose answer it lost, and counts its lease from the repeat. The first may land last.
-    let mut batch = vec![params.bind(&format!(
+    let mut batch = cx.store().batch();
+
+    // Earlier leases are settled first, so that no runner is given a run again whose agent or result it still has.
+    extend_if_repeated(&mut batch, &params);
+    if let Some(attempts) = claim.attempts.as_ref().filter(|attempts| !attempts.is_empty()) {
+        let _resumed = absence::resume(&mut batch, attempts, now, lease_until);
+    }
+    absence::abandon(&mut batch, &params);
+    lease::release_due(&mut batch, now);
+
+    agents::note_caps(&mut batch, &params);
+    set_aside_held(&mut batch, &params);
+    lease_ready(&mut batch, &params);
+    count_starts(&mut batch, &params);
+    runners::note_claim(&mut batch, &params);
+    merge_bursts(&mut batch, &params);
+
+    let leased = read_leased(&mut batch, &params);
+    let ready_agents = read_ready_agents(&mut batch, &params);
+    let cancelled = read_cancelled(&mut batch, &params);
+    batch.tick_if_any(&leased, lease_until);
+    batch.wake_outbox();
+
+    let mut results = batch.commit().await?;
+    Ok(ClaimResult {
+        leased: results.take(leased)?,
+        ready_agents: results.take(ready_agents)?,
+        cancelled: results.take(cancelled)?,
+    })
+}
+
+/// A runner repeats a claim whose answer it lost, and counts its lease from the repeat. The first try may land last.
+fn extend_if_repeated(batch: &mut Batch<'_>, params: &Params) {
+    batch.push(params.bind(format_once!(
         "UPDATE runs SET lease_until = max(lease_until, :lease_until), ready_at = NULL WHERE {CLAIMED}"
-    ))];
-    batch.extend(absence::settle(claim, runner, now, lease_until));
-    batch.extend(lease::release_due(now));
-    batch.extend(TAKE.iter().map(|sql| params.bind(sql)));
-    let [put_aside, _, _, _, _, _, _, leased, ready_agents, cancelled, next_delivery] = cx.store().write(batch).await?;
-    crate::outbox::wake_if_due(cx, next_delivery)?;
-    if let Some(first_due) = put_aside.column::<Timestamp>()?.into_iter().min() {
+    )));
+}
+
+/// Delays the candidates that their connector holds.
+fn set_aside_held(batch: &mut Batch<'_>, params: &Params) {
+    let set_aside = format_once!(
+        "UPDATE runs SET not_before = until, hold = reason, ready_at = NULL FROM ({}) WHERE key = held_key
+         RETURNING not_before",
+        holds::held_among(CANDIDATES)
+    );
+    let held_until = batch.query(params.bind(set_aside), Rows::column::<Timestamp>);
+    batch.signal_with(&held_until, |cx, held_until| {
+        let Some(first_due) = held_until.into_iter().min() else { return };
         if first_due < Timestamp::NEVER {
             cx.bell().tick_at(first_due);
         }
-        // Others may be ready behind those.
+        // Other runs may be ready behind those that were set aside.
         cx.bell().ring(&Topic::Work);
-    }
+    });
+}
 
-    let mut runs = Vec::new();
-    for Leased { id, attempt, agent, channel, audience, source } in leased.all()? {
-        let (token, input) = (run_token(cx, &id, attempt), source.small_input(cx).await);
-        runs.push(Assignment { id, attempt, agent, channel_id: channel, token, input, audience });
-    }
-    if !runs.is_empty() {
-        cx.bell().tick_at(lease_until);
-    }
-    let (own, others): (Vec<AgentStatus>, _) =
-        ready_agents.all::<AgentStatus>()?.into_iter().partition(|agent| claim.agents.contains_key(&agent.name));
-    Ok(Claimed {
-        runs,
-        other_agents: others.into_iter().map(|agent| agent.name).collect(),
-        held: own.into_iter().map(AgentStatus::explained).filter_map(|agent| Some((agent.name, agent.held?))).collect(),
-        cancelled: cancelled.column()?,
-        bell_socket: cx.host().bell == BellKind::Socket,
-        needs_ticks: cx.host().bell == BellKind::Absent,
-    })
+/// Starts as many candidates as the runner and each agent's caps have room for, unless the claim is a repeat.
+fn lease_ready(batch: &mut Batch<'_>, params: &Params) {
+    batch.push(params.bind(format_once!(
+        "UPDATE runs
+         SET state = 'running', attempt = attempt + 1, claim_id = :claim, runner = :runner,
+             lease_until = :lease_until, started_at = :now, can_resume = :can_resume, awaited_until = NULL
+         WHERE key IN (
+             SELECT key FROM (
+                 SELECT head.key, head.ready_at, min(wanted.value, {allowance}) AS room,
+                        row_number() OVER (PARTITION BY head.agent ORDER BY head.ready_at, head.key) AS place
+                 FROM runs AS head CROSS JOIN json_each(:agents) AS wanted ON wanted.key = head.agent
+                 WHERE head.key IN ({CANDIDATES}) AND head.key NOT IN (SELECT held_key FROM ({held}))
+             )
+             WHERE place <= room AND NOT EXISTS (SELECT 1 FROM runs WHERE {CLAIMED})
+             ORDER BY ready_at, key LIMIT :limit
+         )",
+        allowance = agents::allowance("head.agent"),
+        held = holds::held_among(CANDIDATES),
+    )));
+}
+
+/// Counts each start against its agent's day and its channel's hour.
+fn count_starts(batch: &mut Batch<'_>, params: &Params) {
+    batch.push(params.bind(format_once!("{}", Tally::START.add_for(STARTED))));
+    batch.push(params.bind(format_once!("{}", holds::count_starts(STARTED))));
+}
+
+fn merge_bursts(batch: &mut Batch<'_>, params: &Params) {
+    batch.push(params.bind(format_once!("{}", merge::choose_followers(STARTED))));
+    batch.push(params.bind(format_once!("{}", merge::link_followers(STARTED))));
+}
+
+fn read_leased(batch: &mut Batch<'_>, params: &Params) -> Handle<Vec<LeasedRun>> {
+    let leased = format_once!(
+        "SELECT runs.id, attempt, agent, runs.channel, template, trigger_title, merged_up_to, attachments, {call},
+                CASE WHEN body_storage != 'blob' THEN text END AS text,
+                CASE WHEN posts ->> '$[0].target.says' = 'reply' THEN 'thread'
+                     WHEN posts IS NULL AND platform_id != '' THEN 'nobody' ELSE 'caller' END AS audience
+         FROM runs JOIN messages ON seq = {seq} WHERE {CLAIMED} ORDER BY key",
+        call = StoredCall::COLUMNS,
+        seq = keys::seq_of_run("key"),
+    );
+    batch.query(params.bind(leased), Rows::all)
+}
+
+fn read_ready_agents(batch: &mut Batch<'_>, params: &Params) -> Handle<Vec<AgentStatus>> {
+    let statuses = format_once!(
+        "{}",
+        agents::status_of(&format!("{READY_AGENTS} SELECT name FROM ready_agents WHERE name IS NOT NULL"), "")
+    );
+    batch.query(params.bind(statuses), Rows::all)
+}
+
+fn read_cancelled(batch: &mut Batch<'_>, params: &Params) -> Handle<Vec<RunId>> {
+    let cancelled = format_once!("{CANCELLED} UNION SELECT id FROM runs WHERE {CLAIMED} AND cancelled_at");
+    batch.query(params.bind(cancelled), Rows::column)
 }
 
 /// Whether a claim by the waiting runner would find or change anything.
@@ -162,7 +199,7 @@ pub async fn has_news(cx: &Context, wait: &Wait) -> Result<bool, StoreError> {
         own_agents = wait.own_agents
     );
     // D1 bills each row, so the running runs are read only once unless one is cancelled or its lease is over.
-    let news = params.and(agents::clock(cx.now())).bind(&format!(
+    let news = params.and(agents::clock(cx.now())).bind(format_once!(
         "{READY_AGENTS} SELECT 1 AS news WHERE EXISTS (
              SELECT 1 FROM runs INDEXED BY runs_running WHERE state = 'running' AND (cancelled_at OR lease_until <= :now)
              UNION ALL
@@ -178,5 +215,5 @@ pub async fn has_news(cx: &Context, wait: &Wait) -> Result<bool, StoreError> {
         absence::ABANDONED,
         agents::allowance("name")
     ));
-    Ok(!cx.store().read(news).await?.is_empty())
+    cx.store().read(news).await?.any()
 }

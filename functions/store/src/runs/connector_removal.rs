@@ -1,23 +1,26 @@
-//! What becomes of a connector's queued runs when it is removed. Removal starts none that would not have started anyway.
+//! What becomes of a connector's queued runs when it is removed. Removal starts no run that would not have started anyway.
 //!
-//! Those of a paused connector are cancelled, since nothing could resume them. Any others go on, at the pace that they had.
+//! A paused connector's runs are cancelled, since nothing could resume them. Any others go on at the pace that they had.
 //! A run that is going carries on, and starts again if it is interrupted.
 
-use crate::HasStore;
-use crate::{Batch, params};
+use hookwake_core::Context;
 use hookwake_core::ids::ConnectorId;
 use hookwake_core::ports::{StoreError, Topic};
-use hookwake_core::sql::Statement;
-use hookwake_core::{Context, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::ending;
+use crate::{Batch, HasStore, keys, params};
 
 const IS_PAUSED: &str = "EXISTS (SELECT 1 FROM connector_states WHERE id = :id AND paused_at)";
-/// SQL for the keys of the connector's open runs, but for those that were merged into another.
-const OPEN: &str = "
-    SELECT key FROM runs INDEXED BY runs_open CROSS JOIN messages ON seq = key / 64
-    WHERE finished_at IS NULL AND leader IS NULL AND connector = :id";
+
+/// SQL for the keys of the open runs of the connector `:id`, without those that were merged into another.
+fn open_runs() -> String {
+    format!(
+        "SELECT key FROM runs INDEXED BY runs_open CROSS JOIN messages ON seq = {seq}
+         WHERE finished_at IS NULL AND leader IS NULL AND connector = :id",
+        seq = keys::seq_of_run("key"),
+    )
+}
 
 /// A connector's queued runs, by what its removal does to them. A count of 0 is left out.
 #[derive(Default, Serialize, Deserialize, utoipa::ToSchema)]
@@ -36,37 +39,29 @@ impl Removal {
     pub async fn preview(cx: &Context, id: &ConnectorId) -> Result<Self, StoreError> {
         let count = format!(
             "SELECT count(*) * {IS_PAUSED} AS cancelledRuns, count(*) * (NOT {IS_PAUSED}) AS waitingRuns
-             FROM ({OPEN} AND state != 'running')"
+             FROM ({} AND state != 'running')",
+            open_runs()
         );
         Ok(cx.store().read(params!(id = id).bind(&count)).await?.first()?.unwrap_or_default())
     }
 
-    /// For the batch that removes the connector. It also wakes the outbox and rings [`Topic::Work`].
+    /// Adds the queue's part to the batch that removes the connector. It wakes the outbox and rings [`Topic::Work`].
     pub fn apply(batch: &mut Batch<'_>, id: &ConnectorId) {
-        batch.extend(Self::statements(id, batch.context().now()));
-        batch.wake_outbox();
-        batch.ring(Topic::Work);
-    }
-
-    /// For the batch that removes the connector. They also clear its state, and can make deliveries due.
-    pub fn statements(id: &ConnectorId, now: Timestamp) -> Vec<Statement> {
-        let params = params!(id = id, now = now, end_state = "cancelled", has_answer = ());
-        let mut batch = Vec::new();
-        // The head of a channel ends last, so that its turn passes to a run that stays.
+        let (params, open) = (params!(id = id, now = batch.context().now()), open_runs());
+        // The ready run of a channel ends last, so that its turn passes to a run that stays.
         for state in ["waiting", "ready"] {
-            let queued = format!("key IN ({OPEN} AND state = '{state}' AND {IS_PAUSED})");
+            let queued = format!("key IN ({open} AND state = '{state}' AND {IS_PAUSED})");
             batch.push(params.bind(&format!("UPDATE runs SET cancelled_at = :now WHERE {queued}")));
-            batch.extend(ending::statements(&params, &queued));
-            batch.push(params.bind(&format!(
-                "UPDATE runs SET state = 'cancelled', finished_at = :now, not_before = NULL WHERE {queued}"
-            )));
+            let _merged = ending::cancel_queued(batch, &params, &queued);
         }
-        batch.push(params.bind(&format!("DELETE FROM connector_states WHERE id = :id AND NOT EXISTS ({OPEN})")));
+        // Of the connector's state only its pace is kept, and only if runs remain.
+        batch.push(params.bind(&format!("DELETE FROM connector_states WHERE id = :id AND NOT EXISTS ({open})")));
         batch.push(params.bind(
             "REPLACE INTO connector_states (id, debounce_ms, longest_debounce_ms, runs_per_hour)
              SELECT id, debounce_ms, longest_debounce_ms, runs_per_hour FROM connector_states WHERE id = :id",
         ));
-        batch
+        batch.wake_outbox();
+        batch.ring(Topic::Work);
     }
 }
 

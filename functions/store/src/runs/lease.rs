@@ -1,23 +1,24 @@
 //! Keeping a lease, and what happens when one runs out.
 
-use crate::HasStore;
-use crate::keys::RUN_KEY;
-use crate::{Batch, params};
 use hookwake_core::ids::{MessageId, RunId};
 use hookwake_core::ports::{StoreError, Topic};
-use hookwake_core::sql::Statement;
-use hookwake_core::{ApiError, Context, Timestamp};
+use hookwake_core::sql::{Rows, Statement};
+use hookwake_core::{Context, Timestamp};
+use hookwake_protocol::{Renewal, RunState};
 
+use super::agents::{self, Tally};
 use super::approvals::{IS_WAITING, STRETCH_IS_OVER};
 use super::ending::{self, END_STATE};
-use super::protocol::Renewal;
-use super::{absence, agents, holds, spending};
+use super::{absence, holds, key_params, spending};
+use crate::keys::RUN_KEY;
+use crate::sql::Params;
+use crate::{Batch, Handle, HasStore, params};
 
 /// A run fails when it has been interrupted this often.
-const MOST_INTERRUPTIONS: u32 = 5;
+const MAX_INTERRUPTIONS: u32 = 5;
 
-/// When the next lease or delay ends. Running runs are few, so their deadline needs no index.
-pub const NEXT_DUE: &str = "
+/// SQL for when the next lease or delay ends. Running runs are few, so their deadline needs no index.
+pub(super) const NEXT_DUE: &str = "
     SELECT min(due) FROM (
         SELECT min(coalesce(awaited_until, lease_until)) AS due FROM runs INDEXED BY runs_running WHERE state = 'running'
         UNION ALL
@@ -25,89 +26,57 @@ pub const NEXT_DUE: &str = "
     )";
 
 /// SQL that is true of a run whose lease is over, unless it still waits for its runner.
-pub const EXPIRED: &str = "key IN (
+pub(super) const EXPIRED: &str = "key IN (
     SELECT key FROM runs INDEXED BY runs_running WHERE state = 'running' AND coalesce(awaited_until, lease_until) <= :now
 )";
 
-/// SQL that is true of a run while `:attempt` holds it.
-pub const IS_HELD: &str = "state = 'running' AND attempt = :attempt AND lease_until > :now AND cancelled_at IS NULL";
+/// SQL that is true of the run [`RUN_KEY`] while `attempt`, which is SQL too, holds its lease.
+pub(super) fn is_held_by(attempt: &str) -> String {
+    format!(
+        "key = {RUN_KEY} AND state = 'running' AND attempt = {attempt} AND lease_until > :now AND cancelled_at IS NULL"
+    )
+}
 
-pub async fn renew(cx: &Context, run: &RunId, renewal: &Renewal) -> Result<(), ApiError> {
-    let ((message, slot), now) = (run.parts(), cx.now());
+/// SQL that is true of a run which is not to start again if it is interrupted now.
+pub(super) fn is_last_chance() -> &'static str {
+    format_once!("(has_acted OR cancelled_at OR interruptions + 1 >= {MAX_INTERRUPTIONS})")
+}
+
+/// SQL for the error of a run that is not started again. `:error` is why its last attempt ended.
+pub(super) fn given_up_error() -> &'static str {
+    format_once!(
+        "CASE WHEN cancelled_at THEN NULL
+              WHEN has_acted THEN 'the run had sent a message or used an approved tool, so it is not repeated; '
+              ELSE 'the run was interrupted {MAX_INTERRUPTIONS} times; the last time, ' END || :error"
+    )
+}
+
+/// Returns whether the attempt still holds the run. Its spending counts either way.
+pub async fn renew(cx: &Context, run: &RunId, renewal: &Renewal) -> Result<bool, StoreError> {
+    let now = cx.now();
     let lease_until = now + renewal.lease_seconds.duration();
-    let params = params!(
-        message = message,
-        slot = slot,
+    let params = key_params(run).and(params!(
         attempt = renewal.attempt,
         requests_over = renewal.requests_over,
         now = now,
         lease_until = lease_until
-    );
-    // One that was delayed on its way must not undo what a later one, or a request for approval, has promised.
-    let renew = params.bind(&format!(
-        "UPDATE runs SET lease_until = max(:lease_until, lease_until * ({IS_WAITING} OR NOT {STRETCH_IS_OVER}))
-         WHERE key = {RUN_KEY} AND {IS_HELD} RETURNING id"
     ));
-    let mut batch = spending::count_so_far(run, renewal.attempt, renewal.usage, now);
-    batch.extend([absence::resume(&[(run.clone(), renewal.attempt)].into(), now, lease_until), renew]);
-    let [resumed, renewed] = cx.store().write(batch).await?;
-    if !resumed.is_empty() {
-        cx.bell().tick_at(lease_until);
-    }
-    if renewed.is_empty() { Err(lost(run, renewal.attempt)) } else { Ok(()) }
+    let mut batch = cx.store().batch();
+    spending::count_so_far(&mut batch, run, renewal.attempt, renewal.usage, now);
+    let resumed = absence::resume(&mut batch, &[(run.clone(), renewal.attempt)].into(), now, lease_until);
+    batch.tick_if_any(&resumed, lease_until);
+    let is_extended = extend(&mut batch, &params);
+    batch.commit().await?.take(is_extended)
 }
 
-pub fn lost(run: &RunId, attempt: u32) -> ApiError {
-    ApiError::conflict("LEASE_LOST", format!("attempt {attempt} no longer holds {run}"))
-}
-
-/// Takes back expired leases and ends delays that are over. Every claim does this too, so that
-/// work goes on where no tick comes.
-pub fn release_due(now: Timestamp) -> Vec<Statement> {
-    let params =
-        agents::clock(now).and(params!(error = "its runner stopped answering", end_state = "error", has_answer = ()));
-    let exhausted = format!("{EXPIRED} AND {}", is_last_chance());
-    let own = [
-        agents::tally(&format!("{exhausted} AND cancelled_at IS NULL"), ["0", "1", "0"]),
-        format!(
-            "UPDATE runs SET state = {END_STATE}, interruptions = interruptions + 1, error = {}, finished_at = :now
-             WHERE {exhausted}",
-            given_up()
-        ),
-        format!(
-            "UPDATE runs SET state = 'ready', interruptions = interruptions + 1, ready_at = :now, error = :error
-             WHERE {EXPIRED}"
-        ),
-        format!("UPDATE runs SET {} WHERE not_before <= :now", holds::LIFT),
-    ];
-    let mut batch = vec![absence::await_runners(now)];
-    batch.extend(ending::statements(&params, &exhausted));
-    batch.extend(own.map(|sql| params.bind(&sql)));
-    batch
-}
-
-/// SQL that is true of a run which is not to start again if it is interrupted now.
-pub fn is_last_chance() -> String {
-    format!("(has_acted OR cancelled_at OR interruptions + 1 >= {MOST_INTERRUPTIONS})")
-}
-
-/// SQL for the error of such a run, from the cause in `:error`.
-pub fn given_up() -> String {
-    format!(
-        "CASE WHEN cancelled_at THEN NULL
-              WHEN has_acted THEN 'the run had sent a message or used an approved tool, so it is not repeated; '
-              ELSE 'the run was interrupted {MOST_INTERRUPTIONS} times; the last time, ' END || :error"
-    )
-}
-
-/// For the batch that stores a run's `reply`. To start that run again would say it twice.
-pub fn note_reply_statement(run: &RunId, reply: &MessageId) -> Statement {
-    let (message, slot) = run.parts();
-    params!(message = message, slot = slot, reply = reply).bind(&format!(
-        "UPDATE runs SET has_acted = 1
-         WHERE key = {RUN_KEY} AND NOT has_acted
-           AND EXISTS (SELECT 1 FROM messages WHERE id = :reply AND disposition = 'accepted')"
-    ))
+/// A renewal that arrives late must not shorten the lease that a later one, or a request for approval, has promised.
+fn extend(batch: &mut Batch<'_>, params: &Params) -> Handle<bool> {
+    let extend = format_once!(
+        "UPDATE runs SET lease_until = max(:lease_until, lease_until * ({IS_WAITING} OR NOT {STRETCH_IS_OVER}))
+         WHERE {} RETURNING id",
+        is_held_by(":attempt")
+    );
+    batch.query(params.bind(extend), Rows::any)
 }
 
 /// The queue's part of the tick. Returns whether anything was due, and when something next will be.
@@ -117,12 +86,61 @@ pub async fn tick(cx: &Context) -> Result<(bool, Option<Timestamp>), StoreError>
     if due.is_none_or(|due| due > now) {
         return Ok((false, due));
     }
-    let [next] = cx.store().write(release_due(now).into_iter().chain([NEXT_DUE.into()]).collect()).await?;
-    cx.bell().ring(&Topic::Work);
-    Ok((true, next.value()?))
+    let mut batch = cx.store().batch();
+    release_due(&mut batch, now);
+    let next_due = batch.query(NEXT_DUE, Rows::value);
+    batch.ring(Topic::Work);
+    Ok((true, batch.commit().await?.take(next_due)?))
 }
 
-/// Records that `run` has sent the message `reply`, if the batch stores it. Such a run is not repeated.
+/// Takes back expired leases and ends delays that are over. Every claim does this too, so that
+/// work goes on where no tick comes.
+pub(super) fn release_due(batch: &mut Batch<'_>, now: Timestamp) {
+    let params = agents::clock(now).and(params!(
+        error = "its runner stopped answering",
+        end_state = RunState::Error,
+        has_answer = ()
+    ));
+    absence::await_runners(batch, now);
+    end_exhausted(batch, &params);
+    requeue_expired(batch, &params);
+    batch.push(params.bind(format_once!("UPDATE runs SET {} WHERE not_before <= :now", holds::clear_delay())));
+}
+
+/// Ends the runs whose lease has expired and that may not start again.
+fn end_exhausted(batch: &mut Batch<'_>, params: &Params) {
+    fn exhausted() -> &'static str {
+        format_once!("{EXPIRED} AND {}", is_last_chance())
+    }
+    let _merged = ending::prepare(batch, params, exhausted());
+    batch.push(
+        params.bind(format_once!("{}", Tally::FAILURE.add_for(&format!("{} AND cancelled_at IS NULL", exhausted())))),
+    );
+    batch.push(params.bind(format_once!(
+        "UPDATE runs SET state = {END_STATE}, interruptions = interruptions + 1, error = {}, finished_at = :now
+         WHERE {}",
+        given_up_error(),
+        exhausted()
+    )));
+}
+
+fn requeue_expired(batch: &mut Batch<'_>, params: &Params) {
+    batch.push(params.bind(format_once!(
+        "UPDATE runs SET state = 'ready', interruptions = interruptions + 1, ready_at = :now, error = :error
+         WHERE {EXPIRED}"
+    )));
+}
+
+/// Records that `run` has sent the message `reply`, if the batch stores it.
+/// Such a run is not started again, since it would send the message twice.
 pub fn note_reply(batch: &mut Batch<'_>, run: &RunId, reply: &MessageId) {
     batch.push(note_reply_statement(run, reply));
+}
+
+pub fn note_reply_statement(run: &RunId, reply: &MessageId) -> Statement {
+    key_params(run).and(params!(reply = reply)).bind(&format!(
+        "UPDATE runs SET has_acted = 1
+         WHERE key = {RUN_KEY} AND NOT has_acted
+           AND EXISTS (SELECT 1 FROM messages WHERE id = :reply AND disposition = 'accepted')"
+    ))
 }

@@ -1,36 +1,79 @@
-//! The run queue, and the routes that a runner calls.
+//! The run queue.
 //!
-//! An agent has at most one run going in a channel, in the order of the store's sequence: the
-//! oldest open run is `ready` or `running`, and the rest are `waiting`. A claim leases a run, and
-//! its attempt number fences out every earlier holder.
+//! An agent works on one run at a time in a channel, in the order of the messages. The oldest open run there is
+//! `ready` or `running`, and the rest are `waiting`. A claim leases a run to a runner and raises its attempt number,
+//! which fences out every earlier holder.
+//!
+//! | From | To | When | File |
+//! |---|---|---|---|
+//! | | `ready` | Its message is accepted, and its agent has no open run in the channel | `queue.rs` |
+//! | | `waiting` | Its message is accepted, and its agent has an open run in the channel | `queue.rs` |
+//! | `waiting` | `ready` | The run ahead of it ends | `ending.rs` |
+//! | `ready` | `running` | A runner claims it | `claim.rs` |
+//! | `running` | `complete`, `error` | Its runner reports an answer or an error | `finish.rs` |
+//! | `running` | `ready` | Its runner reports that it was interrupted or deferred | `finish.rs` |
+//! | `running` | `ready` | Its lease runs out | `lease.rs` |
+//! | `running` | `error` | As in the last two rows, but it has acted, or has been interrupted too often | `finish.rs`, `lease.rs` |
+//! | `ready` | `running` | The attempt whose lease ran out resumes before another claim | `absence.rs` |
+//! | `ready` | `complete`, `error` | That attempt reports before another claim | `finish.rs` |
+//! | `error` | `complete` | An attempt that was given up on still reports its answer | `finish.rs` |
+//! | `waiting`, `ready` | `cancelled` | It is cancelled, or its paused connector is removed | `cancel.rs`, `connector_removal.rs` |
+//! | `running` | `cancelled` | It was cancelled, and its runner reports or its lease runs out | `finish.rs`, `lease.rs` |
+//! | `waiting` | Its leader's last state | The run that it was merged into (`merge.rs`) ends | `ending.rs` |
+//!
+//! A `ready` run is not claimed before its `not_before`, while its connector holds it (`holds.rs`), or while its
+//! agent is paused or at a limit (`agents.rs`).
 
-pub mod absence;
+/// As `format!`, but the text is built once. These statements take longer to format than to run.
+macro_rules! format_once {
+    ($($arguments:tt)*) => {{
+        static SQL: std::sync::LazyLock<String> = std::sync::LazyLock::new(|| format!($($arguments)*));
+        SQL.as_str()
+    }};
+}
+
+mod absence;
 pub mod agents;
 pub mod approvals;
-pub mod cancel;
-pub mod claim;
-pub mod connector_removal;
-pub mod ending;
-pub mod finish;
-pub mod history;
-pub mod holds;
-pub mod input;
-pub mod lease;
-pub mod merge;
-pub mod protocol;
-pub mod queue;
-pub mod report_reader;
+mod cancel;
+mod claim;
+mod connector_removal;
+mod ending;
+mod finish;
+pub mod health;
+mod history;
+mod holds;
+mod input;
+mod lease;
+mod merge;
+mod queue;
 pub mod runners;
-pub mod spending;
+mod spending;
 pub mod token;
-pub mod view;
-pub mod waiting;
+mod view;
+mod waiting;
 
-pub use cancel::cancel;
+use hookwake_core::ids::RunId;
+
+use crate::params;
+use crate::sql::Params;
+
+pub use cancel::request_cancel;
+pub use claim::{ClaimResult, LeasedRun, claim, has_news};
 pub use connector_removal::Removal;
-pub use holds::{Pace, pause_connector};
-pub use input::prompt_of;
-pub use lease::{note_reply, tick};
-pub use queue::{NewRun, OPEN_RUNS, count_open, end_delay, enqueue};
+pub use finish::{Delays, finish};
+pub use history::{PastMessage, messages_before};
+pub use holds::{Hold, Pace, pause_connector};
+pub use hookwake_protocol::RunState;
+pub use input::InputSource;
+pub use lease::{note_reply, note_reply_statement, renew, tick};
+pub use queue::{NewRun, OPEN_RUNS, count_open, end_delay, end_delay_statement, enqueue, enqueue_statements};
 pub use token::{RunGrant, still_holds};
-pub use view::{Run, RunState, active_channels, explained, of_message, wait_for_answer};
+pub use view::{Run, active_channels, find, of_message};
+pub use waiting::Obstacles;
+
+/// The parameters of [`crate::keys::RUN_KEY`].
+fn key_params(run: &RunId) -> Params {
+    let (message, slot) = run.parts();
+    params!(message = message, slot = slot)
+}

@@ -1,10 +1,10 @@
-//! Joining a channel's queue.
+//! Adding runs to their channel's queue.
 
 use std::sync::LazyLock;
 
 use crate::outbox::{ChatAction, ChatJob};
 use crate::sql::Params;
-use crate::{Batch, params};
+use crate::{Batch, keys, params};
 use hookwake_core::ids::{AgentName, AutomationId, MessageId, RunId};
 use hookwake_core::ports::Topic;
 use hookwake_core::sql::Statement;
@@ -17,13 +17,13 @@ use super::holds::NEVER;
 #[derive(Debug)]
 pub struct NewRun {
     pub agent: AgentName,
-    /// Without one the prompt is the message's text.
+    /// Without a template, the prompt is the message's text.
     pub template: Option<String>,
     pub automation: Option<AutomationId>,
     pub trigger_title: Option<String>,
     /// The thread that its answer is posted to.
     pub reply_in: Option<Place>,
-    /// Another place, which also hears of a failure.
+    /// A further place for the answer. A failure is posted there too.
     pub deliver_to: Option<Place>,
     pub not_before: Option<Timestamp>,
 }
@@ -61,11 +61,11 @@ pub const OPEN_RUNS: &str = "
     WHERE finished_at IS NULL AND agent = :agent AND channel >= :channel_prefix
       AND channel < :channel_prefix || char(1114111)";
 
-/// A run that would be ready is put aside at once if its connector is paused.
+/// A run that would be ready is set aside at once if its connector is paused.
 static ENQUEUE: LazyLock<String> = LazyLock::new(|| {
     format!(
         "INSERT INTO runs (key, id, agent, channel, automation, trigger_title, template, posts, state, hold, not_before, ready_at)
-         SELECT seq * 64 + :slot, :id, :agent, channel, :automation, :trigger_title, :template, :posts, state, hold,
+         SELECT {key}, :id, :agent, channel, :automation, :trigger_title, :template, :posts, state, hold,
                 CASE WHEN hold IS NULL THEN :not_before ELSE {NEVER} END, CASE WHEN hold IS NULL THEN :now END
          FROM (
              SELECT *, CASE WHEN paused_at AND :not_before IS NULL AND state = 'ready' THEN 'paused' END AS hold FROM (
@@ -76,7 +76,8 @@ static ENQUEUE: LazyLock<String> = LazyLock::new(|| {
                  FROM messages LEFT JOIN connector_states ON connector_states.id = connector
                  WHERE messages.id = :message AND disposition = 'accepted'
              )
-         ) WHERE 1 ON CONFLICT DO NOTHING"
+         ) WHERE 1 ON CONFLICT DO NOTHING",
+        key = keys::run_key("seq", ":slot"),
     )
 });
 
@@ -101,10 +102,8 @@ pub fn enqueue_statements(message: &MessageId, runs: &[NewRun], now: Timestamp) 
 
 /// Ends the delay of a message's runs, if `guard` holds. `params` must have `:message`.
 pub fn end_delay_statement(params: &Params, guard: &str) -> Statement {
-    let first = "(SELECT seq * 64 FROM messages WHERE id = :message)";
-    params.bind(&format!(
-        "UPDATE runs SET not_before = NULL WHERE key BETWEEN {first} AND {first} + 63 AND hold IS NULL AND {guard}"
-    ))
+    let of_message = keys::is_run_of_message("key");
+    params.bind(&format!("UPDATE runs SET not_before = NULL WHERE {of_message} AND hold IS NULL AND {guard}"))
 }
 
 /// Queues `runs` for `message`, if the batch has stored it as accepted.

@@ -1,22 +1,22 @@
-//! Which runners there are, and when each was last heard of. An idle one must cost next to nothing.
+//! Which runners there are, and when each was last seen. An idle runner must cost next to no writes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use crate::HasStore;
-use crate::params;
-use crate::sql::{Params, json_column};
 use hookwake_core::ids::AgentName;
 use hookwake_core::ports::StoreError;
 use hookwake_core::text::head;
 use hookwake_core::{BellKind, Context, Timestamp};
+use hookwake_protocol::Claim;
 use serde::{Deserialize, Serialize};
 
-use super::protocol::Claim;
+use crate::sql::{Params, json_column};
+use crate::{Batch, HasStore, params};
 
+const MAX_NAME_BYTES: usize = 128;
 const MAX_REASON_BYTES: usize = 500;
-/// Longer than the time between two calls of a runner that is there.
-const SLACK: Duration = Duration::from_secs(150);
+/// A runner that is present calls more often than this.
+const MAX_SILENCE: Duration = Duration::from_secs(150);
 
 #[derive(Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all(serialize = "camelCase"))]
@@ -36,43 +36,16 @@ pub struct RunnerStatus {
     pub settings_digest: Option<String>,
 }
 
-/// Whether any runner would take an agent's work.
-pub enum Availability<'a> {
-    Available(&'a RunnerStatus),
-    /// With that runner's reason.
-    CannotStart(&'a RunnerStatus, &'a str),
-    Away(&'a RunnerStatus),
-    /// No runner has the agent.
-    Missing,
-    /// No runner has ever connected.
-    NoRunners,
-}
-
-/// `runners` is as [`list`] gives them.
-pub fn availability<'a>(runners: &'a [RunnerStatus], agent: &AgentName) -> Availability<'a> {
-    let with_agent = runners.iter().filter(|runner| runner.agents.contains(agent));
-    let best = with_agent
-        .min_by_key(|runner| (!runner.is_present, runner.is_present && runner.unavailable.contains_key(agent)));
-    match best {
-        Some(runner) if !runner.is_present => Availability::Away(runner),
-        Some(runner) => match runner.unavailable.get(agent) {
-            Some(reason) => Availability::CannotStart(runner, reason),
-            None => Availability::Available(runner),
-        },
-        None if runners.is_empty() => Availability::NoRunners,
-        None => Availability::Missing,
-    }
-}
-
-/// How old a runner's time may get before it is written again.
+/// How old a runner's `seen_at` may get before it is written again.
 fn precision(cx: &Context) -> Duration {
     Duration::from_secs(if cx.host().is_one_process { 10 } else { 300 })
 }
 
-/// For [`NOTE_CLAIM`]. Where a socket shows who is there, an idle claim writes nothing.
-pub fn params(cx: &Context, claim: &Claim) -> Params {
+/// The parameters that describe the runner of a claim.
+pub(super) fn claim_params(cx: &Context, claim: &Claim) -> Params {
     let reasons = claim.unavailable.iter().map(|(agent, reason)| (agent, head(reason, MAX_REASON_BYTES)));
     params!(
+        runner = head(&claim.runner, MAX_NAME_BYTES),
         outdated = cx.now() - precision(cx),
         has_socket = cx.host().bell == BellKind::Socket,
         unavailable = BTreeMap::from_iter(reasons),
@@ -80,28 +53,32 @@ pub fn params(cx: &Context, claim: &Claim) -> Params {
     )
 }
 
-pub const NOTE_CLAIM: &str = "
-    INSERT INTO runners (name, seen_at, agents, unavailable, settings_digest)
-    SELECT :runner, :now, json_group_array(key), :unavailable, :settings_digest FROM json_each(:agents) WHERE 1
-    ON CONFLICT DO UPDATE
-    SET seen_at = :now, agents = excluded.agents, unavailable = :unavailable, settings_digest = :settings_digest
-    WHERE (agents, unavailable, settings_digest) IS NOT (excluded.agents, :unavailable, :settings_digest)
-       OR seen_at <= :outdated
-      AND (NOT :has_socket OR EXISTS (SELECT 1 FROM runs WHERE state = 'running' AND claim_id = :claim))";
+/// Stores what a claim says of its runner. Where a socket shows who is present, an idle claim writes nothing.
+pub(super) fn note_claim(batch: &mut Batch<'_>, params: &Params) {
+    batch.push(params.bind(
+        "INSERT INTO runners (name, seen_at, agents, unavailable, settings_digest)
+         SELECT :runner, :now, json_group_array(key), :unavailable, :settings_digest FROM json_each(:agents) WHERE 1
+         ON CONFLICT DO UPDATE
+         SET seen_at = :now, agents = excluded.agents, unavailable = :unavailable, settings_digest = :settings_digest
+         WHERE (agents, unavailable, settings_digest) IS NOT (excluded.agents, :unavailable, :settings_digest)
+            OR seen_at <= :outdated
+           AND (NOT :has_socket OR EXISTS (SELECT 1 FROM runs WHERE state = 'running' AND claim_id = :claim))",
+    ));
+}
 
-/// For a runner that waits, or whose socket has closed.
+/// Records that a runner was seen without a claim: it waits for work, or its socket has closed.
 pub async fn note(cx: &Context, name: &str, at: Timestamp) -> Result<(), StoreError> {
-    let note = params!(name = head(name, 128), at = at, outdated = at - precision(cx))
+    let note = params!(name = head(name, MAX_NAME_BYTES), at = at, outdated = at - precision(cx))
         .bind("UPDATE runners SET seen_at = :at WHERE name = :name AND seen_at <= :outdated");
-    cx.store().write(vec![note]).await.map(|[]| ())
+    cx.store().execute(note).await.map(drop)
 }
 
 /// A runner that has not been seen since then is away.
 fn present_since(cx: &Context) -> Timestamp {
-    cx.now() - precision(cx) - SLACK
+    cx.now() - precision(cx) - MAX_SILENCE
 }
 
-/// The names of those that are not away. It reads no row of the others.
+/// The names of the runners that are not away. It reads no row of the others.
 pub async fn present(cx: &Context) -> Result<BTreeSet<String>, StoreError> {
     let since = present_since(cx);
     let noted =
@@ -111,14 +88,14 @@ pub async fn present(cx: &Context) -> Result<BTreeSet<String>, StoreError> {
     Ok(listening.map(|(name, _)| name).chain(noted).collect())
 }
 
-/// The last seen comes first.
+/// The runners, the most recently seen first.
 pub async fn list(cx: &Context) -> Result<Vec<RunnerStatus>, StoreError> {
     let mut all: Vec<RunnerStatus> =
         cx.store().read("SELECT * FROM runners ORDER BY seen_at DESC LIMIT 50").await?.all()?;
     let listening = cx.bell().listeners().await;
     for runner in &mut all {
-        let heard = listening.iter().filter(|(name, _)| *name == runner.name).map(|(_, at)| *at);
-        runner.seen_at = heard.fold(runner.seen_at, Timestamp::max);
+        let listened_at = listening.iter().filter(|(name, _)| *name == runner.name).map(|(_, at)| *at);
+        runner.seen_at = listened_at.fold(runner.seen_at, Timestamp::max);
         runner.is_present = runner.seen_at >= present_since(cx);
     }
     all.sort_by_key(|runner| std::cmp::Reverse(runner.seen_at));

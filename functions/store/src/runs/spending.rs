@@ -1,19 +1,19 @@
 //! Counting what each attempt has spent, exactly once.
 //!
 //! Renewals and the report all give an attempt's total so far. The run remembers the total that it last counted for
-//! each attempt, and only the difference is added. So they may be repeated, come out of order, or come after the run
+//! each attempt, and only the difference is added. So totals may be repeated, come out of order, or come after the run
 //! was cancelled or claimed again.
 
-use crate::keys::RUN_KEY;
-use crate::params;
 use hookwake_core::Timestamp;
 use hookwake_core::ids::RunId;
-use hookwake_core::sql::Statement;
+use hookwake_protocol::{Report, Spending};
 use serde::Serialize;
 use serde_json::json;
 
-use super::agents;
-use super::protocol::{Report, Spending};
+use super::agents::{self, Tally};
+use super::key_params;
+use crate::keys::RUN_KEY;
+use crate::{Batch, params};
 
 /// One attempt's entry in `runs.attempt_usage`. A figure that is absent leaves the earlier one standing.
 #[derive(Serialize)]
@@ -27,22 +27,22 @@ struct Entry {
     input: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     output: Option<u32>,
-    /// It came with the report, so nothing replaces it.
+    /// The total came with the report, so nothing replaces it.
     is_final: bool,
     #[serde(skip)]
     has_slept: bool,
 }
 
-/// For the batch of a renewal.
-pub fn count_so_far(run: &RunId, attempt: u32, spending: Spending, now: Timestamp) -> Vec<Statement> {
-    Entry::of(spending).statements(run, attempt, now)
+/// Counts the total that a renewal gives.
+pub(super) fn count_so_far(batch: &mut Batch<'_>, run: &RunId, attempt: u32, spending: Spending, now: Timestamp) {
+    Entry::of(spending).count(batch, run, attempt, now);
 }
 
-/// For the batch of a report, ahead of the statements that record it. If the runner slept, this also takes back the
-/// interruption that was counted when its lease lapsed, which must happen only once as well.
-pub fn count_final(run: &RunId, report: &Report, now: Timestamp) -> Vec<Statement> {
+/// Counts the total that a report gives. It goes before the statements that record the report. If the runner slept,
+/// this also takes back the interruption that was counted when its lease lapsed, which must happen only once as well.
+pub(super) fn count_final(batch: &mut Batch<'_>, run: &RunId, report: &Report, now: Timestamp) {
     let entry = Entry { is_final: true, has_slept: report.has_slept, ..Entry::of(report.usage.spending) };
-    entry.statements(run, report.attempt, now)
+    entry.count(batch, run, report.attempt, now);
 }
 
 impl Entry {
@@ -51,17 +51,14 @@ impl Entry {
         Self { usd, is_estimate: usd.map(|_| cost_is_estimate), input, output, is_final: false, has_slept: false }
     }
 
-    fn statements(&self, run: &RunId, attempt: u32, now: Timestamp) -> Vec<Statement> {
+    fn count(&self, batch: &mut Batch<'_>, run: &RunId, attempt: u32, now: Timestamp) {
         let Self { usd, input, output, is_final, has_slept, .. } = *self;
         if (usd, input, output, has_slept) == (None, None, None, false) {
-            return Vec::new();
+            return;
         }
         // An API outage can put a run back thousands of times at no cost. Those attempts leave no entry.
         let is_worth_keeping = has_slept || usd > Some(0.0) || input > Some(0) || output > Some(0);
-        let (message, slot) = run.parts();
-        let params = agents::clock(now).and(params!(
-            message = message,
-            slot = slot,
+        let params = agents::clock(now).and(key_params(run)).and(params!(
             attempt = attempt,
             path = format!("$.\"{attempt}\"."),
             patch = json!({ attempt.to_string(): is_worth_keeping.then_some(self) }),
@@ -83,7 +80,8 @@ impl Entry {
                  -(SELECT total(usd) FROM agent_days AS so_far WHERE day = :today AND so_far.agent = runs.agent))"
         );
         let patched = "json_patch(coalesce(attempt_usage, '{}'), :patch)";
-        let add_to_day = agents::tally(&format!("{is_news} AND :usd != {counted_usd}"), ["0", "0", &added_today]);
+        let add_to_day =
+            Tally { usd: &added_today, ..Tally::NOTHING }.add_for(&format!("{is_news} AND :usd != {counted_usd}"));
         let add_to_run = format!(
             "UPDATE runs SET
                  cost_usd = coalesce(round(coalesce(cost_usd, 0) - {counted_usd} + :usd, 9), cost_usd),
@@ -94,6 +92,7 @@ impl Entry {
                  attempt_usage = {patched}
              WHERE {is_news}"
         );
-        vec![params.bind(&add_to_day), params.bind(&add_to_run)]
+        batch.push(params.bind(&add_to_day));
+        batch.push(params.bind(&add_to_run));
     }
 }

@@ -1,15 +1,14 @@
-//! A run's token: signed and not stored, so that a repeated claim gets the same one, and good
-//! only while that attempt holds its lease.
+//! A run's token, which is valid only while its attempt holds the lease.
+//! It is signed rather than stored, so that a repeated claim gets the same one.
 
-use serde::{Deserialize, Serialize};
-
-use crate::HasStore;
-use crate::keys::RUN_KEY;
-use crate::params;
-use crate::sql::Params;
 use hookwake_core::ids::{AgentName, ChannelId, RunId};
 use hookwake_core::ports::StoreError;
 use hookwake_core::{Context, Secret};
+use serde::{Deserialize, Serialize};
+
+use super::{key_params, lease};
+use crate::sql::Params;
+use crate::{HasStore, params};
 
 pub const PREFIX: &str = "hwrun.";
 
@@ -31,29 +30,18 @@ pub fn run_token(cx: &Context, run: &RunId, attempt: u32) -> Secret {
 pub async fn check(cx: &Context, token: &str) -> Result<Option<RunGrant>, StoreError> {
     let signed = parse(token).filter(|(run, attempt)| run_token(cx, run, *attempt).matches(token.as_bytes()));
     let Some((run, attempt)) = signed else { return Ok(None) };
-    let (leased, params) = lease(&run, attempt);
-    let grant = format!("SELECT id AS run, attempt, agent, channel {leased}");
-    cx.store().read(params.and(params!(now = cx.now())).bind(&grant)).await?.first()
-}
-
-/// SQL, from `FROM` on, for the run while that attempt holds its lease, and its parameters besides `:now`.
-fn lease(run: &RunId, attempt: u32) -> (String, Params) {
-    let (message, slot) = run.parts();
-    (
-        format!(
-            "FROM runs WHERE key = {RUN_KEY} AND state = 'running' AND attempt = :attempt AND lease_until > :now
-                 AND cancelled_at IS NULL"
-        ),
-        params!(message = message, slot = slot, attempt = attempt),
-    )
+    let params = key_params(&run).and(params!(attempt = attempt, now = cx.now()));
+    let grant =
+        format_once!("SELECT id AS run, attempt, agent, channel FROM runs WHERE {}", lease::is_held_by(":attempt"));
+    cx.store().read(params.bind(grant)).await?.first()
 }
 
 /// SQL that is true while the attempt of `grant` holds its lease, and its parameters besides `:now`.
 /// Without a grant it is always true.
 pub fn still_holds(grant: Option<&RunGrant>) -> (String, Params) {
     let Some(RunGrant { run, attempt, .. }) = grant else { return ("1".to_owned(), params!()) };
-    let (leased, params) = lease(run, *attempt);
-    (format!("EXISTS (SELECT 1 {leased})"), params)
+    let holds = format!("EXISTS (SELECT 1 FROM runs WHERE {})", lease::is_held_by(":attempt"));
+    (holds, key_params(run).and(params!(attempt = attempt)))
 }
 
 impl RunGrant {

@@ -1,19 +1,17 @@
-//! Runs as other functions and people see them.
+//! Reading runs.
 
-use std::time::Duration;
-
-use crate::HasStore;
-use crate::keys::RUN_KEY;
-use crate::params;
-use crate::sql::{flag_column, json_column};
 use hookwake_core::ids::{AgentName, AutomationId, ChannelId, MessageId, RunId};
-use hookwake_core::ports::{StoreError, Topic};
+use hookwake_core::ports::StoreError;
 use hookwake_core::{Context, Timestamp};
+use hookwake_protocol::{RunState, ToolCall};
 use serde::{Deserialize, Serialize};
 
-use super::protocol::ToolCall;
+use super::key_params;
+use crate::keys::{self, RUN_KEY};
+use crate::sql::{flag_column, json_column};
+use crate::{HasStore, params};
 
-/// A run that was merged into another has that one's fate, and no cost of its own.
+/// A run that was merged into another shows that run's state and result, and has no cost of its own.
 fn select(which: &str) -> String {
     format!(
         "SELECT own.id, own.channel, own.agent, own.automation, nullif(run.id, own.id) AS merged_into, run.state, run.attempt,
@@ -24,24 +22,6 @@ fn select(which: &str) -> String {
          FROM runs AS own CROSS JOIN runs AS run ON run.key = coalesce((SELECT key FROM runs WHERE key = own.leader), own.key)
          WHERE {which} ORDER BY own.key"
     )
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum RunState {
-    /// Behind an earlier run of its agent and channel.
-    Waiting,
-    Ready,
-    Running,
-    Complete,
-    Error,
-    Cancelled,
-}
-
-impl RunState {
-    pub fn is_final(self) -> bool {
-        matches!(self, Self::Complete | Self::Error | Self::Cancelled)
-    }
 }
 
 #[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
@@ -85,33 +65,12 @@ pub struct Run {
     pub tool_calls: Vec<ToolCall>,
 }
 
+pub async fn find(cx: &Context, run: &RunId) -> Result<Option<Run>, StoreError> {
+    cx.store().read(key_params(run).bind(format_once!("{}", select(&format!("own.key = {RUN_KEY}"))))).await?.first()
+}
+
 pub async fn of_message(cx: &Context, message: &MessageId) -> Result<Vec<Run>, StoreError> {
-    let first = "(SELECT seq * 64 FROM messages WHERE id = :message)";
-    cx.store()
-        .read(params!(message = message).bind(&select(&format!("own.key BETWEEN {first} AND {first} + 63"))))
-        .await?
-        .all()
-}
-
-/// As [`of_message`], with what each waits for.
-pub async fn explained(cx: &Context, message: &MessageId) -> Result<Vec<Run>, StoreError> {
-    let mut runs = of_message(cx, message).await?;
-    let runners =
-        if runs.iter().all(|run| run.state.is_final()) { Vec::new() } else { super::runners::list(cx).await? };
-    for run in runs.iter_mut().filter(|run| !run.state.is_final()) {
-        run.waiting_for = super::waiting::reason(cx, run, &runners).await?;
-    }
-    Ok(runs)
-}
-
-/// The first run of `message` once it has ended, or as it stands when `limit` has passed.
-pub async fn wait_for_answer(cx: &Context, message: &MessageId, limit: Duration) -> Result<Option<Run>, StoreError> {
-    let find = params!(message = message, slot = 0).bind(&select(&format!("own.key = {RUN_KEY}")));
-    let poll = || async { cx.store().read(find.clone()).await?.first::<Run>() };
-    cx.poll_until(&Topic::Answer(message.clone()), limit, poll, |run| {
-        run.as_ref().is_none_or(|run| run.state.is_final())
-    })
-    .await
+    cx.store().read(params!(message = message).bind(&select(&keys::is_run_of_message("own.key")))).await?.all()
 }
 
 /// How many channels have a run going.

@@ -5,10 +5,10 @@ use std::time::Duration;
 use hookwake_core::Context;
 use hookwake_core::ids::{AgentName, ConnectorId};
 use hookwake_core::ports::StoreError;
-use hookwake_store::runs::absence::{self, AwaitedRun};
-use hookwake_store::runs::agents::{self, AgentStatus};
-use hookwake_store::runs::runners::{self, Availability, RunnerStatus};
-use hookwake_store::runs::waiting::{self, CappedConnector, NextRun};
+use hookwake_runs::{Availability, agents};
+use hookwake_store::runs::agents::AgentStatus;
+use hookwake_store::runs::health::{self, AwaitedRun, CappedConnector, NextRun};
+use hookwake_store::runs::runners::{self, RunnerStatus};
 
 use super::{Findings, Problem, Setup, Severity, Subject};
 
@@ -22,7 +22,7 @@ pub(super) async fn check(cx: &Context, setup: &Setup, findings: &mut Findings) 
         connectors_by_agent.entry(status.name.clone()).or_default();
     }
     let busy = Vec::from_iter(statuses.iter().filter(|status| status.open_runs > 0).map(|status| &status.name));
-    let (next_runs, capped) = waiting::of_queues(cx, &busy).await?;
+    let (next_runs, capped) = health::of_queues(cx, &busy).await?;
 
     if runners.is_empty() && !busy.is_empty() {
         let of_busy = busy.iter().filter_map(|agent| connectors_by_agent.get(*agent));
@@ -44,7 +44,7 @@ pub(super) async fn check(cx: &Context, setup: &Setup, findings: &mut Findings) 
             findings.add(problem.affecting(connectors.clone()));
         }
     }
-    for AwaitedRun { id, agent, runner, awaited_until } in absence::awaited(cx).await? {
+    for AwaitedRun { id, agent, runner, awaited_until } in health::awaited(cx).await? {
         let problem = Problem::error(
             Subject::Agent(agent.clone()),
             format!(
@@ -80,7 +80,7 @@ impl Agent<'_> {
             Some(connector) => (Severity::Warning, format!("the connector {connector} starts the agent {name}")),
             None => return None,
         };
-        let (subject, cause, remedy) = match runners::availability(runners, name) {
+        let (subject, cause, remedy) = match Availability::of(name, runners) {
             Availability::Available(_) | Availability::NoRunners => return None,
             // A laptop that is closed while there is nothing to do is no fault.
             Availability::Away(_) if !self.has_work => return None,

@@ -10,7 +10,7 @@ use anyhow::Result;
 use hookwake_client::{CALL_TIMEOUT, Client};
 use hookwake_connectors::Registration;
 use hookwake_core::ids::ConnectorId;
-use hookwake_runs::Removal;
+use hookwake_store::runs::Removal;
 use serde::Deserialize;
 use serde_json::Value;
 

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::de::{Error, IgnoredAny, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::protocol::{Outcome, Report, Spending, ToolCall, Usage};
+use crate::{Outcome, Report, Spending, ToolCall, Usage};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -64,7 +64,7 @@ impl<'de> Deserialize<'de> for Report {
     }
 }
 
-/// Keeps as many as a run stores, and skips the rest.
+/// Keeps as many tool calls as a run stores, and skips the rest.
 fn first_tool_calls<'de, D: Deserializer<'de>>(source: D) -> Result<Vec<ToolCall>, D::Error> {
     struct FirstToolCalls;
 

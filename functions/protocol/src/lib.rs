@@ -1,6 +1,8 @@
 //! The JSON of `/runner/v1`. Runner and gateway are upgraded separately, so each side ignores
 //! fields that it does not know, and a field that is added later must have a default.
 
+mod report_reader;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -216,6 +218,24 @@ impl Report {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum RunState {
+    /// Behind an earlier run of its agent and channel.
+    Waiting,
+    Ready,
+    Running,
+    Complete,
+    Error,
+    Cancelled,
+}
+
+impl RunState {
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Complete | Self::Error | Self::Cancelled)
+    }
+}
+
 /// A tool that an agent called. What it returned is not kept, since that may be a secret.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -313,7 +333,7 @@ pub struct Said {
 }
 
 pub const LONGEST_ASK_SECONDS: u32 = 7 * 24 * 60 * 60;
-/// A request for approval, with its input.
+/// The largest request for approval, with its input.
 pub const ASK_BYTES: usize = hookwake_core::limits::MIB;
 
 /// Asks whether a tool may be used. Sent again under the same `id`, it is the same request.

@@ -1,0 +1,101 @@
+//! A run asks to use a tool, an approver answers, and the run collects the answer. Silence denies a request.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use hookwake_core::ids::{ApprovalId, InvalidId, RunId};
+use hookwake_core::ports::Topic;
+use hookwake_core::{ApiError, Context};
+use hookwake_protocol::{Ask, Decision, LONGEST_ASK_SECONDS, Verdict};
+use hookwake_store::Settings;
+use hookwake_store::runs::approvals::{self, Approval, NewApproval, State};
+
+use crate::report::lease_lost;
+
+/// What an approver names: a request, or a run that has made only one.
+pub enum Asked {
+    Request(ApprovalId),
+    Run(RunId),
+}
+
+impl FromStr for Asked {
+    type Err = InvalidId;
+
+    fn from_str(text: &str) -> Result<Self, InvalidId> {
+        text.parse().map(Self::Run).or_else(|_| text.to_lowercase().parse().map(Self::Request))
+    }
+}
+
+/// Stores a request. Where nobody could approve it, it is denied at once.
+pub(crate) async fn ask(cx: &Context, run: &RunId, ask: &Ask) -> Result<Verdict, ApiError> {
+    let (now, settings) = (cx.now(), Settings::get(cx).await?);
+    let decision = settings.approvers.is_empty().then_some(Decision::Denied);
+    let deadline = now + Duration::from_secs(ask.seconds.min(LONGEST_ASK_SECONDS).into());
+    let request = NewApproval { run, ask, asked_at: now, deadline, decision, post_to: settings.approvals_to };
+    if !approvals::insert(cx, request).await? {
+        return Err(lease_lost(run, ask.attempt));
+    }
+    Ok(Verdict { decision, reason: decision.map(|_| "no approver is configured".to_owned()) })
+}
+
+/// Waits for the answer. Once a run has been told of an approval, it counts as having used the tool.
+pub(crate) async fn collect(cx: &Context, id: &ApprovalId, timeout: Duration) -> Result<Verdict, ApiError> {
+    let asked = approvals::find(cx, id).await?.ok_or_else(|| not_found(id.as_str()))?;
+    let topic = Topic::Answer(asked.run.parts().0);
+    let is_over = |found: &Option<Approval>| found.as_ref().is_none_or(|approval| approval.state != State::Pending);
+    let timeout = timeout.min(cx.now().until(asked.deadline));
+    let approval = cx.poll_until(&topic, timeout, || approvals::find(cx, id), is_over).await?.unwrap_or(asked);
+    let (decision, reason) = match approval.state {
+        State::Pending => return Ok(Verdict::default()),
+        State::Expired => (Decision::Denied, Some("nobody approved it in time")),
+        State::Denied => (Decision::Denied, Some("an approver denied it")),
+        State::Approved if approvals::note_use(cx, &approval).await? => (Decision::Approved, None),
+        State::Approved | State::Withdrawn => {
+            return Err(ApiError::conflict("LEASE_LOST", format!("the attempt that asked {id} is over")));
+        }
+    };
+    Ok(Verdict { decision: Some(decision), reason: reason.map(str::to_owned) })
+}
+
+pub async fn decide_as_admin(cx: &Context, asked: &Asked, decision: Decision) -> Result<Approval, ApiError> {
+    if !Settings::get(cx).await?.approvers.iter().any(|approver| approver == Settings::ADMIN_APPROVER) {
+        return Err(ApiError::forbidden("the setting approvers does not list admin, so this answer does not count"));
+    }
+    decide(cx, asked, decision, Settings::ADMIN_APPROVER).await
+}
+
+/// The first answer stands. The caller must have checked that the settings list `approver`.
+pub async fn decide(cx: &Context, asked: &Asked, decision: Decision, approver: &str) -> Result<Approval, ApiError> {
+    let id = match asked {
+        Asked::Request(id) => id.clone(),
+        Asked::Run(run) => only_request_of(cx, run).await?,
+    };
+    let approval = approvals::record_decision(cx, &id, decision, approver).await?;
+    let approval = approval.ok_or_else(|| not_found(id.as_str()))?;
+    let obstacle = match approval.state {
+        state if state == decision.into() => {
+            tracing::info!(approval = %id, ?decision, approver, "request answered");
+            return Ok(approval);
+        }
+        State::Approved => "it was approved already",
+        State::Denied => "it was denied already",
+        State::Expired => "its deadline has passed",
+        State::Pending | State::Withdrawn => "the attempt that asked is over",
+    };
+    Err(ApiError::conflict("APPROVAL_CLOSED", format!("{id} takes no answer: {obstacle}")))
+}
+
+/// A run with several requests is refused, since the approver may have been looking at an earlier one.
+async fn only_request_of(cx: &Context, run: &RunId) -> Result<ApprovalId, ApiError> {
+    let all = approvals::of_message(cx, &run.parts().0).await?;
+    let mut ids = all.into_iter().filter(|approval| approval.run == *run).map(|approval| approval.id);
+    match (ids.next(), ids.next()) {
+        (Some(only), None) => Ok(only),
+        (None, _) => Err(not_found(run.as_str())),
+        _ => Err(ApiError::conflict("APPROVAL_AMBIGUOUS", format!("{run} has asked more than once: name the request"))),
+    }
+}
+
+fn not_found(id: &str) -> ApiError {
+    ApiError::not_found("APPROVAL_NOT_FOUND", format!("there is no request for {id}"))
+}

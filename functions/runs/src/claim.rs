@@ -1,0 +1,42 @@
+//! Handing work to a runner, and letting it wait for some.
+
+use std::time::Duration;
+
+use hookwake_core::ports::{StoreError, Topic};
+use hookwake_core::{ApiError, BellKind, Context};
+use hookwake_protocol::{Assignment, Claim, Claimed, Wait};
+use hookwake_store::runs::token::run_token;
+use hookwake_store::runs::{self, ClaimResult, LeasedRun, runners};
+
+use crate::{agents, input};
+
+pub(crate) async fn claim(cx: &Context, claim: &Claim) -> Result<Claimed, ApiError> {
+    if !(16..=128).contains(&claim.claim_id.len()) {
+        return Err(ApiError::invalid_field("claimId", "use 16 to 128 random characters"));
+    }
+    let ClaimResult { leased, ready_agents, cancelled } = runs::claim(cx, claim).await?;
+    let mut runs = Vec::new();
+    for LeasedRun { id, attempt, agent, channel, audience, source } in leased {
+        let (token, input) = (run_token(cx, &id, attempt), input::inline(cx, source).await);
+        runs.push(Assignment { id, attempt, agent, channel_id: channel, token, input, audience });
+    }
+    let (own, others): (Vec<_>, _) = ready_agents.into_iter().partition(|agent| claim.agents.contains_key(&agent.name));
+    Ok(Claimed {
+        runs,
+        other_agents: others.into_iter().map(|agent| agent.name).collect(),
+        held: own.into_iter().filter_map(|agent| agents::why_held(&agent).map(|why| (agent.name, why))).collect(),
+        cancelled,
+        bell_socket: cx.host().bell == BellKind::Socket,
+        needs_ticks: cx.host().bell == BellKind::Absent,
+    })
+}
+
+/// Returns whether a claim became worth making before the wait timed out.
+pub(crate) async fn wait_for_work(cx: &Context, wait: &Wait) -> Result<bool, StoreError> {
+    // Where the bell has sockets, those show which runners are present.
+    if let Some(runner) = wait.runner.as_ref().filter(|_| cx.host().bell != BellKind::Socket) {
+        runners::note(cx, runner, cx.now()).await?;
+    }
+    let timeout = Duration::from_secs(wait.seconds.into());
+    cx.poll_until(&Topic::Work, timeout, || runs::has_news(cx, wait), |ready| *ready).await
+}
