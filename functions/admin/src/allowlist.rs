@@ -6,7 +6,8 @@ use axum::extract::rejection::PathRejection;
 use hookwake_core::extract::{JsonBody, TextBody};
 use hookwake_core::message::Source;
 use hookwake_core::{ApiError, Context};
-use hookwake_messages::allowlist::{self, Entry, Listed};
+use hookwake_messages::allowlist;
+use hookwake_store::messages::allowlist::{Entry, Listed};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -29,7 +30,7 @@ pub(crate) struct Names {
 #[utoipa::path(get, path = "/admin/allowlist", operation_id = "list_allowed",
     responses((status = 200, body = Allowlist)))]
 pub(crate) async fn list(cx: Context) -> Result<Json<Allowlist>, ApiError> {
-    Ok(Json(Allowlist { entries: allowlist::list(&cx).await? }))
+    Ok(Json(Allowlist { entries: hookwake_store::messages::allowlist::list(&cx).await? }))
 }
 
 /// Load AMC's TOML file

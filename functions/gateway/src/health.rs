@@ -129,7 +129,7 @@ async fn platforms(cx: &Context, problems: &[Problem]) -> Result<BTreeMap<String
         if chats.is_empty() && !AMC_PLATFORMS.contains(&source) {
             continue;
         }
-        let last_messages = hookwake_messages::last_heard_from(cx, source, &chats).await?;
+        let last_messages = hookwake_store::messages::lookup::last_received(cx, source, &chats).await?;
         let platform = |id: &ConnectorId| Platform {
             state: if fault_of(id).is_some() { PlatformState::Degraded } else { PlatformState::Ok },
             last_message_at: last_messages.by_connector.get(id).copied().flatten(),

@@ -28,7 +28,7 @@ static ROUTER: LazyLock<Router> = LazyLock::new(|| {
         .merge(reference::routes())
         .merge(hookwake_attachments::routes())
         .merge(hookwake_runs::routes())
-        .merge(hookwake_messages::router())
+        .merge(hookwake_messages::routes())
         .merge(hookwake_ingress::router())
         .merge(hookwake_delivery::bridge::routes())
         .merge(hookwake_mcp::router())

@@ -83,7 +83,7 @@ async fn attempt(cx: Context, delivery: Delivery) {
     let (cx, delivery) = (&cx, &delivery);
     let request = async {
         match delivery.kind {
-            Kind::Amc => hookwake_messages::push_letter(cx, &delivery.message).await,
+            Kind::Amc => hookwake_messages::push_request(cx, &delivery.message).await,
             _ => hookwake_mailbox::notification_letter(cx, delivery).await,
         }
     };

@@ -11,10 +11,11 @@ use hookwake_core::ids::ChannelId;
 use hookwake_core::message::{ChannelType, Source};
 use hookwake_core::text::head;
 use hookwake_core::{ApiError, Context, limits};
-use hookwake_messages::allowlist::LONGEST_FIELD;
 use hookwake_senders::Call;
+use hookwake_store::messages::allowlist::MAX_FIELD_BYTES;
+use hookwake_store::messages::dedupe::{self, DEDUPE_WINDOW};
 
-use crate::accept::{self, Arrival, DEDUPE_WINDOW};
+use crate::accept::Arrival;
 use crate::intake::{Intake, check_method};
 use crate::plan::{Chat, Plan, channel_for};
 
@@ -35,7 +36,7 @@ pub(crate) async fn receive(amc: &AmcConnector, cx: &Context, request: Request) 
     match arrival.and_then(|arrival| Ok((plan(amc, &arrival)?, arrival))) {
         Ok((plan, arrival)) => drop(arrival.deduplicated(Some(delivery), DEDUPE_WINDOW).accept(cx, plan).await?),
         // AMC's receiver checks the delivery id first, so a duplicate gets 204 even if its body is invalid.
-        Err(_) if accept::has_seen(cx, &amc.id, delivery).await? => {}
+        Err(_) if dedupe::has_seen(cx, &amc.id, delivery).await? => {}
         Err(error) => return Err(error),
     }
     Ok(StatusCode::NO_CONTENT.into_response())
@@ -63,7 +64,7 @@ pub(crate) fn plan(amc: &AmcConnector, arrival: &Arrival) -> Result<Plan, ApiErr
     let channel = channel.ok_or_else(|| ApiError::invalid("envelope missing channel_id"))?;
     let text = text.and_then(Found::as_string).map(|text| head(&text, limits::PROMPT_BYTES).to_owned());
     let [source, channel_type, sender, sender_name, person] =
-        labels.map(|label| label.and_then(Found::as_scalar).map(|label| head(&label, LONGEST_FIELD).to_owned()));
+        labels.map(|label| label.and_then(Found::as_scalar).map(|label| head(&label, MAX_FIELD_BYTES).to_owned()));
     // As in AMC, the channel's id tells the platform if nothing else does.
     let is_discord = source.map_or(channel.starts_with("discord:"), |source| source == "discord");
     let chat = Chat {

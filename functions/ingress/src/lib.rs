@@ -13,23 +13,22 @@ mod intake;
 mod missy;
 mod paths;
 mod plan;
+mod quarantine;
 mod receive;
 mod refusals;
 pub mod rehearsal;
-mod release;
 mod webhook;
 
 use axum::Router;
 use axum::middleware::map_response;
 use hookwake_core::with_top_level_message;
 
-pub use accept::{DEDUPE_WINDOW, dedupe_key};
 pub use answer::Api as ResultsApi;
 pub use chat::BridgeApi;
 pub use missy::{Popped, pop};
 pub use paths::{is_for_senders, tidy_path};
+pub use quarantine::release;
 pub use receive::Api;
-pub use release::release;
 
 pub fn router() -> Router {
     receive::routes().merge(answer::routes()).layer(map_response(with_top_level_message)).merge(chat::bridge_router())

@@ -1,12 +1,11 @@
-//! Calls that the operator makes: a stored one again, a made-up one, or either only on paper.
+//! Calls that the operator makes: a replay of a stored call, a test call, or a dry run of either.
 //!
-//! Each meets its connector as that is now, with no proof and no dedupe.
+//! Each goes through its connector's current settings, with no proof and no deduplication.
 
 use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 
 use bytes::Bytes;
-use hookwake_attachments::File;
 use hookwake_chats::SenderTrust;
 use hookwake_connectors::{Connector, Filter};
 use hookwake_core::event::{CallHead, Event};
@@ -15,50 +14,27 @@ use hookwake_core::ports::Topic;
 use hookwake_core::prompt::Prompt;
 use hookwake_core::template::{Occasion, Template};
 use hookwake_core::{ApiError, Context};
-use hookwake_store::HasStore;
-use hookwake_store::messages::StoredCall;
-use hookwake_store::params;
-use hookwake_store::sql::json_column;
+use hookwake_store::attachments::File;
+use hookwake_store::messages::limits::Limit;
+use hookwake_store::messages::replay::{self, Original, Precondition, ReplayOf};
+use hookwake_store::messages::{Direction, Disposition, StoredCall};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use crate::accept::{Arrival, Stored};
-use crate::plan::{Gate, Plan};
+use crate::plan::Plan;
+use crate::quarantine::NOT_ON_ALLOWLIST;
 use crate::{amc, chat, missy, webhook};
 
-/// A made-up call's `copy_of`, and its thread if it needs one.
+/// A test call's `copy_of`, and its thread if it needs one.
 pub const TEST: &str = "test";
-const LATEST_REPLAY: &str = "SELECT replayed_as FROM messages WHERE id = :original";
 
 /// The copy that [`replay_once`] led to.
 pub enum Replay {
     New(MessageId),
     /// The call had been replayed meanwhile, so nothing was stored.
     Earlier(MessageId),
-}
-
-/// What must be true of a call's earlier replays for another to be stored.
-#[derive(Clone, Copy)]
-enum Precondition<'a> {
-    None,
-    LatestIs(Option<&'a MessageId>),
-}
-
-impl Precondition<'_> {
-    /// Checks it, and makes `copy` the latest replay, in the batch that stores the copy.
-    fn gate(self, original: &MessageId, copy: &MessageId) -> Gate {
-        let (condition, latest) = match self {
-            Self::None => ("1".to_owned(), None),
-            Self::LatestIs(latest) => (format!("({LATEST_REPLAY}) IS :latest"), latest),
-        };
-        let params = params!(original = original, copy = copy, latest = latest, rate_key = ());
-        let mark = params.bind(
-            "UPDATE messages SET replayed_as = :copy
-             WHERE id = :original AND EXISTS (SELECT 1 FROM messages WHERE id = :copy)",
-        );
-        Gate { condition, params, then: vec![mark] }
-    }
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -91,26 +67,12 @@ pub struct PlannedRun {
     pub prompt: Option<String>,
 }
 
-#[derive(Deserialize)]
-struct Original {
-    direction: String,
-    disposition: String,
-    #[serde(deserialize_with = "json_column")]
-    attachments: Vec<File>,
-    #[serde(flatten)]
-    call: StoredCall,
-}
-
 async fn original(cx: &Context, id: &MessageId) -> Result<Original, ApiError> {
-    let find =
-        format!("SELECT direction, disposition, attachments, {} FROM messages WHERE id = :id", StoredCall::COLUMNS);
-    match cx.store().read(params!(id = id).bind(&find)).await?.first::<Original>()? {
+    use Disposition::{Accepted, Quarantined, Skipped};
+    match replay::find_original(cx, id).await? {
         None => Err(ApiError::not_found("MESSAGE_NOT_FOUND", format!("there is no message {id}"))),
-        Some(found)
-            if found.direction == "inbound"
-                && ["accepted", "skipped", "quarantined"].contains(&&*found.disposition) =>
-        {
-            Ok(found)
+        Some(call @ Original { direction: Direction::Inbound, disposition: Accepted | Skipped | Quarantined, .. }) => {
+            Ok(call)
         }
         Some(_) => Err(ApiError::conflict("NOT_A_CALL", format!("{id} is not a stored call to a connector"))),
     }
@@ -127,15 +89,15 @@ pub async fn replay(cx: &Context, id: &MessageId, is_dry: bool) -> Result<Rehear
 
 /// Replays a call unless it has a replay after `latest`, the one that the operator saw.
 pub async fn replay_once(cx: &Context, id: &MessageId, latest: Option<&MessageId>) -> Result<Replay, ApiError> {
-    let refusal = match replay_if(cx, id, Precondition::LatestIs(latest), false).await {
+    let refusal = match replay_if(cx, id, Precondition::LatestIs(latest.cloned()), false).await {
         Ok(Rehearsal { message, .. }) => {
             return message.map(Replay::New).ok_or_else(|| ApiError::internal("a replay has no message"));
         }
         Err(refusal) => refusal,
     };
-    let stored = cx.store().read(params!(original = id).bind(LATEST_REPLAY)).await?.value::<MessageId>()?;
+    let stored = replay::latest(cx, id).await?;
     let copy = stored.filter(|copy| Some(copy) != latest).ok_or(refusal)?;
-    // A browser drops its first request at a second click, perhaps before that one has rung.
+    // At a second click a browser drops its first request, which may have stored the copy but not yet rung the bell.
     cx.bell().ring(&Topic::Work);
     Ok(Replay::Earlier(copy))
 }
@@ -143,25 +105,28 @@ pub async fn replay_once(cx: &Context, id: &MessageId, latest: Option<&MessageId
 async fn replay_if(
     cx: &Context,
     id: &MessageId,
-    precondition: Precondition<'_>,
+    precondition: Precondition,
     is_dry: bool,
 ) -> Result<Rehearsal, ApiError> {
     let Original { disposition, attachments, call, .. } = original(cx, id).await?;
-    if disposition == "quarantined" && !is_dry {
+    if disposition == Disposition::Quarantined && !is_dry {
         return Err(ApiError::conflict("QUARANTINED", format!("{id} is in quarantine: release it instead")));
     }
-    let (door, _room) = (hookwake_connectors::open(cx, &call.connector).await?, cx.make_room(call.body_size).await?);
+    let (connector, _room) =
+        (hookwake_connectors::open(cx, &call.connector).await?, cx.make_room(call.body_size).await?);
     let (event, body) = reopen(cx, call).await?;
     let mut arrival = Arrival::new(cx, event, body);
     arrival.copy_of = Some(id.to_string());
-    // The sender of a skipped message has never been judged.
-    let (plan, arrival) = plan_for(cx, &door, arrival, attachments, disposition == "accepted").await?;
-    rehearse(cx, plan.behind(precondition.gate(id, &arrival.id)), arrival, is_dry).await
+    // Only an accepted message's sender has passed the allowlist. Any other is looked up now.
+    let (mut plan, arrival) =
+        plan_for(cx, &connector, arrival, attachments, disposition == Disposition::Accepted).await?;
+    plan.limits.push(Limit::Replay(ReplayOf { original: id.clone(), precondition }));
+    rehearse(cx, plan, arrival, is_dry).await
 }
 
 pub async fn trigger(cx: &Context, id: &ConnectorId, mut call: TestCall, is_dry: bool) -> Result<Rehearsal, ApiError> {
-    let door = hookwake_connectors::open(cx, id).await?;
-    if matches!(&door, Connector::Webhook(webhook) if webhook.needs_thread()) {
+    let connector = hookwake_connectors::open(cx, id).await?;
+    if matches!(&connector, Connector::Webhook(webhook) if webhook.needs_thread()) {
         call.query.entry("thread".to_owned()).or_insert_with(|| TEST.to_owned());
     }
     let headers = call.headers.into_iter().map(|(name, value)| (name.to_lowercase(), value));
@@ -174,24 +139,24 @@ pub async fn trigger(cx: &Context, id: &ConnectorId, mut call: TestCall, is_dry:
     let body = Bytes::from(call.body);
     let mut arrival = Arrival::new(cx, Event::parse(head, &body)?, body);
     arrival.copy_of = Some(TEST.to_owned());
-    let (plan, arrival) = plan_for(cx, &door, arrival, Vec::new(), true).await?;
+    let (plan, arrival) = plan_for(cx, &connector, arrival, Vec::new(), true).await?;
     rehearse(cx, plan, arrival, is_dry).await
 }
 
 async fn plan_for(
     cx: &Context,
-    door: &Connector,
+    connector: &Connector,
     arrival: Arrival,
     files: Vec<File>,
     is_trusted: bool,
 ) -> Result<(Plan, Arrival), ApiError> {
-    let (mut plan, arrival) = match door {
+    let (mut plan, arrival) = match connector {
         Connector::Webhook(webhook) => (webhook::plan(webhook, &arrival)?, arrival),
         Connector::Missy(missy) => (missy::plan(missy, &arrival, Ipv4Addr::LOCALHOST.into())?, arrival),
         Connector::Amc(amc) => (amc::plan(amc, &arrival)?, arrival),
         Connector::Chat(chat) => {
-            let heard = chat::hear(chat, cx, &arrival.event).await?;
-            let (arrival, plan) = chat::plan(chat, arrival, heard, files);
+            let parsed = chat::hear(chat, cx, &arrival.event).await?;
+            let (arrival, plan) = chat::plan(chat, arrival, parsed, files);
             (plan, arrival.unrepeated())
         }
     };
@@ -209,12 +174,9 @@ async fn rehearse(cx: &Context, plan: Plan, arrival: Arrival, is_dry: bool) -> R
     let message = Some(arrival.id.clone());
     match arrival.accept(cx, plan).await? {
         Stored::New(_) => Ok(Rehearsal { message, ..rehearsal }),
-        Stored::Withheld { .. } => Ok(Rehearsal {
-            message,
-            skipped: Some("its sender is not on the allowlist".to_owned()),
-            runs: Vec::new(),
-            ..rehearsal
-        }),
+        Stored::Withheld { .. } => {
+            Ok(Rehearsal { message, skipped: Some(NOT_ON_ALLOWLIST.to_owned()), runs: Vec::new(), ..rehearsal })
+        }
         Stored::Duplicate(_) | Stored::Barred => {
             Err(ApiError::rate_limited("the connector takes no more calls for now", 60))
         }
@@ -244,7 +206,7 @@ fn describe(plan: &Plan, arrival: &Arrival, with_prompts: bool) -> Result<Rehear
     Ok(Rehearsal { message: None, skipped: plan.skipped.clone(), channel_id: plan.channel.clone(), runs })
 }
 
-/// Tries a `match` and a template that are saved nowhere on a stored call: the clause that it fails, and the prompt.
+/// Tries an unsaved `match` and template on a stored call. Returns the clause that the call fails, if any, and the prompt.
 pub async fn try_on(
     cx: &Context,
     id: &MessageId,

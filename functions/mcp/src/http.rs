@@ -113,7 +113,7 @@ async fn dispatch(
         request.header(AGENT_ID, headers.get(AGENT_ID).map_or(DEFAULT_AGENT_ID.as_bytes(), |name| name.as_bytes()));
     let request = request.header("idempotency-key", call.idempotency_key.unwrap_or_default());
     let request = request.body(Body::from(call.body)).map_err(ApiError::invalid)?;
-    let Ok(response) = hookwake_messages::router().call(request).await;
+    let Ok(response) = hookwake_messages::routes().call(request).await;
     let status = response.status();
     Ok(outcome(status, &to_bytes(response.into_body(), usize::MAX).await.map_err(ApiError::internal)?))
 }

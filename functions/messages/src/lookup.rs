@@ -1,25 +1,19 @@
 //! One message, and the conversation around it.
 
-use std::collections::BTreeMap;
-
 use axum::Json;
 use hookwake_core::extract::{Origin, PathId, QueryParams};
-use hookwake_core::ids::{ChannelId, ConnectorId, MessageId};
-use hookwake_core::message::Source;
-use hookwake_core::ports::StoreError;
-use hookwake_core::{ApiError, Context, Timestamp};
-use hookwake_store::HasStore;
-use hookwake_store::messages::DATE;
-use hookwake_store::params;
+use hookwake_core::ids::MessageId;
+use hookwake_core::{ApiError, Context};
+use hookwake_store::messages::lookup;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::envelope::{Envelope, Extent};
+use crate::envelope::Envelope;
+use crate::not_found;
 use crate::reader::{AgentId, Reader};
-use crate::{IN_INBOX, not_found};
 
 const DEFAULT_NEIGHBOURS: u32 = 5;
-const MOST_NEIGHBOURS: u32 = 50;
+const MAX_NEIGHBOURS: u32 = 50;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -51,11 +45,8 @@ pub(crate) async fn one(
     id: Result<PathId<MessageId>, ApiError>,
 ) -> Result<Json<Envelope>, ApiError> {
     let PathId(id) = id.map_err(ApiError::unprocessable)?;
-    let visible =
-        "SELECT seq FROM messages WHERE id = :id AND disposition = 'accepted' AND channel = coalesce(:own, channel)";
-    let rows =
-        cx.store().read(params!(id = id, own = reader.reach.channel()).bind(&Extent::ALONE.select(visible))).await?;
-    Extent::ALONE.envelopes(&cx, &origin, rows).await?.pop().map(Json).ok_or_else(not_found)
+    let message = lookup::accepted(&cx, &id, reader.reach.channel()).await?.ok_or_else(not_found)?;
+    Ok(Json(Envelope::of(&cx, &origin, message).await?))
 }
 
 /// Get a message with its neighbours
@@ -71,26 +62,12 @@ pub(crate) async fn context(
 ) -> Result<Json<Conversation>, ApiError> {
     let around = around.and_then(|QueryParams(around)| around.checked()).map_err(ApiError::unprocessable)?;
     reader.reach.check(&around.channel_id)?;
-    let params = params!(
-        channel = around.channel_id,
-        id = around.around_message_id,
-        before = around.before.unwrap_or(DEFAULT_NEIGHBOURS),
-        after = around.after.unwrap_or(DEFAULT_NEIGHBOURS),
-    );
-    let anchor = "SELECT seq FROM messages INDEXED BY messages_by_id
-                  WHERE id = :id AND channel = :channel AND disposition = 'accepted'";
-    let others =
-        "SELECT seq FROM messages INDEXED BY messages_by_channel WHERE channel = :channel AND disposition = 'accepted'";
-    let chosen = format!(
-        "{anchor}
-         UNION ALL SELECT * FROM ({others} AND seq < ({anchor}) ORDER BY seq DESC LIMIT :before)
-         UNION ALL SELECT * FROM ({others} AND seq > ({anchor}) ORDER BY seq LIMIT :after)"
-    );
-    let rows = cx.store().read(params.bind(&Extent::LISTED.select(&chosen))).await?;
+    let [before, after] = [around.before, around.after].map(|count| count.unwrap_or(DEFAULT_NEIGHBOURS));
+    let rows = lookup::around(&cx, &around.channel_id, &around.around_message_id, before, after).await?;
     if rows.is_empty() {
         return Err(not_found());
     }
-    Ok(Json(Conversation { messages: Extent::LISTED.envelopes(&cx, &origin, rows).await? }))
+    Ok(Json(Conversation { messages: Envelope::of_each(&cx, &origin, rows).await? }))
 }
 
 impl Around {
@@ -101,42 +78,10 @@ impl Around {
             }
         }
         for (field, count) in [("before", self.before), ("after", self.after)] {
-            if count > Some(MOST_NEIGHBOURS) {
-                return Err(ApiError::invalid_field(field, format!("it can be 0 to {MOST_NEIGHBOURS}")));
+            if count > Some(MAX_NEIGHBOURS) {
+                return Err(ApiError::invalid_field(field, format!("it can be 0 to {MAX_NEIGHBOURS}")));
             }
         }
         Ok(Self { channel_id: crate::channel_in_query(self.channel_id), ..self })
     }
-}
-
-/// When the last message entered the inbox.
-#[derive(Default, Deserialize)]
-pub struct LastHeard {
-    pub on_platform: Option<Timestamp>,
-    /// Among the platform's last 1,000 messages.
-    #[serde(deserialize_with = "hookwake_store::sql::json_column")]
-    pub by_connector: BTreeMap<ConnectorId, Option<Timestamp>>,
-}
-
-pub async fn last_heard_from(
-    cx: &Context,
-    platform: Source,
-    connectors: &[&ConnectorId],
-) -> Result<LastHeard, StoreError> {
-    let recent = format!(
-        "SELECT connector, {DATE} AS date FROM messages INDEXED BY messages_inbox WHERE {IN_INBOX} AND source = :source"
-    );
-    // The mention of `value` keeps SQLite from reading all 1,000 ahead, so each search stops at its first hit.
-    let last = params!(source = platform, connectors = connectors).bind(&format!(
-        "SELECT (SELECT date FROM ({recent} ORDER BY seq DESC LIMIT 1)) AS on_platform, json_group_object(value, (
-             SELECT date FROM ({recent} AND value IS NOT NULL ORDER BY seq DESC LIMIT 1000) WHERE connector = value LIMIT 1
-         )) AS by_connector FROM json_each(:connectors)"
-    ));
-    Ok(cx.store().read(last).await?.first()?.unwrap_or_default())
-}
-
-/// Whether a channel has had a message that was accepted.
-pub async fn has_history(cx: &Context, channel: &ChannelId) -> Result<bool, StoreError> {
-    let any = "SELECT seq FROM messages WHERE channel = :channel AND disposition = 'accepted' LIMIT 1";
-    Ok(!cx.store().read(params!(channel = channel).bind(any)).await?.is_empty())
 }

@@ -7,7 +7,7 @@ use utoipa::{IntoParams, ToSchema};
 use crate::envelope::Envelope;
 
 const DEFAULT_LIMIT: u32 = 20;
-const LARGEST_LIMIT: u32 = 100;
+const MAX_LIMIT: u32 = 100;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -27,7 +27,7 @@ pub(crate) struct Page {
 }
 
 impl Paging {
-    /// An empty one is what `next_since` is before the first message.
+    /// An empty `since` counts as none, because `next_since` is empty until the first message has come.
     pub(crate) fn since(&self) -> Result<Option<Timestamp>, ApiError> {
         let invalid = || ApiError::invalid_field("since", "it must be a time such as 2026-04-25T15:32:11.123Z");
         let given = self.since.as_deref().filter(|since| !since.trim().is_empty());
@@ -37,8 +37,8 @@ impl Paging {
     pub(crate) fn limit(&self) -> Result<u32, ApiError> {
         let Some(limit) = &self.limit else { return Ok(DEFAULT_LIMIT) };
         match limit.trim().parse::<u32>() {
-            Ok(limit @ 1..) => Ok(limit.min(LARGEST_LIMIT)),
-            Err(error) if *error.kind() == std::num::IntErrorKind::PosOverflow => Ok(LARGEST_LIMIT),
+            Ok(limit @ 1..) => Ok(limit.min(MAX_LIMIT)),
+            Err(error) if *error.kind() == std::num::IntErrorKind::PosOverflow => Ok(MAX_LIMIT),
             _ => Err(ApiError::invalid_field("limit", "it must be a whole number, 1 or more")),
         }
     }

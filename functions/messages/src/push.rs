@@ -1,32 +1,19 @@
-//! What AMC's push sends: the bare envelope.
+//! The request that pushes a message to AMC's receiver. Its body is the message's envelope.
 
 use hookwake_core::Context;
 use hookwake_core::destination::{Destination, Network};
-use hookwake_core::extract::{InboxOrigin, Origin};
+use hookwake_core::extract::Origin;
 use hookwake_core::ids::MessageId;
-use hookwake_core::sql::Statement;
-use hookwake_delivery::{OutgoingRequest, RequestError};
-use hookwake_store::HasStore;
-use hookwake_store::{Settings, params};
+use hookwake_store::messages::lookup::{self, ToPush};
+use hookwake_store::outbox::{OutgoingRequest, RequestError};
 
-use crate::envelope::Extent;
+use crate::envelope::Envelope;
 
-/// For the batch that stores a message with attachments. It writes only if the origin has changed.
-pub fn note_origin(InboxOrigin(origin): &InboxOrigin) -> Statement {
-    params!(origin = origin).bind(
-        "INSERT INTO inbox_origin VALUES (1, :origin) ON CONFLICT DO UPDATE SET origin = :origin WHERE origin != :origin",
-    )
-}
-
-pub async fn push_letter(cx: &Context, message: &MessageId) -> Result<OutgoingRequest, RequestError> {
-    let find = params!(id = message).bind(&Extent::ALONE.select("SELECT seq FROM messages WHERE id = :id"));
-    let [rows, origin, settings] =
-        cx.store().read_together([find, "SELECT origin FROM inbox_origin".into(), Settings::query()]).await?;
-    let origin = Origin(origin.value()?.unwrap_or_default());
-    let (url, secret) =
-        Settings::of(settings)?.push_target(cx)?.ok_or_else(|| RequestError::impossible("no push URL is set"))?;
-    let envelope = Extent::ALONE.envelopes(cx, &origin, rows).await?.pop();
-    let envelope = envelope.ok_or_else(|| RequestError::impossible("its message is gone"))?;
+pub async fn push_request(cx: &Context, message: &MessageId) -> Result<OutgoingRequest, RequestError> {
+    let ToPush { message, origin, settings } = lookup::to_push(cx, message).await?;
+    let (url, secret) = settings.push_target(cx)?.ok_or_else(|| RequestError::impossible("no push URL is set"))?;
+    let message = message.ok_or_else(|| RequestError::impossible("its message is gone"))?;
+    let envelope = Envelope::of(cx, &Origin(origin), message).await?;
     Ok(OutgoingRequest {
         to: Destination::new(url.expose(), Network::Anywhere).map_err(RequestError::impossible)?,
         body: serde_json::to_vec(&envelope).map_err(RequestError::impossible)?.into(),

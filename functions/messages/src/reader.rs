@@ -1,4 +1,4 @@
-//! Whose marks a request reads and sets.
+//! The reader whose marks a request uses. Each reader has its own set of unread messages.
 
 use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
@@ -8,9 +8,9 @@ use hookwake_core::ApiError;
 use utoipa::IntoParams;
 
 pub const AGENT_ID: &str = "x-agent-id";
-const LONGEST_NAME: usize = 256;
+const MAX_NAME_BYTES: usize = 256;
 
-/// A run is always its own agent, whatever its header says.
+/// An extractor. A run always reads as its own agent, whatever its header says.
 pub(crate) struct Reader {
     pub(crate) name: String,
     pub(crate) reach: Reach,
@@ -32,8 +32,8 @@ impl<S: Sync> FromRequestParts<S> for Reader {
         let reach = Reach::from_request_parts(parts, state).await?;
         let given = parts.headers.get(AGENT_ID).map(|name| String::from_utf8_lossy(name.as_bytes()).trim().to_owned());
         match reach.run().map(|run| run.agent.to_string()).or(given).filter(|name| !name.is_empty()) {
-            Some(name) if name.len() <= LONGEST_NAME => Ok(Self { name, reach }),
-            Some(_) => Err(ApiError::invalid_field("X-Agent-ID", format!("it may have {LONGEST_NAME} bytes"))),
+            Some(name) if name.len() <= MAX_NAME_BYTES => Ok(Self { name, reach }),
+            Some(_) => Err(ApiError::invalid_field("X-Agent-ID", format!("it may have {MAX_NAME_BYTES} bytes"))),
             None => Err(ApiError::new(
                 StatusCode::BAD_REQUEST,
                 "AGENT_ID_REQUIRED",

@@ -10,11 +10,11 @@ use hookwake_core::message::ChannelType;
 use hookwake_core::sql::Statement;
 use hookwake_core::text::head;
 use hookwake_core::{ApiError, Context, Timestamp, limits, random_bytes};
-use hookwake_ingress::{DEDUPE_WINDOW, dedupe_key};
-use hookwake_messages::allowlist::LONGEST_FIELD;
-use hookwake_messages::stretches;
 use hookwake_store::HasStore;
 use hookwake_store::attachments::{File, pieces};
+use hookwake_store::messages::allowlist::MAX_FIELD_BYTES;
+use hookwake_store::messages::dedupe::{DEDUPE_WINDOW, dedupe_key};
+use hookwake_store::messages::ranges;
 use hookwake_store::messages::stow_body;
 use hookwake_store::{params, staging};
 use serde::{Deserialize, Serialize};
@@ -154,7 +154,7 @@ pub(crate) async fn messages(
     let added = format!("SELECT seq FROM {given} WHERE amc_batch = :mark");
     let listed = format!("{given} CROSS JOIN json_each(messages.attachments) AS file WHERE amc_batch IS NOT NULL");
     batch.extend([
-        stretches::leave_unread(&params, &added),
+        ranges::leave_unread(&params, &added),
         params.bind(&format!(
             "INSERT OR IGNORE INTO attachment_channels SELECT file.value ->> 'id', channel FROM {listed}"
         )),
@@ -201,7 +201,7 @@ impl Message {
         let (now, platform_id) = (cx.now(), self.platform_id());
         let key = platform_id.clone().filter(|_| direction == "inbound").map(dedupe_key);
         let (storage, body) = stow_body(cx, &self.id, &self.raw.get().to_owned().into()).await?;
-        let label = |text: &str| head(text, LONGEST_FIELD).to_owned();
+        let label = |text: &str| head(text, MAX_FIELD_BYTES).to_owned();
         let params = params!(
             // One in the future would drag every later message's time along.
             time = self.time.clamp(Timestamp::from_millis(1), now),

@@ -13,17 +13,15 @@ use hookwake_core::ids::ConnectorId;
 use hookwake_core::text::head;
 use hookwake_core::{ApiError, Context, limits};
 use hookwake_delivery::bridge::{not_held, open};
-use hookwake_messages::allowlist;
-use hookwake_store::HasStore;
-use hookwake_store::params;
+use hookwake_store::messages::allowlist;
+use hookwake_store::messages::limits::Limit;
+use hookwake_store::outbox::bridge::CursorMove;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::accept::{Arrival, Stored};
-use crate::plan::Gate;
 
 const MESSAGE_BYTES: usize = 2 * limits::MIB;
-const IS_HOLDER: &str = "EXISTS (SELECT 1 FROM connector_states WHERE id = :connector AND holder = :holder)";
 
 hookwake_core::routes!(self::screen, self::upload, self::submit);
 
@@ -78,19 +76,9 @@ async fn submit(
 ) -> Result<Json<Value>, ApiError> {
     let Submission { holder, cursor, position, message, mut attachments } = submission;
     let connector = open(&cx, &id).await?;
-    let params = params!(connector = id, holder = holder, name = head(&cursor, 256), position = position);
-    let move_cursor = params.bind(&match position {
-        Some(_) => {
-            format!("INSERT OR REPLACE INTO bridge_cursors SELECT :connector, :name, :position WHERE {IS_HOLDER}")
-        }
-        None => format!("DELETE FROM bridge_cursors WHERE connector = :connector AND name = :name AND {IS_HOLDER}"),
-    });
+    let cursor = CursorMove { holder, name: head(&cursor, 256).to_owned(), position };
     let is_stored = match message {
-        None => {
-            let holds = params.bind(&format!("SELECT 1 AS holds WHERE {IS_HOLDER}"));
-            let [holds] = cx.store().write(vec![move_cursor, holds]).await?;
-            !holds.is_empty()
-        }
+        None => cursor.commit(&cx, &id).await?,
         Some(message) => {
             attachments.truncate(MOST_A_MESSAGE);
             let files = hookwake_attachments::files(&cx, &Reach::Everything, &attachments).await?;
@@ -98,11 +86,7 @@ async fn submit(
             let heard = super::take(&connector, &cx, &event).await?;
             let (arrival, mut plan) = super::plan(&connector, Arrival::new(&cx, event, body), heard, files);
             plan.note_origin(&origin);
-            plan.gate = Some(Gate {
-                condition: IS_HOLDER.to_owned(),
-                params: params!(holder = holder, rate_key = ()),
-                then: vec![move_cursor],
-            });
+            plan.limits.push(Limit::BridgeHolder(cursor));
             !matches!(arrival.accept(&cx, plan).await?, Stored::Barred)
         }
     };

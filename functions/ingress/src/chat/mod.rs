@@ -15,20 +15,22 @@ use hookwake_connectors::adapters::chat::{ChatConnector, Target};
 use hookwake_core::event::Event;
 use hookwake_core::extract::InboxOrigin;
 use hookwake_core::ids::ChannelId;
-use hookwake_core::sql::Statement;
 use hookwake_core::text::head;
 use hookwake_core::{ApiError, Context, limits};
 use hookwake_delivery::{ChatAction, ChatJob};
-use hookwake_messages::allowlist::LONGEST_FIELD;
 use hookwake_senders::{Call, Handshake};
+use hookwake_store::messages::accept::OnPlatform;
+use hookwake_store::messages::allowlist::MAX_FIELD_BYTES;
+use hookwake_store::messages::dedupe::DEDUPE_WINDOW;
+use hookwake_store::messages::lookup;
 use serde_json::json;
 
 pub use bridge::Api as BridgeApi;
 pub(crate) use bridge::routes as bridge_router;
 
-use crate::accept::{Arrival, DEDUPE_WINDOW, Stored};
+use crate::accept::{Arrival, Stored};
 use crate::intake::{Intake, answer_handshake, check_method};
-use crate::plan::{Chat, OnPlatform, Plan};
+use crate::plan::{Chat, Plan};
 
 /// A run starts after this even if its message's files have neither come nor been given up.
 const LONGEST_WAIT_FOR_FILES: Duration = Duration::from_secs(180);
@@ -88,7 +90,7 @@ pub(crate) async fn hear(
         heard => return Ok(heard.map_err(str::to_owned)),
     };
     let has_history = match heard.channel.as_deref().map(str::parse) {
-        Some(Ok(channel)) => hookwake_messages::has_history(cx, &channel).await?,
+        Some(Ok(channel)) => lookup::has_history(cx, &channel).await?,
         _ => false,
     };
     Ok(has_history.then_some(heard).ok_or_else(|| "it is in a thread where we were never mentioned".to_owned()))
@@ -115,11 +117,11 @@ pub(crate) fn plan(
             return (arrival, plan);
         }
     };
-    let fetches = queue_downloads(chat, &arrival, &channel, heard.files, &mut files);
-    if let (Some(run), false) = (&mut run, fetches.is_empty()) {
+    let downloads = plan_downloads(chat, &arrival, &channel, heard.files, &mut files);
+    if let (Some(run), false) = (&mut run, downloads.is_empty()) {
         run.not_before = Some(arrival.received_at + LONGEST_WAIT_FOR_FILES);
     }
-    let label = |text: String| head(&text, LONGEST_FIELD).to_owned();
+    let label = |text: String| head(&text, MAX_FIELD_BYTES).to_owned();
     // An event outside any conversation has nowhere to be answered.
     let id = if heard.channel.is_some() { label(heard.platform_id) } else { String::new() };
     let details = Chat {
@@ -133,7 +135,8 @@ pub(crate) fn plan(
             parent: heard.parent.map(label),
             alias: heard.alias.map(label),
             files,
-            file_statements: fetches,
+            downloads,
+            origin: None,
         }),
     };
     let plan = Plan {
@@ -145,25 +148,25 @@ pub(crate) fn plan(
     (arrival.deduplicated(heard.key, DEDUPE_WINDOW), plan)
 }
 
-/// Adds the files that are worth copying to `listed`, and owes that.
-fn queue_downloads(
+/// Adds the files that are worth copying to `listed`, and returns a job that downloads each.
+fn plan_downloads(
     chat: &ChatConnector,
     arrival: &Arrival,
     channel: &ChannelId,
     remote: Vec<RemoteFile>,
     listed: &mut Vec<File>,
-) -> Vec<Statement> {
+) -> Vec<ChatJob> {
     // A replay has the files of its original.
     if !listed.is_empty() {
         return Vec::new();
     }
     let now = arrival.received_at;
     let wanted = remote.into_iter().filter(|file| file.size <= Some(LARGEST)).take(MOST_A_MESSAGE);
-    let owe = |(index, RemoteFile { source, name, mime, size })| {
+    let download = |RemoteFile { source, name, mime, size }| {
         let file = File::expected(now, mime, size.unwrap_or(0));
         let job = ChatJob { to: chat.place(channel), action: ChatAction::File { id: file.id.clone(), source, name } };
         listed.push(file);
-        job.fetch(&arrival.id, index, now)
+        job
     };
-    wanted.enumerate().map(owe).collect()
+    wanted.map(download).collect()
 }

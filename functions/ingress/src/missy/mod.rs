@@ -16,9 +16,9 @@ use hookwake_connectors::Adapter;
 use hookwake_connectors::adapters::missy::MissyConnector;
 use hookwake_core::event::{Event, EventPath, Found};
 use hookwake_core::{ApiError, ClientAddress, Context, limits};
-use hookwake_runs::{NewRun, OPEN_RUNS};
 use hookwake_senders::Call;
-use hookwake_store::params;
+use hookwake_store::messages::limits::Limit;
+use hookwake_store::runs::NewRun;
 use serde_json::json;
 
 pub use backlog::{Popped, pop};
@@ -26,7 +26,7 @@ pub use backlog::{Popped, pop};
 use crate::accept::{Arrival, Stored};
 use crate::answer;
 use crate::intake::{Intake, check_method};
-use crate::plan::{Gate, Plan, channel_for};
+use crate::plan::{Plan, channel_for};
 
 const MAX_BODY_BYTES: usize = limits::MIB;
 const MAX_PROMPT_CHARS: usize = 32_000;
@@ -81,22 +81,17 @@ fn client(missy: &MissyConnector, request: &Parts) -> IpAddr {
 /// Each sender gets a channel, so that its prompts run in order.
 pub(crate) fn plan(missy: &MissyConnector, arrival: &Arrival, client: IpAddr) -> Result<Plan, ApiError> {
     let (text, sender) = read(&arrival.event)?;
-    let (waiting, then) = match &missy.agent {
-        Some(_) => (OPEN_RUNS, Vec::new()),
-        None => (backlog::WAITING, vec![backlog::join(&arrival.id)]),
-    };
     let channel_prefix = format!("{}:{}:", Adapter::Missy.name(), missy.id);
-    let gate = Gate {
-        condition: format!("{} AND ({waiting}) < {MAX_WAITING}", rate::under_limit()),
-        params: params!(rate_key = client, agent = missy.agent, channel_prefix = channel_prefix),
-        then,
+    let queue_limit = match missy.agent.clone() {
+        Some(agent) => Limit::OpenRuns { agent, channel_prefix, max: MAX_WAITING },
+        None => Limit::Backlog { max: MAX_WAITING },
     };
     let channel = channel_for(Adapter::Missy, &missy.id, &sender)?;
     let runs = missy.agent.iter().map(NewRun::of).collect();
     Ok(Plan {
         text: Some(text),
         sender: Some(sender),
-        gate: Some(gate),
+        limits: vec![Limit::Rate(rate::of(client)), queue_limit],
         ..Plan::new(channel, runs).under(&missy.policy)
     })
 }

@@ -1,7 +1,7 @@
-//! Sixty calls a minute from each address.
+//! Missy's rate limit: sixty calls a minute from each address.
 //!
 //! Accepted calls are counted in the store. A host that is one process also counts every attempt,
-//! in memory; on an edge that would let unproved traffic spend the storage quota.
+//! in memory. An edge host cannot: counting attempts in the store would let unproved traffic spend its quota.
 
 use std::collections::{HashMap, VecDeque};
 use std::net::IpAddr;
@@ -10,12 +10,11 @@ use std::time::Duration;
 
 use hookwake_core::ids::ConnectorId;
 use hookwake_core::{ApiError, Context, Timestamp};
-use hookwake_store::HasStore;
-use hookwake_store::params;
+use hookwake_store::messages::limits::CallRate;
 
-const MOST_CALLS: usize = 60;
+const MAX_CALLS: usize = 60;
 const WINDOW: Duration = Duration::from_secs(60);
-const MOST_ADDRESSES: usize = 10_000;
+const MAX_ADDRESSES: usize = 10_000;
 
 static ATTEMPTS: LazyLock<Mutex<Attempts>> = LazyLock::new(Mutex::default);
 
@@ -24,24 +23,17 @@ pub(super) fn count_attempt(cx: &Context, connector: &ConnectorId, client: IpAdd
     if !cx.host().is_one_process || admit() { Ok(()) } else { Err(too_many()) }
 }
 
-/// SQL that is true while `:rate_key` may have another call accepted.
-pub(super) fn under_limit() -> String {
-    format!(
-        "(SELECT count(*) FROM messages INDEXED BY messages_by_rate_key
-          WHERE connector = :connector AND rate_key = :rate_key AND received_at > :now - {window}
-            AND received_at < :now + {window}) < {MOST_CALLS}",
-        window = WINDOW.as_millis()
-    )
+/// The limit on the calls of `client` that are stored.
+pub(super) fn of(client: IpAddr) -> CallRate {
+    CallRate { client, max_calls: MAX_CALLS, window: WINDOW }
 }
 
 pub(super) async fn check_accepted(cx: &Context, connector: &ConnectorId, client: IpAddr) -> Result<(), ApiError> {
-    let under = params!(connector = connector, rate_key = client, now = cx.now())
-        .bind(&format!("SELECT 1 AS under WHERE {}", under_limit()));
-    if cx.store().read(under).await?.is_empty() { Err(too_many()) } else { Ok(()) }
+    if of(client).allows_another(cx, connector).await? { Ok(()) } else { Err(too_many()) }
 }
 
 fn too_many() -> ApiError {
-    ApiError::rate_limited(format!("an address may call {MOST_CALLS} times a minute"), WINDOW.as_secs())
+    ApiError::rate_limited(format!("an address may call {MAX_CALLS} times a minute"), WINDOW.as_secs())
 }
 
 /// When each caller was let through, oldest first.
@@ -50,24 +42,24 @@ struct Attempts(HashMap<(ConnectorId, IpAddr), VecDeque<Timestamp>>);
 
 impl Attempts {
     fn admit(&mut self, caller: (ConnectorId, IpAddr), now: Timestamp) -> bool {
-        if self.0.len() >= MOST_ADDRESSES && !self.0.contains_key(&caller) {
+        if self.0.len() >= MAX_ADDRESSES && !self.0.contains_key(&caller) {
             self.forget_the_quietest();
         }
         let times = self.0.entry(caller).or_default();
         times.retain(|time| *time > now - WINDOW && *time <= now);
-        let is_admitted = times.len() < MOST_CALLS;
+        let is_admitted = times.len() < MAX_CALLS;
         if is_admitted {
             times.push_back(now);
         }
         is_admitted
     }
 
-    /// A tenth at once, so that a flood of new addresses does not scan the table for each.
+    /// Forgets a tenth of the addresses at once, so that a flood of new addresses does not scan the table for each.
     fn forget_the_quietest(&mut self) {
         let mut callers: Vec<_> =
             self.0.iter().map(|(caller, times)| (times.back().copied(), caller.clone())).collect();
         callers.sort_unstable();
-        for (_, caller) in callers.iter().take(MOST_ADDRESSES / 10) {
+        for (_, caller) in callers.iter().take(MAX_ADDRESSES / 10) {
             self.0.remove(caller);
         }
     }
@@ -95,7 +87,7 @@ mod tests {
         let mut attempts = Attempts::default();
         for number in 0..25_000 {
             attempts.admit(caller(number), Timestamp::from_millis(number.into()));
-            assert!(attempts.0.len() <= MOST_ADDRESSES);
+            assert!(attempts.0.len() <= MAX_ADDRESSES);
         }
         assert!(attempts.0.contains_key(&caller(16_000)) && !attempts.0.contains_key(&caller(14_000)));
     }

@@ -14,11 +14,12 @@ use hookwake_core::prompt::Prompt;
 use hookwake_core::template::Occasion;
 use hookwake_core::{ApiError, Context};
 use hookwake_senders::{Call, Handshake};
+use hookwake_store::messages::dedupe::{self, DEDUPE_WINDOW};
 use serde_json::{Value, json};
 
 use bot::BotCall;
 
-use crate::accept::{self, Arrival, DEDUPE_WINDOW, Stored};
+use crate::accept::{Arrival, Stored};
 use crate::intake::{Intake, answer_handshake, check_method};
 use crate::plan::{Plan, channel_for};
 
@@ -45,7 +46,7 @@ pub(crate) async fn receive(webhook: &WebhookConnector, cx: &Context, request: R
             let mut answer = call.answer(cx, message.clone(), reply).await;
             answer.duplicate = repeat == Repeat::Idempotent { is_retry: true };
             if answer.status == hookwake_delivery::Status::Error && repeat == Repeat::Redelivery {
-                accept::forget_delivery(cx, &message).await?;
+                dedupe::forget_delivery(cx, &message).await?;
             }
             crate::answer::respond(cx, answer)
         }

@@ -1,4 +1,4 @@
-//! What a send asks for, checked as far as that goes without the store.
+//! The body of a send, and the checks on it that need no store.
 
 use hookwake_attachments::MOST_A_MESSAGE;
 use hookwake_core::ids::{AttachmentId, MessageId};
@@ -6,9 +6,9 @@ use hookwake_core::{ApiError, limits};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-const LONGEST_TEXT: usize = 256 * limits::KIB;
-/// A request that holds a send. JSON can spell one byte of a text with six.
-pub const SEND_BYTES: usize = 7 * LONGEST_TEXT;
+const MAX_TEXT_BYTES: usize = 256 * limits::KIB;
+/// The limit on a request that holds a send. JSON can spell one byte of a text with six.
+pub const SEND_BYTES: usize = 7 * MAX_TEXT_BYTES;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -39,7 +39,7 @@ pub struct Attached {
 }
 
 impl Draft {
-    /// Returns the attachments that it names.
+    /// Checks the draft, and returns the attachments that it names.
     pub(super) fn check(&self) -> Result<Vec<AttachmentId>, ApiError> {
         let attachments = self.attachments.as_deref().unwrap_or_default();
         if self.channel_id.is_empty() {
@@ -48,8 +48,8 @@ impl Draft {
         if self.text.is_empty() && attachments.is_empty() {
             return Err(ApiError::invalid_field("text", "it is empty, and there is no attachment"));
         }
-        if self.text.len() > LONGEST_TEXT {
-            return Err(ApiError::too_large(format!("the text is over the limit of {LONGEST_TEXT} bytes")));
+        if self.text.len() > MAX_TEXT_BYTES {
+            return Err(ApiError::too_large(format!("the text is over the limit of {MAX_TEXT_BYTES} bytes")));
         }
         Attached::check(attachments)?;
         let ids = attachments.iter().map(Attached::id).collect::<Result<_, _>>();

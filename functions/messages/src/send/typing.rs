@@ -4,13 +4,12 @@ use axum::http::StatusCode;
 use hookwake_access::Reach;
 use hookwake_core::extract::JsonBody;
 use hookwake_core::{ApiError, Context};
-use hookwake_delivery::ChatJob;
-use hookwake_store::HasStore;
-use hookwake_store::params;
+use hookwake_store::messages::send::Route;
+use hookwake_store::outbox;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::route::Route;
+use super::platform;
 
 #[derive(Deserialize, ToSchema)]
 pub(crate) struct Typing {
@@ -31,10 +30,9 @@ pub(crate) async fn show(
         return Err(ApiError::invalid_field("channel_id", "it is empty"));
     }
     reach.check(&typing.channel_id)?;
-    let route = cx.store().read(Route::query(&params!(channel = typing.channel_id))).await?.first::<Route>()?;
-    if let Some(route) = route.filter(|route| route.platform().is_some_and(|platform| platform.shows_typing())) {
-        let [] = cx.store().write(vec![ChatJob::typing(route.place(), &route.last_message, cx.now())]).await?;
-        cx.bell().tick_at(cx.now());
+    let route = Route::find(&cx, &typing.channel_id).await?;
+    if let Some(route) = route.filter(|route| platform::of(route).is_some_and(|platform| platform.shows_typing())) {
+        outbox::enqueue_typing(&cx, route.place(), &route.last_message).await?;
     }
     Ok(StatusCode::NO_CONTENT)
 }

@@ -7,7 +7,10 @@ use hookwake_core::ports::StoreError;
 use hookwake_core::sql::Rows;
 use hookwake_core::{Context, Timestamp};
 
-use crate::{HasStore, params};
+use crate::{Batch, HasStore, params};
+
+/// SQL that is true while `:holder` holds the bridge of `:connector`.
+pub(crate) const IS_HOLDER: &str = "EXISTS (SELECT 1 FROM connector_states WHERE id = :connector AND holder = :holder)";
 
 /// A runner's request to take a bridge or to keep it.
 pub struct LeaseRequest<'a> {
@@ -48,4 +51,34 @@ pub async fn hold(cx: &Context, id: &ConnectorId, request: LeaseRequest<'_>) -> 
     });
     let mut results = batch.commit().await?;
     Ok(Lease { other_runner: results.take(other)?, cursors: results.take(cursors)? })
+}
+
+/// A bridge's note of how far it has read. It counts only while `holder` holds the bridge.
+pub struct CursorMove {
+    pub holder: String,
+    pub name: String,
+    /// `None` deletes the cursor.
+    pub position: Option<String>,
+}
+
+impl CursorMove {
+    /// Moves the cursor with no message. Returns whether its holder holds the bridge.
+    pub async fn commit(&self, cx: &Context, connector: &ConnectorId) -> Result<bool, StoreError> {
+        let mut batch = cx.store().batch();
+        self.add_to(&mut batch, connector.as_str());
+        let holds =
+            params!(connector = connector, holder = self.holder).bind(&format!("SELECT 1 AS holds WHERE {IS_HOLDER}"));
+        let holds = batch.query(holds, Rows::any);
+        batch.commit().await?.take(holds)
+    }
+
+    pub(crate) fn add_to(&self, batch: &mut Batch<'_>, connector: &str) {
+        let params = params!(connector = connector, holder = self.holder, name = self.name, position = self.position);
+        batch.push(params.bind(&match self.position {
+            Some(_) => {
+                format!("INSERT OR REPLACE INTO bridge_cursors SELECT :connector, :name, :position WHERE {IS_HOLDER}")
+            }
+            None => format!("DELETE FROM bridge_cursors WHERE connector = :connector AND name = :name AND {IS_HOLDER}"),
+        }));
+    }
 }

@@ -3,8 +3,8 @@
 use hookwake_core::Context;
 use hookwake_core::ports::StoreError;
 use hookwake_core::sql::Statement;
-use hookwake_messages::stretches::{self, Spot};
 use hookwake_store::HasStore;
+use hookwake_store::messages::ranges::{self, Spot};
 use hookwake_store::params;
 use hookwake_store::sql::flag_column;
 use serde::Deserialize;
@@ -108,6 +108,6 @@ fn delete(rules: &Rules, cursor: &Cursor, going: &[Seen]) -> Vec<Statement> {
     let spots = going.iter().map(|seen| Spot { seq: seen.seq, source: &seen.source, channel: &seen.channel });
     let mut batch = Vec::from(hookwake_delivery::forget(&params, &chosen));
     batch.extend(statements.map(|sql| params.bind(&sql)));
-    batch.push(stretches::drop_empty(&Vec::from_iter(spots)));
+    batch.push(ranges::drop_empty(&Vec::from_iter(spots)));
     batch
 }

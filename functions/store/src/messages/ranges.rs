@@ -1,12 +1,18 @@
-//! Keeping every reader's unread stretches true when messages leave the past, or are put into it.
+//! The ranges of `seq` that each reader has not marked, and keeping them true when past messages come and go.
+//!
+//! A reader has ranges in each scope: a source, or a channel (`#` and its id). In a scope with no ranges, everything is
+//! unread. Nothing is kept for a message that is read, so no query grows with those. A range is dropped once it is
+//! empty, except for the last, which never ends.
 
 use hookwake_core::sql::Statement;
-use hookwake_store::params;
-use hookwake_store::sql::Params;
 use serde::Serialize;
 
-use crate::IN_INBOX;
-use crate::unread::{FOR_EVER, holds_a_message, in_channel};
+use super::IN_INBOX;
+use crate::params;
+use crate::sql::Params;
+
+/// The end of a scope's last range: the largest integer that D1 carries exactly.
+pub(super) const FOR_EVER: i64 = (1 << 53) - 1;
 
 /// Everyone who has marked a message, found by one index seek each.
 const READERS: &str = "
@@ -17,7 +23,7 @@ const READERS: &str = "
     )";
 const BOTH_SCOPES: &str = "(SELECT 1 AS by_source UNION ALL SELECT 0)";
 
-/// Where a message was.
+/// Where a deleted message was.
 #[derive(Serialize)]
 pub struct Spot<'a> {
     pub seq: i64,
@@ -25,8 +31,8 @@ pub struct Spot<'a> {
     pub channel: &'a str,
 }
 
-/// For the end of a batch that deletes messages: drops the stretches that have become empty, and with
-/// a channel's last message also the one that never ends.
+/// For the end of a batch that deletes messages. It drops the ranges that have become empty, and also a channel's
+/// endless range if the channel has no message left.
 pub fn drop_empty(spots: &[Spot<'_>]) -> Statement {
     // Without the outer SELECT, SQLite would scan the table for the rows of a UNION.
     params!(spots = spots).bind(&format!(
@@ -49,7 +55,7 @@ pub fn drop_empty(spots: &[Spot<'_>]) -> Statement {
 }
 
 /// For the end of a batch that stores messages under past times, whose `seq` the query `added` returns.
-/// One that lands between a reader's stretches would pass for read.
+/// Without this, a message that lands between two of a reader's ranges would count as read.
 pub fn leave_unread(params: &Params, added: &str) -> Statement {
     params.bind(&format!(
         "{READERS}, added AS MATERIALIZED (
@@ -62,4 +68,24 @@ pub fn leave_unread(params: &Params, added: &str) -> Statement {
              ORDER BY last_seq LIMIT 1
          )"
     ))
+}
+
+/// SQL, after `FROM`, for the inbox's messages in a source's scope.
+pub(super) fn in_source(scope: &str) -> String {
+    format!("messages INDEXED BY messages_inbox WHERE {IN_INBOX} AND source = {scope}")
+}
+
+/// SQL, after `FROM`, for the inbox's messages in a channel's scope.
+pub(super) fn in_channel(scope: &str) -> String {
+    format!("messages INDEXED BY messages_by_channel WHERE {IN_INBOX} AND channel = substr({scope}, 2)")
+}
+
+/// SQL that is true of a range that is not empty.
+pub(super) fn holds_a_message() -> String {
+    format!(
+        "CASE WHEN scope LIKE '#%' THEN EXISTS (SELECT 1 FROM {} AND seq BETWEEN first_seq AND last_seq)
+         ELSE EXISTS (SELECT 1 FROM {} AND seq BETWEEN first_seq AND last_seq) END",
+        in_channel("scope"),
+        in_source("scope")
+    )
 }

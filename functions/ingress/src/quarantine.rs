@@ -1,0 +1,48 @@
+//! Deciding whose chat messages are quarantined, and releasing them.
+
+use hookwake_chats::SenderTrust;
+use hookwake_connectors::Connector;
+use hookwake_core::ids::MessageId;
+use hookwake_core::{ApiError, Context};
+use hookwake_store::messages::Disposition;
+use hookwake_store::messages::accept::Withholding;
+use hookwake_store::messages::quarantine::{self, ReleaseCandidate};
+
+pub(crate) const NOT_ON_ALLOWLIST: &str = "its sender is not on the allowlist";
+
+/// Decides what becomes of a chat message if its sender is not on the allowlist: a person's is quarantined, a bot's is
+/// skipped, and a trusted sender's is accepted anyway.
+///
+/// The store looks the sender up in the statement that inserts the message, which saves a round trip.
+pub(crate) fn decide(sender: SenderTrust) -> Option<Withholding> {
+    let (disposition, reason) = match sender {
+        SenderTrust::Trusted => return None,
+        SenderTrust::Person => (Disposition::Quarantined, NOT_ON_ALLOWLIST),
+        SenderTrust::Bot => (Disposition::Skipped, "its sender is a bot that is not on the allowlist"),
+    };
+    Some(Withholding { disposition, reason })
+}
+
+/// Lets a quarantined message in, with the run that its connector would have started.
+pub async fn release(cx: &Context, message: &MessageId) -> Result<(), ApiError> {
+    let missing = || ApiError::not_found("MESSAGE_NOT_FOUND", format!("there is no message {message}"));
+    let ReleaseCandidate { connector: id, channel, disposition } =
+        &quarantine::find_candidate(cx, message).await?.ok_or_else(missing)?;
+    if *disposition != Disposition::Quarantined {
+        return Err(ApiError::conflict(
+            "NOT_QUARANTINED",
+            format!("{message} is not in quarantine: it was {disposition}"),
+        ));
+    }
+    let (run, came_by_push) = match hookwake_connectors::try_open(cx, id, None).await? {
+        Some(Connector::Amc(amc)) => (Some(amc.run()), true),
+        Some(Connector::Chat(chat)) => (chat.run_in(channel).ok().flatten(), false),
+        _ => {
+            tracing::warn!(connector = %id, %message, "a released message starts no run: its connector is not open");
+            (None, true)
+        }
+    };
+    quarantine::release(cx, message, run.as_slice(), came_by_push).await?;
+    tracing::info!(id = %message, "message released");
+    Ok(())
+}
