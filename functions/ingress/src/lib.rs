@@ -7,6 +7,8 @@
 mod accept;
 mod amc;
 mod answer;
+mod approval;
+mod bridge;
 mod chat;
 mod gzip;
 mod intake;
@@ -24,12 +26,12 @@ use axum::middleware::map_response;
 use hookwake_core::with_top_level_message;
 
 pub use answer::Api as ResultsApi;
-pub use chat::BridgeApi;
+pub use bridge::Api as BridgeApi;
 pub use missy::{Popped, pop};
 pub use paths::{is_for_senders, tidy_path};
 pub use quarantine::release;
 pub use receive::Api;
 
 pub fn router() -> Router {
-    receive::routes().merge(answer::routes()).layer(map_response(with_top_level_message)).merge(chat::bridge_router())
+    receive::routes().merge(answer::routes()).layer(map_response(with_top_level_message)).merge(bridge::routes())
 }

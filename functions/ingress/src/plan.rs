@@ -13,7 +13,7 @@ use hookwake_store::messages::limits::Limit;
 use hookwake_store::runs::NewRun;
 use sha2::{Digest, Sha256};
 
-pub(crate) const LONGEST_THREAD: usize = 512;
+pub(crate) const MAX_THREAD_BYTES: usize = 512;
 
 pub(crate) struct Plan {
     pub(crate) channel: ChannelId,
@@ -62,7 +62,7 @@ impl Plan {
 /// by its start and a digest, so that no call is lost over it.
 pub(crate) fn channel_for(adapter: Adapter, connector: &ConnectorId, thread: &str) -> Result<ChannelId, ApiError> {
     let channel = |thread: &str| ChannelId::of_thread(adapter.name(), connector, thread).map_err(ApiError::internal);
-    if thread.len() <= LONGEST_THREAD && !thread.contains(char::is_control) {
+    if thread.len() <= MAX_THREAD_BYTES && !thread.contains(char::is_control) {
         return channel(thread);
     }
     channel(&format!("{}#{}", head(thread, 64).replace(char::is_control, " "), hex::encode(Sha256::digest(thread))))

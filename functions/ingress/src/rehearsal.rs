@@ -155,7 +155,7 @@ async fn plan_for(
         Connector::Missy(missy) => (missy::plan(missy, &arrival, Ipv4Addr::LOCALHOST.into())?, arrival),
         Connector::Amc(amc) => (amc::plan(amc, &arrival)?, arrival),
         Connector::Chat(chat) => {
-            let parsed = chat::hear(chat, cx, &arrival.event).await?;
+            let parsed = chat::parse(chat, cx, &arrival.event).await?;
             let (arrival, plan) = chat::plan(chat, arrival, parsed, files);
             (plan, arrival.unrepeated())
         }

@@ -7,7 +7,8 @@ use hookwake_core::{ApiError, Context};
 use hookwake_store::messages::backlog::{self, BacklogMessage};
 use serde::Serialize;
 
-use super::PRESERVED_HEADERS;
+/// The only headers that are stored with a call, as Missy spells them in a popped message.
+pub(super) const PRESERVED_HEADERS: [&str; 4] = ["Content-Type", "User-Agent", "X-Request-Id", "X-Missy-Signature"];
 
 /// Missy's `ChannelMessage`, with our id.
 #[derive(Serialize, utoipa::ToSchema)]

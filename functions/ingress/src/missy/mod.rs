@@ -21,6 +21,7 @@ use hookwake_store::messages::limits::Limit;
 use hookwake_store::runs::NewRun;
 use serde_json::json;
 
+use backlog::PRESERVED_HEADERS;
 pub use backlog::{Popped, pop};
 
 use crate::accept::{Arrival, Stored};
@@ -34,7 +35,6 @@ const MAX_SENDER_CHARS: usize = 64;
 const MAX_WAITING: u32 = 1000;
 /// A signature is remembered for as long as it is valid: its time may be 300 seconds off either way.
 const REPLAY_WINDOW: Duration = Duration::from_secs(601);
-const PRESERVED_HEADERS: [&str; 4] = ["Content-Type", "User-Agent", "X-Request-Id", "X-Missy-Signature"];
 
 pub(crate) async fn receive(missy: &MissyConnector, cx: &Context, request: Request) -> Result<Response, ApiError> {
     let (request, stream) = request.into_parts();

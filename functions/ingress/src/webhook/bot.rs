@@ -10,7 +10,7 @@ use hookwake_core::text::head;
 use hookwake_core::{ApiError, Context, limits};
 use hookwake_runs::NewRun;
 
-use crate::plan::{LONGEST_THREAD, Plan, channel_for};
+use crate::plan::{MAX_THREAD_BYTES, Plan, channel_for};
 use hookwake_delivery::Answer;
 
 pub(super) struct BotCall {
@@ -72,8 +72,8 @@ impl BotCall {
 fn callers_thread(given: Option<Cow<'_, str>>) -> Result<String, ApiError> {
     let problem = match given {
         None => "the call has none: send {\"thread\": …, \"text\": …}, or add ?thread=… to the URL".to_owned(),
-        Some(thread) if thread.len() > LONGEST_THREAD || thread.contains(char::is_control) => {
-            format!("it may have {LONGEST_THREAD} bytes, and no control characters")
+        Some(thread) if thread.len() > MAX_THREAD_BYTES || thread.contains(char::is_control) => {
+            format!("it may have {MAX_THREAD_BYTES} bytes, and no control characters")
         }
         Some(thread) => return Ok(thread.into_owned()),
     };

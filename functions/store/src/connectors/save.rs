@@ -10,7 +10,7 @@ use hookwake_core::sql::Rows;
 
 use super::record::{Record, SELECT, SealedSecrets, automations_of};
 use crate::automations::Automation;
-use crate::outbox::offer;
+use crate::outbox::{clear_token_refusal, offer};
 use crate::runs::{Pace, Removal};
 use crate::{HasStore, params};
 
@@ -86,7 +86,7 @@ pub async fn save(cx: &Context, record: &Record, change: Change<'_>) -> Result<b
     let is_saved = "EXISTS (SELECT 1 FROM connectors WHERE id = :id
                             AND (adapter, owner, title, secrets, config) IS (:adapter, :owner, :title, :secrets, :config))";
     if change.has_new_secrets {
-        batch.push(params.bind("UPDATE connector_states SET refusal = NULL WHERE id = :id AND refusal IS NOT NULL"));
+        clear_token_refusal(&mut batch, &record.id);
     }
     change.pace.save(&mut batch, &params, is_saved);
     let saved = batch.query(params.bind(&format!("SELECT 1 AS saved WHERE {is_saved}")), Rows::any);

@@ -6,7 +6,7 @@ use crate::HasStore;
 use crate::params;
 use hookwake_core::ids::{AttachmentId, ConnectorId, DeliveryId};
 use hookwake_core::ports::StoreError;
-use hookwake_core::sql::{Rows, Statement};
+use hookwake_core::sql::Rows;
 use hookwake_core::{BellKind, Context, Secret, Timestamp};
 
 use super::{COLUMNS, Delivery, IS_OPEN, NEXT_DUE, Next, Outcome, tick_if_due};
@@ -45,15 +45,15 @@ pub async fn make(cx: &Context, delivery: &Delivery) -> Result<Outcome, StoreErr
     Ok(Outcome::of(Next::Offer))
 }
 
-/// Makes a connector's offers due, for the batch that removes it.
-pub fn recall(connector: &ConnectorId, now: Timestamp) -> Statement {
-    params!(connector = connector, now = now)
-        .bind(&format!("UPDATE deliveries SET due_at = :now WHERE key IN (SELECT key {})", of_connector("offered")))
-}
-
 /// Makes a connector's offers due, for the batch that removes the connector.
 pub fn recall_offers(batch: &mut crate::Batch<'_>, connector: &ConnectorId) {
-    batch.push(recall(connector, batch.context().now()));
+    let params = params!(connector = connector, now = batch.context().now());
+    batch.push(
+        params.bind(&format!(
+            "UPDATE deliveries SET due_at = :now WHERE key IN (SELECT key {})",
+            of_connector("offered")
+        )),
+    );
     batch.wake_outbox();
 }
 

@@ -20,6 +20,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::accept::{Arrival, Stored};
+use crate::chat;
 
 const MESSAGE_BYTES: usize = 2 * limits::MIB;
 
@@ -42,8 +43,8 @@ async fn screen(
     JsonBody(message): JsonBody<Box<RawValue>, MESSAGE_BYTES>,
 ) -> Result<Json<Screened>, ApiError> {
     let connector = open(&cx, &id).await?;
-    let is_wanted = match super::hear(&connector, &cx, &parse(&id, &message)?.0).await? {
-        Ok(heard) => allowlist::has(&cx, connector.source, &heard.sender, heard.alias.as_deref()).await?,
+    let is_wanted = match chat::parse(&connector, &cx, &parse(&id, &message)?.0).await? {
+        Ok(parsed) => allowlist::has(&cx, connector.source, &parsed.sender, parsed.alias.as_deref()).await?,
         Err(_) => false,
     };
     Ok(Json(Screened { is_wanted }))
@@ -83,8 +84,8 @@ async fn submit(
             attachments.truncate(MOST_A_MESSAGE);
             let files = hookwake_attachments::files(&cx, &Reach::Everything, &attachments).await?;
             let (event, body) = parse(&id, &message)?;
-            let heard = super::take(&connector, &cx, &event).await?;
-            let (arrival, mut plan) = super::plan(&connector, Arrival::new(&cx, event, body), heard, files);
+            let parsed = chat::parse_and_approve(&connector, &cx, &event).await?;
+            let (arrival, mut plan) = chat::plan(&connector, Arrival::new(&cx, event, body), parsed, files);
             plan.note_origin(&origin);
             plan.limits.push(Limit::BridgeHolder(cursor));
             !matches!(arrival.accept(&cx, plan).await?, Stored::Barred)

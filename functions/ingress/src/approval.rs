@@ -8,7 +8,7 @@ use hookwake_runs::protocol::Decision;
 use hookwake_store::Settings;
 
 /// If a message answers an approval request, records the answer and returns why the message starts no run.
-pub(super) async fn take_answer(
+pub(crate) async fn take_answer(
     chat: &ChatConnector,
     cx: &Context,
     message: &ParsedMessage,

@@ -1,8 +1,5 @@
 //! Chat connectors: what a platform's event starts.
 
-mod approval;
-mod bridge;
-
 use std::time::Duration;
 
 use axum::Json;
@@ -25,15 +22,13 @@ use hookwake_store::messages::dedupe::DEDUPE_WINDOW;
 use hookwake_store::messages::lookup;
 use serde_json::json;
 
-pub use bridge::Api as BridgeApi;
-pub(crate) use bridge::routes as bridge_router;
-
 use crate::accept::{Arrival, Stored};
+use crate::approval;
 use crate::intake::{Intake, answer_handshake, check_method};
 use crate::plan::{Chat, Plan};
 
-/// A run starts after this even if its message's files have neither come nor been given up.
-const LONGEST_WAIT_FOR_FILES: Duration = Duration::from_secs(180);
+/// A run waits no longer than this for its message's files to be downloaded.
+const MAX_WAIT_FOR_FILES: Duration = Duration::from_secs(180);
 
 pub(crate) async fn receive(chat: &ChatConnector, cx: &Context, request: Request) -> Result<Response, ApiError> {
     let link = chat.link.as_ref().ok_or_else(hookwake_connectors::not_found)?;
@@ -42,12 +37,12 @@ pub(crate) async fn receive(chat: &ChatConnector, cx: &Context, request: Request
     let (mut intake, bytes) = Intake::read(cx, &request, stream, limits::DEFAULT_BODY_BYTES).await?;
     let proved = link.secrets.prove(Call::new(&chat.id, &request, bytes, cx.now())?, sender)?;
     let (event, body) = intake.parse(proved.into_parts()).await?;
-    let heard = match sender.handshake(&event) {
-        None => take(chat, cx, &event).await?,
+    let parsed = match sender.handshake(&event) {
+        None => parse_and_approve(chat, cx, &event).await?,
         Some(Handshake::Skip(reason)) => Err(reason.to_owned()),
         Some(handshake) => return answer_handshake(&chat.id, handshake),
     };
-    let (arrival, mut plan) = plan(chat, Arrival::new(cx, event, body), heard, Vec::new());
+    let (arrival, mut plan) = plan(chat, Arrival::new(cx, event, body), parsed, Vec::new());
     plan.note_origin(&InboxOrigin::of(&request));
     let is_skipped = plan.skipped.is_some();
     let answer = match arrival.accept(cx, plan).await? {
@@ -63,16 +58,20 @@ pub(crate) async fn receive(chat: &ChatConnector, cx: &Context, request: Request
     })
 }
 
-/// As [`hear`], and acts on an approver's answer.
-async fn take(chat: &ChatConnector, cx: &Context, event: &Event) -> Result<Result<ParsedMessage, String>, ApiError> {
-    Ok(match hear(chat, cx, event).await? {
-        Ok(heard) => approval::take_answer(chat, cx, &heard).await?.map_or(Ok(heard), Err),
+/// Like [`parse`], but a message that answers an approval request is acted on and then skipped.
+pub(crate) async fn parse_and_approve(
+    chat: &ChatConnector,
+    cx: &Context,
+    event: &Event,
+) -> Result<Result<ParsedMessage, String>, ApiError> {
+    Ok(match parse(chat, cx, event).await? {
+        Ok(parsed) => approval::take_answer(chat, cx, &parsed).await?.map_or(Ok(parsed), Err),
         skipped => skipped,
     })
 }
 
-/// What an event says, or why it is skipped.
-pub(crate) async fn hear(
+/// The message that an event holds, or why the event is skipped.
+pub(crate) async fn parse(
     chat: &ChatConnector,
     cx: &Context,
     event: &Event,
@@ -85,67 +84,67 @@ pub(crate) async fn hear(
         matched: chat.filter.paths(),
         starts_an_automation: matches!(chat.target, Some(Target::Automation(_))),
     };
-    let heard = match chat.platform.parse(event, &rules) {
-        Ok(heard) if heard.needs_history => heard,
-        heard => return Ok(heard.map_err(str::to_owned)),
+    let parsed = match chat.platform.parse(event, &rules) {
+        Ok(parsed) if parsed.needs_history => parsed,
+        parsed => return Ok(parsed.map_err(str::to_owned)),
     };
-    let has_history = match heard.channel.as_deref().map(str::parse) {
+    let has_history = match parsed.channel.as_deref().map(str::parse) {
         Some(Ok(channel)) => lookup::has_history(cx, &channel).await?,
         _ => false,
     };
-    Ok(has_history.then_some(heard).ok_or_else(|| "it is in a thread where we were never mentioned".to_owned()))
+    Ok(has_history.then_some(parsed).ok_or_else(|| "it is in a thread where we were never mentioned".to_owned()))
 }
 
-/// `files` are those that a bridge has uploaded.
+/// Plans what a message starts. `files` are those that a bridge has uploaded.
 pub(crate) fn plan(
     chat: &ChatConnector,
     arrival: Arrival,
-    heard: Result<ParsedMessage, String>,
+    parsed: Result<ParsedMessage, String>,
     mut files: Vec<File>,
 ) -> (Arrival, Plan) {
-    let planned = heard.and_then(|heard| {
-        // Events outside any conversation share a channel only to be merged.
+    let planned = parsed.and_then(|parsed| {
+        // Events outside any conversation share a channel only if the connector merges bursts.
         let shared = chat.policy.merges().then(|| chat.platform.channel(&chat.id, "events"));
-        let channel = heard.channel.clone().or(shared).map_or_else(|| Ok(arrival.lone_channel()), ChannelId::try_from);
+        let channel = parsed.channel.clone().or(shared).map_or_else(|| Ok(arrival.lone_channel()), ChannelId::try_from);
         let channel = channel.map_err(|error| error.to_string())?;
-        Ok((chat.run_in(&channel)?, channel, heard))
+        Ok((chat.run_in(&channel)?, channel, parsed))
     });
-    let (mut run, channel, heard) = match planned {
+    let (mut run, channel, parsed) = match planned {
         Ok(planned) => planned,
         Err(reason) => {
             let plan = arrival.skipping(reason);
             return (arrival, plan);
         }
     };
-    let downloads = plan_downloads(chat, &arrival, &channel, heard.files, &mut files);
+    let downloads = plan_downloads(chat, &arrival, &channel, parsed.files, &mut files);
     if let (Some(run), false) = (&mut run, downloads.is_empty()) {
-        run.not_before = Some(arrival.received_at + LONGEST_WAIT_FOR_FILES);
+        run.not_before = Some(arrival.received_at + MAX_WAIT_FOR_FILES);
     }
     let label = |text: String| head(&text, MAX_FIELD_BYTES).to_owned();
     // An event outside any conversation has nowhere to be answered.
-    let id = if heard.channel.is_some() { label(heard.platform_id) } else { String::new() };
+    let id = if parsed.channel.is_some() { label(parsed.platform_id) } else { String::new() };
     let details = Chat {
         source: chat.source,
-        channel_type: heard.channel_type,
-        sender_name: heard.sender_name.map(label),
+        channel_type: parsed.channel_type,
+        sender_name: parsed.sender_name.map(label),
         person: None,
-        standing: heard.standing,
+        standing: parsed.standing,
         on_platform: Some(OnPlatform {
             id,
-            parent: heard.parent.map(label),
-            alias: heard.alias.map(label),
+            parent: parsed.parent.map(label),
+            alias: parsed.alias.map(label),
             files,
             downloads,
             origin: None,
         }),
     };
     let plan = Plan {
-        text: heard.text.map(|text| head(&text, limits::PROMPT_BYTES + 4).to_owned()),
-        sender: Some(label(heard.sender)),
+        text: parsed.text.map(|text| head(&text, limits::PROMPT_BYTES + 4).to_owned()),
+        sender: Some(label(parsed.sender)),
         chat: Some(details),
         ..Plan::new(channel, Vec::from_iter(run))
     };
-    (arrival.deduplicated(heard.key, DEDUPE_WINDOW), plan)
+    (arrival.deduplicated(parsed.key, DEDUPE_WINDOW), plan)
 }
 
 /// Adds the files that are worth copying to `listed`, and returns a job that downloads each.
