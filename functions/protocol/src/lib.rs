@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 /// The most runs that one claim returns.
-pub const MOST_RUNS_A_CLAIM: u32 = 16;
+pub const MAX_RUNS_PER_CLAIM: u32 = 16;
 
 /// How long a claim or a renewal holds a run.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
@@ -249,7 +249,7 @@ pub struct ToolCall {
 }
 
 impl ToolCall {
-    pub const MOST: usize = 100;
+    pub const MAX_PER_RUN: usize = 100;
     pub const INPUT_BYTES: usize = 1000;
 }
 
@@ -332,9 +332,9 @@ pub struct Said {
     pub text: String,
 }
 
-pub const LONGEST_ASK_SECONDS: u32 = 7 * 24 * 60 * 60;
+pub const MAX_ASK_SECONDS: u32 = 7 * 24 * 60 * 60;
 /// The largest request for approval, with its input.
-pub const ASK_BYTES: usize = hookwake_core::limits::MIB;
+pub const MAX_ASK_BYTES: usize = hookwake_core::limits::MIB;
 
 /// Asks whether a tool may be used. Sent again under the same `id`, it is the same request.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -360,7 +360,8 @@ pub enum Decision {
 
 /// With no decision, the request is still open.
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
-pub struct Verdict {
+#[schema(as = Verdict)]
+pub struct ApprovalVerdict {
     pub decision: Option<Decision>,
     pub reason: Option<String>,
 }

@@ -79,7 +79,7 @@ fn first_tool_calls<'de, D: Deserializer<'de>>(source: D) -> Result<Vec<ToolCall
             let mut calls = Vec::new();
             while let Some(call) = list.next_element()? {
                 calls.push(call);
-                if calls.len() == ToolCall::MOST {
+                if calls.len() == ToolCall::MAX_PER_RUN {
                     return IgnoredAny.visit_seq(list).map(|_| calls);
                 }
             }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use hookwake_core::ids::{ApprovalId, InvalidId, RunId};
 use hookwake_core::ports::Topic;
 use hookwake_core::{ApiError, Context};
-use hookwake_protocol::{Ask, Decision, LONGEST_ASK_SECONDS, Verdict};
+use hookwake_protocol::{ApprovalVerdict, Ask, Decision, MAX_ASK_SECONDS};
 use hookwake_store::Settings;
 use hookwake_store::runs::approvals::{self, Approval, NewApproval, State};
 
@@ -27,26 +27,26 @@ impl FromStr for Asked {
 }
 
 /// Stores a request. Where nobody could approve it, it is denied at once.
-pub(crate) async fn ask(cx: &Context, run: &RunId, ask: &Ask) -> Result<Verdict, ApiError> {
+pub(crate) async fn ask(cx: &Context, run: &RunId, ask: &Ask) -> Result<ApprovalVerdict, ApiError> {
     let (now, settings) = (cx.now(), Settings::get(cx).await?);
     let decision = settings.approvers.is_empty().then_some(Decision::Denied);
-    let deadline = now + Duration::from_secs(ask.seconds.min(LONGEST_ASK_SECONDS).into());
+    let deadline = now + Duration::from_secs(ask.seconds.min(MAX_ASK_SECONDS).into());
     let request = NewApproval { run, ask, asked_at: now, deadline, decision, post_to: settings.approvals_to };
     if !approvals::insert(cx, request).await? {
         return Err(lease_lost(run, ask.attempt));
     }
-    Ok(Verdict { decision, reason: decision.map(|_| "no approver is configured".to_owned()) })
+    Ok(ApprovalVerdict { decision, reason: decision.map(|_| "no approver is configured".to_owned()) })
 }
 
 /// Waits for the answer. Once a run has been told of an approval, it counts as having used the tool.
-pub(crate) async fn collect(cx: &Context, id: &ApprovalId, timeout: Duration) -> Result<Verdict, ApiError> {
+pub(crate) async fn collect(cx: &Context, id: &ApprovalId, timeout: Duration) -> Result<ApprovalVerdict, ApiError> {
     let asked = approvals::find(cx, id).await?.ok_or_else(|| not_found(id.as_str()))?;
     let topic = Topic::Answer(asked.run.parts().0);
     let is_over = |found: &Option<Approval>| found.as_ref().is_none_or(|approval| approval.state != State::Pending);
     let timeout = timeout.min(cx.now().until(asked.deadline));
     let approval = cx.poll_until(&topic, timeout, || approvals::find(cx, id), is_over).await?.unwrap_or(asked);
     let (decision, reason) = match approval.state {
-        State::Pending => return Ok(Verdict::default()),
+        State::Pending => return Ok(ApprovalVerdict::default()),
         State::Expired => (Decision::Denied, Some("nobody approved it in time")),
         State::Denied => (Decision::Denied, Some("an approver denied it")),
         State::Approved if approvals::note_use(cx, &approval).await? => (Decision::Approved, None),
@@ -54,7 +54,7 @@ pub(crate) async fn collect(cx: &Context, id: &ApprovalId, timeout: Duration) ->
             return Err(ApiError::conflict("LEASE_LOST", format!("the attempt that asked {id} is over")));
         }
     };
-    Ok(Verdict { decision: Some(decision), reason: reason.map(str::to_owned) })
+    Ok(ApprovalVerdict { decision: Some(decision), reason: reason.map(str::to_owned) })
 }
 
 pub async fn decide_as_admin(cx: &Context, asked: &Asked, decision: Decision) -> Result<Approval, ApiError> {

@@ -9,7 +9,8 @@ use hookwake_core::extract::{JsonBody, PathId, QueryParams};
 use hookwake_core::ids::{ApprovalId, RunId};
 use hookwake_core::{ApiError, Context, limits};
 use hookwake_protocol::{
-    ASK_BYTES, Ask, Claim, Claimed, History, HistoryQuery, Input, InputQuery, Renewal, Report, Verdict, Wait, Waited,
+    ApprovalVerdict, Ask, Claim, Claimed, History, HistoryQuery, Input, InputQuery, MAX_ASK_BYTES, Renewal, Report,
+    Wait, Waited,
 };
 use serde_json::{Value, json};
 use tracing::{Instrument, Span};
@@ -17,7 +18,7 @@ use tracing::{Instrument, Span};
 use crate::{approvals, claim, history, input, report};
 
 /// JSON can spell one byte of an answer with six.
-const REPORT_BYTES: usize = 7 * limits::ANSWER_BYTES;
+const MAX_REPORT_BYTES: usize = 7 * limits::ANSWER_BYTES;
 
 hookwake_core::routes!(
     self::whoami,
@@ -84,25 +85,25 @@ async fn history(
 ///
 /// The run is leased until the request's deadline, and one lease more.
 #[utoipa::path(post, path = "/runner/v1/runs/{id}/approvals", params(("id" = RunId, Path)), request_body = Ask,
-    responses((status = 200, body = Verdict)))]
+    responses((status = 200, body = ApprovalVerdict)))]
 async fn ask(
     _: Runner,
     cx: Context,
     PathId(run): PathId<RunId>,
-    JsonBody(ask): JsonBody<Ask, ASK_BYTES>,
-) -> Result<Json<Verdict>, ApiError> {
+    JsonBody(ask): JsonBody<Ask, MAX_ASK_BYTES>,
+) -> Result<Json<ApprovalVerdict>, ApiError> {
     approvals::ask(&cx, &run, &ask).instrument(span(&run)).await.map(Json)
 }
 
 /// Wait for a request's answer
 #[utoipa::path(post, path = "/runner/v1/approvals/{id}/wait", params(("id" = ApprovalId, Path)), request_body = Wait,
-    responses((status = 200, body = Verdict)))]
+    responses((status = 200, body = ApprovalVerdict)))]
 async fn verdict(
     _: Runner,
     cx: Context,
     PathId(id): PathId<ApprovalId>,
     JsonBody(wait): JsonBody<Wait>,
-) -> Result<Json<Verdict>, ApiError> {
+) -> Result<Json<ApprovalVerdict>, ApiError> {
     approvals::collect(&cx, &id, Duration::from_secs(wait.seconds.into())).await.map(Json)
 }
 
@@ -128,7 +129,7 @@ async fn finish(
     _: Runner,
     cx: Context,
     PathId(run): PathId<RunId>,
-    JsonBody(report): JsonBody<Report, REPORT_BYTES>,
+    JsonBody(report): JsonBody<Report, MAX_REPORT_BYTES>,
 ) -> Result<Json<Value>, ApiError> {
     let state = report::finish(&cx, &run, &report).instrument(span(&run)).await?;
     Ok(Json(json!({ "state": state })))

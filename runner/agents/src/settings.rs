@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use hookwake_core::ids::AgentName;
 use hookwake_files::resolve;
-use hookwake_runs::protocol::{Caps, LONGEST_ASK_SECONDS};
+use hookwake_runs::protocol::{Caps, MAX_ASK_SECONDS};
 use serde::Deserialize;
 
 use crate::Agent;
@@ -92,7 +92,7 @@ impl AgentTable {
         let tools = self.tools.take().unwrap_or_default();
         ensure!(tools.iter().all(Tool::is_built_in), "list an MCP server's tools in its own table, not in `tools`");
         let timeout = self.ask_timeout_seconds.map_or(DEFAULT_ASK_SECONDS, NonZeroU32::get);
-        ensure!(timeout <= LONGEST_ASK_SECONDS, "`ask_timeout_seconds` can be at most {LONGEST_ASK_SECONDS}");
+        ensure!(timeout <= MAX_ASK_SECONDS, "`ask_timeout_seconds` can be at most {MAX_ASK_SECONDS}");
         ensure!(self.max_budget_usd.is_none_or(|Dollars(budget)| budget > 0.0), "`max_budget_usd` must be above 0");
         let servers = Servers::new(self.inbox.unwrap_or(true), self.mcp_servers.take().unwrap_or_default());
         let flags = [

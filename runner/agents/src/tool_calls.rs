@@ -11,7 +11,7 @@ pub(crate) struct ToolCalls(Vec<(String, ToolCall)>);
 
 impl ToolCalls {
     pub(crate) fn called(&mut self, id: &str, tool: &str, input: &str) {
-        if self.0.len() < ToolCall::MOST {
+        if self.0.len() < ToolCall::MAX_PER_RUN {
             let ellipsis = if input.len() > ToolCall::INPUT_BYTES { "…" } else { "" };
             let input = format!("{}{ellipsis}", head(input, ToolCall::INPUT_BYTES));
             let call = ToolCall { tool: head(tool, MAX_NAME_BYTES).to_owned(), input, is_error: false };

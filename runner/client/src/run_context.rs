@@ -4,7 +4,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use hookwake_core::ids::{ApprovalId, RunId};
-use hookwake_runs::protocol::{Ask, Assignment, Decision, History, LeaseSeconds, Renewal, Spending, Verdict, Wait};
+use hookwake_runs::protocol::{
+    ApprovalVerdict, Ask, Assignment, Decision, History, LeaseSeconds, Renewal, Spending, Wait,
+};
 use http::StatusCode;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
@@ -211,9 +213,9 @@ impl<'a> RunContext<'a> {
             is_extended: false,
         });
         match verdict.ok_or(Denial::TimedOut)?? {
-            Verdict { decision: Some(Decision::Approved), .. } => Ok(()),
+            ApprovalVerdict { decision: Some(Decision::Approved), .. } => Ok(()),
             _ if asked_at.elapsed() >= timeout => Err(Denial::TimedOut),
-            Verdict { reason, .. } => Err(Denial::Denied(reason.unwrap_or_default())),
+            ApprovalVerdict { reason, .. } => Err(Denial::Denied(reason.unwrap_or_default())),
         }
     }
 
@@ -222,7 +224,7 @@ impl<'a> RunContext<'a> {
         path: &str,
         body: &impl serde::Serialize,
         limit: Duration,
-    ) -> Result<Verdict, Denial> {
+    ) -> Result<ApprovalVerdict, Denial> {
         let mut backoff = Backoff::new(Duration::from_millis(250), CALL_TIMEOUT / 3);
         loop {
             // The gateway refuses these calls until a lapsed lease has been renewed.

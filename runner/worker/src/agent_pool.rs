@@ -7,7 +7,7 @@ use hookwake_agents::Unavailable;
 use hookwake_client::backoff::Backoff;
 use hookwake_core::Secret;
 use hookwake_core::ids::{AgentName, RunId};
-use hookwake_runs::protocol::{Caps, Claim, MOST_RUNS_A_CLAIM};
+use hookwake_runs::protocol::{Caps, Claim, MAX_RUNS_PER_CLAIM};
 
 use crate::Settings;
 
@@ -95,7 +95,7 @@ impl AgentPool {
             claim_id: Secret::generate("").expose().to_owned(),
             runner: settings.name.clone(),
             agents: self.agents.iter().map(|(name, agent)| (name.clone(), agent.room())).collect(),
-            limit: self.room().min(MOST_RUNS_A_CLAIM),
+            limit: self.room().min(MAX_RUNS_PER_CLAIM),
             caps: self.caps(),
             running,
             attempts: Some(attempts),

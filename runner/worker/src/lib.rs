@@ -25,7 +25,7 @@ use hookwake_client::moment::Moment;
 use hookwake_client::shutdown::Shutdown;
 use hookwake_client::{CALL_TIMEOUT, CallError, Client};
 use hookwake_core::ids::{AgentName, ConnectorId, RunId};
-use hookwake_runs::protocol::{Assignment, Claim, Claimed, LeaseSeconds, MOST_RUNS_A_CLAIM, Outcome, Report, Wait};
+use hookwake_runs::protocol::{Assignment, Claim, Claimed, LeaseSeconds, MAX_RUNS_PER_CLAIM, Outcome, Report, Wait};
 use tokio::task::{JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
@@ -228,7 +228,7 @@ impl Worker {
         let claim = self.unanswered.get_or_insert_with(|| self.pool.claim(&self.runner.settings, running, attempts));
         let asked_at = Moment::now();
         let claimed: Claimed = self.runner.client.post("/runner/v1/claim", claim, CALL_TIMEOUT).await?;
-        let is_full = claimed.runs.len() >= MOST_RUNS_A_CLAIM as usize;
+        let is_full = claimed.runs.len() >= MAX_RUNS_PER_CLAIM as usize;
         self.unanswered = None;
         self.connection.works(&self.runner.client);
         self.wake.follow(claimed.bell_socket);

@@ -4,7 +4,7 @@ use hookwake_core::ids::{AgentName, ChannelId, RunId};
 use hookwake_core::ports::{StoreError, Topic};
 use hookwake_core::sql::Rows;
 use hookwake_core::{Context, Timestamp};
-use hookwake_protocol::{Audience, Claim, MOST_RUNS_A_CLAIM, Wait};
+use hookwake_protocol::{Audience, Claim, MAX_RUNS_PER_CLAIM, Wait};
 use serde::Deserialize;
 
 use super::agents::{self, AgentStatus, Tally};
@@ -72,7 +72,7 @@ pub async fn claim(cx: &Context, claim: &Claim) -> Result<ClaimResult, StoreErro
         own_agents = Vec::from_iter(claim.agents.keys()),
         caps = claim.caps,
         running = claim.running,
-        limit = claim.limit.min(MOST_RUNS_A_CLAIM),
+        limit = claim.limit.min(MAX_RUNS_PER_CLAIM),
         lease_until = lease_until,
     ));
     let mut batch = cx.store().batch();

@@ -186,5 +186,5 @@ fn tool_calls_that_fit(calls: &[ToolCall]) -> Option<Vec<&ToolCall>> {
         bytes += serde_json::to_vec(call).map_or(0, |json| json.len());
         bytes <= MAX_TOOL_CALL_BYTES
     };
-    Some(calls.iter().take(ToolCall::MOST).take_while(fits).collect::<Vec<_>>()).filter(|kept| !kept.is_empty())
+    Some(calls.iter().take(ToolCall::MAX_PER_RUN).take_while(fits).collect::<Vec<_>>()).filter(|kept| !kept.is_empty())
 }
