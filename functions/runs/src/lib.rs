@@ -17,8 +17,3 @@ pub use hookwake_protocol as protocol;
 pub use input::prompt_of;
 pub use routes::{Api, routes};
 pub use waiting::{Availability, explained, wait_for_answer};
-
-pub use hookwake_store::runs::{
-    NewRun, OPEN_RUNS, Run, RunState, end_delay_statement as end_delay, enqueue_statements as enqueue,
-    note_reply_statement as note_reply, of_message,
-};

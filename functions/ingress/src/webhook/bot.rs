@@ -8,7 +8,7 @@ use hookwake_core::event::{Event, EventPath, Found};
 use hookwake_core::ids::{AgentName, MessageId};
 use hookwake_core::text::head;
 use hookwake_core::{ApiError, Context, limits};
-use hookwake_runs::NewRun;
+use hookwake_store::runs::NewRun;
 
 use crate::plan::{MAX_THREAD_BYTES, Plan, channel_for};
 use hookwake_delivery::Answer;

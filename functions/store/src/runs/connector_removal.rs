@@ -46,7 +46,7 @@ impl Removal {
     }
 
     /// Adds the queue's part to the batch that removes the connector. It wakes the outbox and rings [`Topic::Work`].
-    pub fn apply(batch: &mut Batch<'_>, id: &ConnectorId) {
+    pub(crate) fn apply(batch: &mut Batch<'_>, id: &ConnectorId) {
         let (params, open) = (params!(id = id, now = batch.context().now()), open_runs());
         // The ready run of a channel ends last, so that its turn passes to a run that stays.
         for state in ["waiting", "ready"] {

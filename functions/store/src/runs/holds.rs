@@ -44,7 +44,7 @@ pub struct Pace {
 impl Pace {
     /// Stores the pace of the connector `:id` if the SQL `guard` holds, and rings [`Topic::Work`].
     /// `params` must have `:id`, `:now` and whatever `guard` names.
-    pub fn save(&self, batch: &mut Batch<'_>, params: &Params, guard: &str) {
+    pub(crate) fn save(&self, batch: &mut Batch<'_>, params: &Params, guard: &str) {
         let [pause, longest] = self.debounce.map_or([None; 2], |both| both.map(|time| Some(time.as_millis())));
         let params = params.clone().and(params!(pause = pause, longest = longest, hourly = self.runs_per_hour));
         batch.push(params.bind(&format!(

@@ -2,7 +2,7 @@
 
 use hookwake_core::ids::{MessageId, RunId};
 use hookwake_core::ports::{StoreError, Topic};
-use hookwake_core::sql::{Rows, Statement};
+use hookwake_core::sql::Rows;
 use hookwake_core::{Context, Timestamp};
 use hookwake_protocol::{Renewal, RunState};
 
@@ -133,14 +133,10 @@ fn requeue_expired(batch: &mut Batch<'_>, params: &Params) {
 
 /// Records that `run` has sent the message `reply`, if the batch stores it.
 /// Such a run is not started again, since it would send the message twice.
-pub fn note_reply(batch: &mut Batch<'_>, run: &RunId, reply: &MessageId) {
-    batch.push(note_reply_statement(run, reply));
-}
-
-pub fn note_reply_statement(run: &RunId, reply: &MessageId) -> Statement {
-    key_params(run).and(params!(reply = reply)).bind(&format!(
+pub(crate) fn note_reply(batch: &mut Batch<'_>, run: &RunId, reply: &MessageId) {
+    batch.push(key_params(run).and(params!(reply = reply)).bind(&format!(
         "UPDATE runs SET has_acted = 1
          WHERE key = {RUN_KEY} AND NOT has_acted
            AND EXISTS (SELECT 1 FROM messages WHERE id = :reply AND disposition = 'accepted')"
-    ))
+    )));
 }

@@ -66,9 +66,12 @@ pub use history::{PastMessage, messages_before};
 pub use holds::{Hold, Pace, pause_connector};
 pub use hookwake_protocol::RunState;
 pub use input::InputSource;
-pub use lease::{note_reply, note_reply_statement, renew, tick};
-pub use queue::{NewRun, OPEN_RUNS, count_open, end_delay, end_delay_statement, enqueue, enqueue_statements};
-pub use token::{RunGrant, still_holds};
+pub(crate) use lease::note_reply;
+pub use lease::{renew, tick};
+pub use queue::{NewRun, end_delay};
+pub(crate) use queue::{OPEN_RUNS, enqueue};
+pub use token::RunGrant;
+pub(crate) use token::still_holds;
 pub use view::{Run, active_channels, find, of_message};
 pub use waiting::Obstacles;
 

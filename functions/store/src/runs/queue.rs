@@ -1,17 +1,13 @@
 //! Adding runs to their channel's queue.
 
-use std::sync::LazyLock;
-
-use crate::outbox::{ChatAction, ChatJob};
-use crate::sql::Params;
-use crate::{Batch, keys, params};
 use hookwake_core::ids::{AgentName, AutomationId, MessageId, RunId};
 use hookwake_core::ports::Topic;
-use hookwake_core::sql::Statement;
 use hookwake_core::{Place, Timestamp};
 use serde_json::Value;
 
 use super::holds::NEVER;
+use crate::outbox::{self, ChatAction, ChatJob};
+use crate::{Batch, keys, params};
 
 /// A run that a message causes.
 #[derive(Debug)]
@@ -56,14 +52,17 @@ impl NewRun {
 }
 
 /// SQL that counts the unfinished runs of `:agent` in channels that start with `:channel_prefix`.
-pub const OPEN_RUNS: &str = "
+pub(crate) const OPEN_RUNS: &str = "
     SELECT count(*) FROM runs INDEXED BY runs_open
     WHERE finished_at IS NULL AND agent = :agent AND channel >= :channel_prefix
       AND channel < :channel_prefix || char(1114111)";
 
-/// A run that would be ready is set aside at once if its connector is paused.
-static ENQUEUE: LazyLock<String> = LazyLock::new(|| {
-    format!(
+/// Queues `runs` for `message`, if the batch has stored it as accepted. A run that would be ready is set aside at once
+/// if its connector is paused.
+///
+/// Only the caller's statements can tell whether the message was accepted, so the caller rings [`Topic::Work`].
+pub(crate) fn enqueue(batch: &mut Batch<'_>, message: &MessageId, runs: &[NewRun], now: Timestamp) {
+    let insert = format_once!(
         "INSERT INTO runs (key, id, agent, channel, automation, trigger_title, template, posts, state, hold, not_before, ready_at)
          SELECT {key}, :id, :agent, channel, :automation, :trigger_title, :template, :posts, state, hold,
                 CASE WHEN hold IS NULL THEN :not_before ELSE {NEVER} END, CASE WHEN hold IS NULL THEN :now END
@@ -78,13 +77,9 @@ static ENQUEUE: LazyLock<String> = LazyLock::new(|| {
              )
          ) WHERE 1 ON CONFLICT DO NOTHING",
         key = keys::run_key("seq", ":slot"),
-    )
-});
-
-/// Statements for the batch that stores `message`. They do nothing unless it was accepted.
-pub fn enqueue_statements(message: &MessageId, runs: &[NewRun], now: Timestamp) -> impl Iterator<Item = Statement> {
-    (0..RunId::SLOTS).zip(runs).map(move |(slot, run)| {
-        params!(
+    );
+    for (slot, run) in (0..RunId::SLOTS).zip(runs) {
+        let params = params!(
             message = message,
             slot = slot,
             id = RunId::new(message, slot),
@@ -95,30 +90,17 @@ pub fn enqueue_statements(message: &MessageId, runs: &[NewRun], now: Timestamp) 
             posts = run.posts(),
             not_before = run.not_before,
             now = now,
-        )
-        .bind(&ENQUEUE)
-    })
-}
-
-/// Ends the delay of a message's runs, if `guard` holds. `params` must have `:message`.
-pub fn end_delay_statement(params: &Params, guard: &str) -> Statement {
-    let of_message = keys::is_run_of_message("key");
-    params.bind(&format!("UPDATE runs SET not_before = NULL WHERE {of_message} AND hold IS NULL AND {guard}"))
-}
-
-/// Queues `runs` for `message`, if the batch has stored it as accepted.
-/// Only the caller's statements can tell whether it was, so the caller rings [`Topic::Work`].
-pub fn enqueue(batch: &mut Batch<'_>, message: &MessageId, runs: &[NewRun], now: Timestamp) {
-    batch.extend(enqueue_statements(message, runs, now));
+        );
+        batch.push(params.bind(insert));
+    }
 }
 
 /// Lets the runs of `message` start once it has no file left to download, and rings [`Topic::Work`].
 pub fn end_delay(batch: &mut Batch<'_>, message: &MessageId) {
-    batch.push(end_delay_statement(&params!(message = message), crate::outbox::HAS_NO_FILE_TO_FETCH));
+    batch.push(params!(message = message).bind(&format!(
+        "UPDATE runs SET not_before = NULL WHERE {} AND hold IS NULL AND {}",
+        keys::is_run_of_message("key"),
+        outbox::HAS_NO_FILE_TO_FETCH
+    )));
     batch.ring(Topic::Work);
-}
-
-/// SQL that counts the unfinished runs of `agent` in the channels that start with `channel_prefix`, and its parameters.
-pub fn count_open(agent: &AgentName, channel_prefix: &str) -> (&'static str, Params) {
-    (OPEN_RUNS, params!(agent = agent, channel_prefix = channel_prefix))
 }

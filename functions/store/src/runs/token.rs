@@ -38,7 +38,7 @@ pub async fn check(cx: &Context, token: &str) -> Result<Option<RunGrant>, StoreE
 
 /// SQL that is true while the attempt of `grant` holds its lease, and its parameters besides `:now`.
 /// Without a grant it is always true.
-pub fn still_holds(grant: Option<&RunGrant>) -> (String, Params) {
+pub(crate) fn still_holds(grant: Option<&RunGrant>) -> (String, Params) {
     let Some(RunGrant { run, attempt, .. }) = grant else { return ("1".to_owned(), params!()) };
     let holds = format!("EXISTS (SELECT 1 FROM runs WHERE {})", lease::is_held_by(":attempt"));
     (holds, key_params(run).and(params!(attempt = attempt)))
