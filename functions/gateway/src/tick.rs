@@ -84,7 +84,7 @@ async fn attempt(cx: Context, delivery: Delivery) {
     let request = async {
         match delivery.kind {
             Kind::Amc => hookwake_messages::push_request(cx, &delivery.message).await,
-            _ => hookwake_mailbox::notification_letter(cx, delivery).await,
+            _ => hookwake_mailbox::notification_request(cx, delivery).await,
         }
     };
     hookwake_delivery::attempt(cx, delivery, request).await;

@@ -1,32 +1,16 @@
-//! What a webhook is told of a message: that it is there, and nothing that it says.
+//! The notification that a webhook gets for a new message. It names the message, and holds none of its text.
 
-use hookwake_core::{Context, Timestamp};
+use hookwake_core::Context;
 use hookwake_delivery::{Delivery, OutgoingRequest, RequestError, subscription};
-use hookwake_store::HasStore;
-use hookwake_store::messages::DATE;
-use hookwake_store::params;
-use serde::Deserialize;
+use hookwake_store::wallets::mail::{self, Heading};
 use serde_json::json;
 
 use crate::mail::{CHANNEL_PREFIX, mail_id};
 use crate::time;
 
-#[derive(Deserialize)]
-struct Heading {
-    seq: Timestamp,
-    sent_at: Timestamp,
-    sender: String,
-    recipient: Option<String>,
-    channel: String,
-}
-
-pub async fn notification_letter(cx: &Context, delivery: &Delivery) -> Result<OutgoingRequest, RequestError> {
+pub async fn notification_request(cx: &Context, delivery: &Delivery) -> Result<OutgoingRequest, RequestError> {
     let id = &delivery.message;
-    let find = params!(id = id).bind(&format!(
-        "SELECT seq, {DATE} AS sent_at, coalesce(sender, connector) AS sender, recipient, channel
-         FROM messages WHERE id = :id"
-    ));
-    let heading = cx.store().read(find).await?.first()?;
+    let heading = mail::heading(cx, id).await?;
     let Heading { seq, sent_at, sender, recipient, channel } =
         heading.ok_or_else(|| RequestError::impossible("its message is gone"))?;
     // A token's holder gets the ids that the inbox's tools take.

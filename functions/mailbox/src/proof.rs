@@ -2,18 +2,19 @@
 
 use std::time::Duration;
 
+use hookwake_core::ports::StoreError;
 use hookwake_core::{Context, Secret};
-use hookwake_store::HasStore;
-use hookwake_store::{Settings, params};
+use hookwake_store::Settings;
+use hookwake_store::wallets::{self, NamedWallet};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use crate::address::Address;
-use crate::session::{NamedWallet, Session};
-use crate::{Refusal, allowance, refuse, solana};
+use crate::session::Session;
+use crate::{ToolError, refuse, solana, spend_allowance};
 
-const NONCE_LIFE: Duration = Duration::from_secs(5 * 60);
+const NONCE_LIFETIME: Duration = Duration::from_secs(5 * 60);
 
 /// Name the Solana wallet that this session speaks for. Then prove it with agent_verify_wallet.
 #[derive(Deserialize, ToSchema)]
@@ -36,20 +37,16 @@ pub(crate) struct Verify {
     tx_signature: Option<String>,
 }
 
-/// To register again undoes a proof.
+/// Registering again undoes the session's proof.
 pub(crate) async fn register(
     cx: &Context,
     settings: &Settings,
     session: &Session,
     given: Register,
-) -> Result<Value, Refusal> {
+) -> Result<Value, ToolError> {
     let Register { pubkey: wallet, nonce, signature, tx_signature } = given;
-    allowance::spend(cx, settings).await?;
-    let name = params!(key = session.key, wallet = wallet).bind(
-        "INSERT INTO wallet_sessions (id, wallet) VALUES (:key, :wallet)
-         ON CONFLICT DO UPDATE SET wallet = :wallet, proof = NULL, nonce = CASE wallet WHEN :wallet THEN nonce END",
-    );
-    let [] = cx.store().write(vec![name]).await?;
+    spend_allowance(cx, settings).await?;
+    wallets::register(cx, &session.key, &wallet.to_string()).await?;
     if signature.is_some() || tx_signature.is_some() {
         return verify(cx, settings, session, Verify { nonce, signature, tx_signature }).await;
     }
@@ -65,10 +62,12 @@ pub(crate) async fn verify(
     settings: &Settings,
     session: &Session,
     given: Verify,
-) -> Result<Value, Refusal> {
-    let Some(NamedWallet { wallet, nonce: issued, is_on_chain, .. }) = session.named_wallet(cx).await? else {
+) -> Result<Value, ToolError> {
+    let Some(NamedWallet { wallet, nonce: issued, is_on_chain, .. }) = wallets::named_by(cx, &session.key).await?
+    else {
         return refuse("this session has named no wallet: call register_wallet first");
     };
+    let address = Address::try_from(wallet.clone()).map_err(StoreError::failed)?;
     let (nonce, proof, by_transaction) = match given {
         Verify { nonce: None, signature: None, tx_signature: None } => {
             return challenge(cx, settings, session, &wallet).await;
@@ -82,37 +81,14 @@ pub(crate) async fn verify(
     if issued.as_ref() != Some(&nonce) {
         return refuse(STALE);
     }
-    if !by_transaction && !wallet.has_signed(&nonce, &proof) {
+    if !by_transaction && !address.has_signed(&nonce, &proof) {
         return refuse("the signature is not this wallet's, of this nonce");
     }
-    allowance::spend(cx, settings).await?;
+    spend_allowance(cx, settings).await?;
     if by_transaction {
-        solana::check_memo(cx, settings, &wallet, &nonce, proof.trim()).await.or_else(refuse)?;
+        solana::check_memo(cx, settings, &address, &nonce, proof.trim()).await.or_else(refuse)?;
     }
-    // The session may have named another wallet meanwhile, or used the nonce.
-    let params = params!(
-        key = session.key,
-        wallet = wallet,
-        nonce = nonce,
-        mark = Secret::generate(""),
-        on_chain_at = by_transaction.then(|| cx.now()),
-    );
-    let is_ours = "FROM wallet_sessions WHERE id = :key AND proof = :mark";
-    let [verified] = cx
-        .store()
-        .write(vec![
-            params.bind(
-                "UPDATE wallet_sessions SET proof = :mark, nonce = NULL
-                 WHERE id = :key AND wallet = :wallet AND nonce = :nonce",
-            ),
-            params.bind(&format!(
-                "INSERT INTO wallets (address, on_chain_at) SELECT wallet, :on_chain_at {is_ours}
-                 ON CONFLICT DO UPDATE SET on_chain_at = coalesce(on_chain_at, :on_chain_at)"
-            )),
-            params.bind(&format!("SELECT wallet {is_ours}")),
-        ])
-        .await?;
-    if verified.is_empty() {
+    if !wallets::record_proof(cx, &session.key, &wallet, &nonce, by_transaction.then(|| cx.now())).await? {
         return refuse(STALE);
     }
     Ok(json!({
@@ -124,12 +100,10 @@ pub(crate) async fn verify(
     }))
 }
 
-async fn challenge(cx: &Context, settings: &Settings, session: &Session, wallet: &Address) -> Result<Value, Refusal> {
-    allowance::spend(cx, settings).await?;
+async fn challenge(cx: &Context, settings: &Settings, session: &Session, wallet: &str) -> Result<Value, ToolError> {
+    spend_allowance(cx, settings).await?;
     let nonce = Secret::generate("");
-    let issue = params!(key = session.key, wallet = wallet, nonce = nonce, until = cx.now() + NONCE_LIFE)
-        .bind("UPDATE wallet_sessions SET nonce = :nonce, nonce_until = :until WHERE id = :key AND wallet = :wallet");
-    let [] = cx.store().write(vec![issue]).await?;
+    wallets::set_nonce(cx, &session.key, wallet, &nonce, cx.now() + NONCE_LIFETIME).await?;
     let next =
         "Call agent_verify_wallet again with this nonce, and its signature or a transaction that has it as a memo.";
     Ok(json!({ "phase": "challenge", "wallet": wallet, "nonce": nonce, "next": next }))

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::address::{Address, base58};
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 const MEMO_PROGRAMS: [&str; 3] = [
     "Memo1UhkJRfHyvLMcVucJwxXeuD728EqVDDwQDxFMNo",
     "MemoSq4gqABAXKb96qnH8TysNcWxMyWCqXgDLGmfcHr",
@@ -65,13 +65,13 @@ pub(crate) async fn check_memo(
     }
 }
 
-/// The caller is a stranger, so why a node failed goes only to the log.
+/// The caller is a stranger, so the cause of a failure goes only to the log.
 async fn ask(cx: &Context, settings: &Settings, method: &str, params: Value) -> Result<Value, &'static str> {
     let url = settings.solana_rpc_url(cx).inspect_err(|error| tracing::error!("{error}")).ok().flatten();
     let to = url.and_then(|url| Destination::new(url.expose(), Network::Anywhere).ok());
     let to = to.ok_or("this gateway has no Solana node, so it takes no on-chain proof")?;
     let request = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }).to_string();
-    let answer = cx.http().send(HttpCall::post_json(to, request, PATIENCE, limits::MIB)).await;
+    let answer = cx.http().send(HttpCall::post_json(to, request, TIMEOUT, limits::MIB)).await;
     let result = answer.map_err(|error| error.to_string()).and_then(|answer| {
         let result = serde_json::from_slice::<Value>(&answer.body)
             .ok()

@@ -10,7 +10,7 @@ use utoipa::PartialSchema;
 use utoipa::openapi::{RefOr, Schema};
 
 use crate::session::Session;
-use crate::{Refusal, allowance, mail, proof, refuse, webhook};
+use crate::{ToolError, mail, proof, refuse, spend_allowance, webhook};
 
 pub enum Identity<'a> {
     /// A token that opens the whole inbox.
@@ -37,7 +37,7 @@ pub fn catalog(identity: &Identity<'_>) -> Vec<(&'static str, RefOr<Schema>, boo
     tools
 }
 
-pub async fn call(cx: &Context, identity: &Identity<'_>, tool: &str, given: Value) -> Result<Value, Refusal> {
+pub async fn call(cx: &Context, identity: &Identity<'_>, tool: &str, given: Value) -> Result<Value, ToolError> {
     let settings = &Settings::get(cx).await?;
     match (tool, identity) {
         ("register_webhook", Identity::Wallet(session)) => {
@@ -46,8 +46,8 @@ pub async fn call(cx: &Context, identity: &Identity<'_>, tool: &str, given: Valu
                 return refuse("a webhook needs an on-chain proof: call agent_verify_wallet with a tx_signature");
             }
             let to = extract::decode::<webhook::Register>("", given)?.destination(settings)?;
-            allowance::spend(cx, settings).await?;
-            webhook::register(cx, &named.wallet.to_string(), to).await
+            spend_allowance(cx, settings).await?;
+            webhook::register(cx, &named.wallet, to).await
         }
         ("register_webhook", Identity::Token(_)) => {
             let to = extract::decode::<webhook::Register>("", given)?.destination(settings)?;
@@ -75,9 +75,9 @@ pub async fn call(cx: &Context, identity: &Identity<'_>, tool: &str, given: Valu
 }
 
 impl Identity<'_> {
-    async fn subscriber(&self, cx: &Context) -> Result<String, Refusal> {
+    async fn subscriber(&self, cx: &Context) -> Result<String, ToolError> {
         Ok(match self {
-            Self::Wallet(session) => session.verified(cx).await?.wallet.to_string(),
+            Self::Wallet(session) => session.verified(cx).await?.wallet,
             Self::Token(token) => format!("{TOKEN_PREFIX}{}", tokens::name_of(cx, token).await?),
         })
     }

@@ -11,10 +11,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use crate::{Refusal, refuse, time};
+use crate::{ToolError, refuse, time};
 
-const CHALLENGE_PATIENCE: Duration = Duration::from_secs(10);
-const LONGEST_ECHO: usize = 16 * limits::KIB;
+const CHALLENGE_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_ECHO_BYTES: usize = 16 * limits::KIB;
 const SIGNATURE_SCHEME: &str =
     "X-Swarm-Signature: sha256=<hex HMAC-SHA256 of the raw body, keyed with the text of hmac_secret>";
 
@@ -36,18 +36,18 @@ pub(crate) struct Get {}
 pub(crate) struct Delete {}
 
 impl Register {
-    pub(crate) fn destination(&self, settings: &Settings) -> Result<Destination, Refusal> {
+    pub(crate) fn destination(&self, settings: &Settings) -> Result<Destination, ToolError> {
         Destination::of_caller(self.url.trim(), &settings.webhook_origins)
             .or_else(|error| refuse(format!("url: {error}")))
     }
 }
 
-/// A registration that fails leaves the one before it.
-pub(crate) async fn register(cx: &Context, subscriber: &str, to: Destination) -> Result<Value, Refusal> {
+/// If the URL fails its challenge, the earlier webhook stays.
+pub(crate) async fn register(cx: &Context, subscriber: &str, to: Destination) -> Result<Value, ToolError> {
     let (url, token) = (to.url().to_string(), Secret::generate(""));
     let challenge = json!({ "type": "swarm_webhook_challenge", "token": token }).to_string();
-    // Nothing of the answer but its status goes back, so that this is no way to read a page.
-    let problem = match cx.http().send(HttpCall::post_json(to, challenge, CHALLENGE_PATIENCE, LONGEST_ECHO)).await {
+    // The caller learns only the answer's status, so that it cannot use the gateway to read a page.
+    let problem = match cx.http().send(HttpCall::post_json(to, challenge, CHALLENGE_TIMEOUT, MAX_ECHO_BYTES)).await {
         Ok(answer) if !answer.status.is_success() => format!("it answered {}", answer.status.as_u16()),
         Ok(answer) if !String::from_utf8_lossy(&answer.body).contains(token.expose()) => {
             "its answer lacks the token".to_owned()
@@ -59,19 +59,19 @@ pub(crate) async fn register(cx: &Context, subscriber: &str, to: Destination) ->
     refuse(format!("the URL failed its challenge: {problem}"))
 }
 
-pub(crate) async fn get(cx: &Context, subscriber: &str) -> Result<Value, Refusal> {
+pub(crate) async fn get(cx: &Context, subscriber: &str) -> Result<Value, ToolError> {
     match subscription::get(cx, subscriber).await? {
         Some(found) => describe(cx, found),
         None => Ok(json!({ "registered": false, "next": "Call register_webhook with a public HTTPS URL." })),
     }
 }
 
-pub(crate) async fn delete(cx: &Context, subscriber: &str) -> Result<Value, Refusal> {
+pub(crate) async fn delete(cx: &Context, subscriber: &str) -> Result<Value, ToolError> {
     subscription::remove(cx, subscriber).await?;
     Ok(json!({ "deleted": true }))
 }
 
-fn describe(cx: &Context, hook: Subscription) -> Result<Value, Refusal> {
+fn describe(cx: &Context, hook: Subscription) -> Result<Value, ToolError> {
     Ok(json!({
         "wallet": hook.subscriber,
         "url": hook.url,

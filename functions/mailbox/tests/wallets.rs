@@ -7,7 +7,7 @@ use std::time::Duration;
 use ed25519_dalek::{Signer, SigningKey};
 use hookwake_delivery::subscription;
 use hookwake_harness::Bench;
-use hookwake_mailbox::{Identity, Refusal, Session};
+use hookwake_mailbox::{Identity, Session, ToolError};
 use serde_json::{Value, json};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -40,8 +40,8 @@ impl<'a> Wallet<'a> {
         let cx = &self.bench.cx;
         let session = Session::resume(cx, &self.session_id).ok_or("the session has ended")?;
         hookwake_mailbox::call(cx, &Identity::Wallet(&session), tool, given).await.map_err(|refusal| match refusal {
-            Refusal::Invalid(reason) => reason,
-            Refusal::Failed(error) => format!("failed: {error}"),
+            ToolError::Invalid(reason) => reason,
+            ToolError::Failed(error) => format!("failed: {error}"),
         })
     }
 

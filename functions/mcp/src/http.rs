@@ -8,7 +8,7 @@ use axum::response::{IntoResponse, Response};
 use hookwake_access::Reach;
 use hookwake_core::extract::Origin;
 use hookwake_core::{ApiError, Context, body, limits};
-use hookwake_mailbox::{Refusal, Session};
+use hookwake_mailbox::{Session, ToolError};
 use hookwake_messages::{AGENT_ID, SEND_BYTES};
 use serde_json::{Value, json};
 use tower_service::Service;
@@ -74,8 +74,8 @@ async fn use_tool(
     if let Some(identity) = client.identity().filter(|_| !is_inbox_tool) {
         return match hookwake_mailbox::call(&cx, &identity, tool, arguments.unwrap_or_else(|| json!({}))).await {
             Ok(answer) => Ok(result(answer, false)),
-            Err(Refusal::Invalid(reason)) => Err(RpcError::invalid_params(&reason)),
-            Err(Refusal::Failed(error)) => Ok(failure(&error)),
+            Err(ToolError::Invalid(reason)) => Err(RpcError::invalid_params(&reason)),
+            Err(ToolError::Failed(error)) => Ok(failure(&error)),
         };
     }
     let Client::WithToken { reach, .. } = client else { return Err(RpcError::needs_session()) };

@@ -15,12 +15,15 @@ mod migrations;
 pub mod outbox;
 pub mod refusals;
 pub mod reports;
+pub mod retention;
 mod rewind;
 pub mod runs;
 mod settings;
 pub mod sql;
 pub mod staging;
 pub mod tokens;
+pub mod transfer;
+pub mod wallets;
 
 pub use age::Cutoff;
 pub use batch::{Batch, Handle, Results};

@@ -1,41 +1,33 @@
-//! Taking in the messages of an AMC install, beside those that the gateway has.
+//! Importing the messages of an install of AMC, the inbox service whose API this gateway also serves.
 //!
-//! They keep their ids and times, start no run or push, and are never swept. What is here already is skipped.
+//! They keep their ids and times, start no run or push, and are never swept. Messages that are already here are skipped.
 
 use axum::Json;
 use axum::http::StatusCode;
 use hookwake_core::extract::JsonBody;
 use hookwake_core::ids::{AttachmentId, ChannelId, MessageId};
 use hookwake_core::message::ChannelType;
-use hookwake_core::sql::Statement;
 use hookwake_core::text::head;
-use hookwake_core::{ApiError, Context, Timestamp, limits, random_bytes};
-use hookwake_store::HasStore;
-use hookwake_store::attachments::{File, pieces};
+use hookwake_core::{ApiError, Context, Timestamp, limits};
+use hookwake_store::attachments::File;
 use hookwake_store::messages::allowlist::MAX_FIELD_BYTES;
 use hookwake_store::messages::dedupe::{DEDUPE_WINDOW, dedupe_key};
-use hookwake_store::messages::ranges;
-use hookwake_store::messages::stow_body;
-use hookwake_store::{params, staging};
+use hookwake_store::messages::{Direction, Disposition, NewMessage, stow_body};
+use hookwake_store::transfer::amc::{self, Imported, MessageBatch};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use crate::ROWS_BYTES;
+use crate::MAX_REQUEST_BYTES;
 
-/// Each is a statement, since it must see which times those before it took.
-pub const MOST_A_REQUEST: usize = 30;
-
-/// SQL for `:time`, or else the first millisecond after it that no message has.
-const FREE_SEQ: &str = "CASE WHEN NOT EXISTS (SELECT 1 FROM messages WHERE seq = :time) THEN :time ELSE (
-    SELECT seq + 1 FROM messages AS taken
-    WHERE seq >= :time AND NOT EXISTS (SELECT 1 FROM messages WHERE seq = taken.seq + 1) ORDER BY seq LIMIT 1
-) END";
+/// Each message needs a statement of its own, since it must see which times the messages before it took.
+pub const MAX_MESSAGES_PER_REQUEST: usize = 30;
 
 /// Also the id and the adapter of the connector that its messages belong to.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 #[schema(as = AmcPlatform)]
 pub enum Platform {
     Discord,
@@ -110,22 +102,8 @@ pub struct Receipt {
     responses((status = 204)))]
 pub(crate) async fn begin(cx: Context, JsonBody(install): JsonBody<Install>) -> Result<StatusCode, ApiError> {
     let position = install.imessage_rowid.map(|rowid| json!({ "rowid": rowid }));
-    let params = params!(platforms = install.platforms, position = position, now = cx.now());
-    let misfit = "SELECT id FROM connectors WHERE id IN (SELECT value FROM json_each(:platforms)) AND adapter != id";
-    // In one batch, since a bridge that finds a connector without a cursor starts at the end of chat.db.
-    let batch = [
-        format!(
-            "INSERT OR IGNORE INTO connectors (id, adapter, owner, updated_at, secrets, config)
-             SELECT value, value, 'host', :now, '{{}}', '{{}}' FROM json_each(:platforms) WHERE NOT EXISTS ({misfit})"
-        ),
-        format!(
-            "INSERT OR IGNORE INTO bridge_cursors (connector, name, position)
-             SELECT 'imessage', 'chat.db', :position WHERE :position IS NOT NULL AND NOT EXISTS ({misfit})"
-        ),
-        misfit.to_owned(),
-    ];
-    let [misfit] = cx.store().write(batch.map(|sql| params.bind(&sql)).into()).await?;
-    match misfit.value::<String>()? {
+    let platforms = Vec::from_iter(install.platforms.into_iter().map(<&str>::from));
+    match amc::create_connectors(&cx, &platforms, position).await? {
         Some(id) => Err(ApiError::conflict(
             "CONNECTOR_IN_THE_WAY",
             format!("AMC's messages belong to the connector {id}, and the one of that id has another adapter"),
@@ -139,33 +117,17 @@ pub(crate) async fn begin(cx: Context, JsonBody(install): JsonBody<Install>) -> 
     request_body = Vec<Message>, responses((status = 200, body = Receipt)))]
 pub(crate) async fn messages(
     cx: Context,
-    JsonBody(messages): JsonBody<Vec<Message>, ROWS_BYTES>,
+    JsonBody(messages): JsonBody<Vec<Message>, MAX_REQUEST_BYTES>,
 ) -> Result<Json<Receipt>, ApiError> {
-    if messages.len() > MOST_A_REQUEST {
-        return Err(ApiError::invalid(format!("a request takes {MOST_A_REQUEST} messages")));
+    if messages.len() > MAX_MESSAGES_PER_REQUEST {
+        return Err(ApiError::invalid(format!("a request takes {MAX_MESSAGES_PER_REQUEST} messages")));
     }
-    let mark = hex::encode(random_bytes::<8>());
-    let params = params!(ids = Vec::from_iter(messages.iter().map(|message| &message.id)), mark = mark);
-    let mut batch = Vec::new();
+    let mut batch = MessageBatch::new(&cx);
     for message in messages {
-        batch.extend(message.insert(&cx, &mark).await?);
+        message.add_to(&cx, &mut batch).await?;
     }
-    let given = "json_each(:ids) AS given CROSS JOIN messages ON messages.id = given.value";
-    let added = format!("SELECT seq FROM {given} WHERE amc_batch = :mark");
-    let listed = format!("{given} CROSS JOIN json_each(messages.attachments) AS file WHERE amc_batch IS NOT NULL");
-    batch.extend([
-        ranges::leave_unread(&params, &added),
-        params.bind(&format!(
-            "INSERT OR IGNORE INTO attachment_channels SELECT file.value ->> 'id', channel FROM {listed}"
-        )),
-        params.bind(&format!("SELECT count(*) FROM ({added})")),
-        params.bind(&format!(
-            "SELECT DISTINCT file.value ->> 'id' AS id FROM {listed}
-             AND NOT EXISTS (SELECT 1 FROM attachments AS kept WHERE kept.id = file.value ->> 'id')"
-        )),
-    ]);
-    let [added, missing] = cx.store().write(batch).await?;
-    Ok(Json(Receipt { added: added.value()?.unwrap_or(0), missing: missing.column()? }))
+    let Imported { added, missing } = batch.commit().await?;
+    Ok(Json(Receipt { added, missing }))
 }
 
 /// Import one of AMC's attachments
@@ -174,12 +136,7 @@ pub(crate) async fn messages(
 #[utoipa::path(post, path = "/admin/import/amc/attachments", operation_id = "import_amc_attachment",
     request_body = Attachment, responses((status = 204)))]
 pub(crate) async fn attachment(cx: Context, JsonBody(given): JsonBody<Attachment>) -> Result<StatusCode, ApiError> {
-    let keys = pieces::keys(&given.id, given.size);
-    let insert = params!(file = given.into_file(), now = cx.now()).bind(
-        "INSERT OR IGNORE INTO attachments (id, mime, size_bytes, created_at, is_from_amc)
-         VALUES (:file ->> 'id', :file ->> 'mime', :file ->> 'size_bytes', :now, 1)",
-    );
-    let [] = cx.store().write(staging::adopt(&keys, vec![insert])).await?;
+    amc::insert_attachment(&cx, &given.into_file()).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -190,58 +147,46 @@ impl Attachment {
 }
 
 impl Message {
-    /// It does nothing if a message has its id, or a bridge has brought the same one.
-    async fn insert(self, cx: &Context, mark: &str) -> Result<Vec<Statement>, ApiError> {
+    async fn add_to(self, cx: &Context, batch: &mut MessageBatch<'_>) -> Result<(), ApiError> {
         let (direction, disposition, reason) = match self.fate {
-            Fate::Received => ("inbound", "accepted", None),
-            Fate::Quarantined => ("inbound", "quarantined", Some("its sender is not on the allowlist")),
-            Fate::Sent => ("outbound", "accepted", None),
-            Fate::Unsent => ("outbound", "unsent", Some("AMC did not send it")),
+            Fate::Received => (Direction::Inbound, Disposition::Accepted, None),
+            Fate::Quarantined => {
+                (Direction::Inbound, Disposition::Quarantined, Some("its sender is not on the allowlist"))
+            }
+            Fate::Sent => (Direction::Outbound, Disposition::Accepted, None),
+            Fate::Unsent => (Direction::Outbound, Disposition::Unsent, Some("AMC did not send it")),
         };
-        let (now, platform_id) = (cx.now(), self.platform_id());
-        let key = platform_id.clone().filter(|_| direction == "inbound").map(dedupe_key);
-        let (storage, body) = stow_body(cx, &self.id, &self.raw.get().to_owned().into()).await?;
-        let label = |text: &str| head(text, MAX_FIELD_BYTES).to_owned();
-        let params = params!(
-            // One in the future would drag every later message's time along.
-            time = self.time.clamp(Timestamp::from_millis(1), now),
-            id = self.id,
-            platform = self.platform,
-            channel = self.channel,
-            channel_type = self.channel_type,
-            direction = direction,
-            disposition = disposition,
-            reason = reason,
-            received_at = self.received_at,
-            key = key,
-            until = key.as_ref().map(|_| now + DEDUPE_WINDOW),
-            sender = label(&self.sender),
-            sender_name = self.sender_name.as_deref().map(label),
-            person = self.person.as_deref().map(label),
-            reply_to = self.reply_to,
-            files = Vec::from_iter(self.attachments.into_iter().map(Attachment::into_file)),
-            size = self.raw.get().len(),
-            storage = storage,
-            text = head(&self.text, limits::PROMPT_BYTES + 4),
-            body = body,
-            // Even an empty one sends replies in its channel to the bridge.
-            platform_id = label(&platform_id.unwrap_or_default()),
-            mark = mark,
-        );
-        let insert = params.bind(&format!(
-            "INSERT INTO messages (seq, id, connector, source, channel, channel_type, direction, disposition, reason,
-                                   received_at, dedupe_key, dedupe_until, sender, sender_name, person, reply_to,
-                                   attachments, method, body_size, body_storage, headers, query, text, body,
-                                   platform_id, amc_batch)
-             VALUES ({FREE_SEQ}, :id, :platform, :platform, :channel, :channel_type, :direction, :disposition, :reason,
-                     :received_at, :key, :until, :sender, :sender_name, :person, :reply_to,
-                     :files, 'POST', :size, :storage, '{{}}', '{{}}', :text, :body, :platform_id, :mark)
-             ON CONFLICT DO NOTHING"
-        ));
-        Ok(staging::adopt(&storage.blob_keys(&self.id), vec![insert]))
+        let (now, platform, platform_id) = (cx.now(), self.platform.into(), self.platform_id());
+        // With this key, the message is skipped if a bridge has already brought it.
+        let key = platform_id.clone().filter(|_| direction == Direction::Inbound).map(dedupe_key);
+        let (body_storage, body) = stow_body(cx, &self.id, &self.raw.get().to_owned().into()).await?;
+        let label = |text| head(text, MAX_FIELD_BYTES);
+        let message = NewMessage {
+            channel_type: self.channel_type,
+            direction,
+            disposition,
+            reason,
+            dedupe_key: key.as_deref(),
+            dedupe_until: key.as_ref().map(|_| now + DEDUPE_WINDOW),
+            sender: Some(label(&self.sender)),
+            sender_name: self.sender_name.as_deref().map(label),
+            person: self.person.as_deref().map(label),
+            reply_to: self.reply_to.as_ref(),
+            attachments: json!(Vec::from_iter(self.attachments.into_iter().map(Attachment::into_file))),
+            body_size: self.raw.get().len(),
+            body_storage,
+            text: Some(head(&self.text, limits::PROMPT_BYTES + 4)),
+            body: body.as_deref(),
+            // Even an empty id makes replies in the message's channel go to the bridge.
+            platform_id: Some(label(platform_id.as_deref().unwrap_or_default())),
+            ..NewMessage::inbound(&self.id, platform, platform, self.channel.as_str(), self.received_at)
+        };
+        // A time in the future would drag every later message's time along.
+        batch.add(message, self.time.clamp(Timestamp::from_millis(1), now));
+        Ok(())
     }
 
-    /// What its bridge would know it by.
+    /// The id that the platform's bridge would give this message.
     fn platform_id(&self) -> Option<String> {
         let places: &[&str] = match self.platform {
             Platform::Discord => &["/discord_message_id"],

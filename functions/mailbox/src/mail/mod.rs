@@ -3,8 +3,6 @@
 mod read;
 mod send;
 
-use std::time::Duration;
-
 use hookwake_core::Timestamp;
 use hookwake_core::ids::MessageId;
 use sha2::{Digest, Sha256};
@@ -12,7 +10,6 @@ use sha2::{Digest, Sha256};
 pub(crate) use read::{Ack, Get, ack, get};
 pub(crate) use send::{Send, send};
 
-pub(crate) const KEPT: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 pub(crate) const CHANNEL_PREFIX: &str = "swarm:";
 
 /// Swarm's form of a message's id, which is also its cursor: microseconds, then a digest.

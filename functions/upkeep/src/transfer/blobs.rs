@@ -9,8 +9,8 @@ use axum::response::IntoResponse;
 use hookwake_core::extract::PathId;
 use hookwake_core::ids::{AttachmentId, MessageId};
 use hookwake_core::{ApiError, Context, body};
-use hookwake_store::HasStore;
-use hookwake_store::{params, staging};
+use hookwake_store::attachments::pieces;
+use hookwake_store::{staging, transfer};
 
 /// A message's id, or an attachment's with the number of a piece.
 pub struct BlobKey {
@@ -37,9 +37,8 @@ impl FromStr for BlobKey {
 #[utoipa::path(get, path = "/admin/blobs/{key}", operation_id = "export_blob", params(("key" = String, Path)),
     responses((status = 200, content(("application/octet-stream")))))]
 pub(crate) async fn get(cx: Context, PathId(blob): PathId<BlobKey>) -> Result<impl IntoResponse, ApiError> {
-    let size = params!(id = blob.owner).bind("SELECT body_size FROM messages WHERE id = :id");
-    let size = cx.store().read(size).await?.value()?;
-    let _room = cx.make_room(size.unwrap_or(hookwake_store::attachments::pieces::BYTES)).await?;
+    let size = transfer::body_size(&cx, &blob.owner).await?;
+    let _room = cx.make_room(size.unwrap_or(pieces::BYTES)).await?;
     let missing = || ApiError::not_found("BLOB_NOT_FOUND", "it is gone, or has not reached this location yet");
     let bytes = cx.blobs().get(&blob.key).await?.ok_or_else(missing)?;
     Ok(([(CONTENT_TYPE, "application/octet-stream"), (X_CONTENT_TYPE_OPTIONS, "nosniff")], bytes))
@@ -60,8 +59,7 @@ pub(crate) async fn put(
     let declared = body::declared_length(&headers).and_then(|length| usize::try_from(length).ok());
     let _room = cx.make_room(declared.map_or(largest, |length| length.min(largest))).await?;
     let bytes = body::in_time(&cx, body::read(&headers, stream, largest)).await?;
-    let named = "SELECT id FROM messages WHERE id = :id UNION ALL SELECT id FROM attachments WHERE id = :id";
-    if cx.store().read(params!(id = blob.owner).bind(named)).await?.is_empty() {
+    if !transfer::has_blob_owner(&cx, &blob.owner).await? {
         staging::put(&cx, vec![(blob.key, bytes)]).await?;
     }
     Ok(StatusCode::NO_CONTENT)

@@ -5,11 +5,7 @@
 pub(crate) mod blobs;
 pub(crate) mod export;
 pub(crate) mod import;
-mod page;
 pub mod protocol;
-pub(crate) mod repair;
 mod secrets;
-pub mod tables;
 
 pub use blobs::BlobKey;
-pub use page::Page;

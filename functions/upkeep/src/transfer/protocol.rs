@@ -1,11 +1,10 @@
-//! What `hookwake export` and `hookwake import` say to a gateway, and hear from it.
+//! The requests and responses of `hookwake export` and `hookwake import`.
 
 use hookwake_core::{Secret, Timestamp};
+use hookwake_store::transfer::Page;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
-
-use super::Page;
 
 #[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = ExportOutline)]

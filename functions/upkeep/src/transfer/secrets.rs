@@ -3,19 +3,18 @@
 use std::collections::BTreeMap;
 
 use hookwake_core::{ApiError, SHORTEST_VAULT_KEY, Sealed, Secret, Vault};
-use hookwake_store::Settings;
+use hookwake_store::transfer::tables::Table;
+use hookwake_store::transfer::{Row, text_in};
+use hookwake_store::{Settings, outbox};
 use serde_json::{Value, json};
-
-use super::page::{Row, text_in};
-use super::tables::Table;
 
 pub(super) fn transfer_vault(key: &Secret) -> Result<Vault, ApiError> {
     let too_short = || format!("it must have at least {SHORTEST_VAULT_KEY} characters");
     Vault::new(key).ok_or_else(|| ApiError::invalid_field("transferKey", too_short()))
 }
 
-/// Returns the names of those that `from` does not open. They stay as they are, so that one lost secret
-/// does not stand in the way of a backup.
+/// Returns the names of the secrets that `from` does not open. They stay as they are, so that one lost secret
+/// does not prevent a backup.
 pub(super) fn reseal(table: &Table, rows: &mut [Row], from: &Vault, to: &Vault) -> Vec<String> {
     let mut unopened = Vec::new();
     let mut reseal = |name: String, sealed: Sealed| {
@@ -55,7 +54,7 @@ fn of_setting(row: &Row, reseal: &mut impl FnMut(String, Sealed) -> Sealed) -> R
 }
 
 fn of_subscription(row: &Row, reseal: &mut impl FnMut(String, Sealed) -> Sealed) -> Resealed {
-    let name = hookwake_delivery::subscription::vault_name(text_in(row, "subscriber")?);
+    let name = outbox::subscription::vault_name(text_in(row, "subscriber")?);
     let sealed = serde_json::from_value(row.get("secret")?.clone()).ok()?;
     Some(("secret", json!(reseal(name, sealed))))
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use hookwake_harness::Bench;
-use hookwake_upkeep::transfer::tables::{EXPORTED, LEFT_OUT};
+use hookwake_store::transfer::tables::{EXPORTED, LEFT_OUT};
 
 #[tokio::test]
 async fn every_table_is_exported_by_its_primary_key_or_left_out_on_purpose() {

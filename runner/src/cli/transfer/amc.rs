@@ -11,7 +11,7 @@ use hookwake_core::limits;
 use hookwake_core::text::quoted;
 use hookwake_mcp::AGENT_ID;
 use hookwake_store::attachments::pieces;
-use hookwake_upkeep::amc::{Attachment, Install, MOST_A_REQUEST, Message, Platform, Receipt};
+use hookwake_upkeep::amc::{Attachment, Install, MAX_MESSAGES_PER_REQUEST, Message, Platform, Receipt};
 use http::{HeaderValue, Method};
 use serde_json::{Value, json};
 
@@ -91,7 +91,7 @@ async fn bring_messages(client: &Client, store: &Store) -> Result<Tally> {
 
 /// How many of the first messages fit into one request.
 fn fitting(messages: &[Message]) -> usize {
-    let totals = messages.iter().take(MOST_A_REQUEST).scan(0, |total, message| {
+    let totals = messages.iter().take(MAX_MESSAGES_PER_REQUEST).scan(0, |total, message| {
         *total += message.text.len() + message.raw.get().len();
         Some(*total)
     });

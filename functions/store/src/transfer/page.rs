@@ -1,4 +1,4 @@
-//! Some rows of one table, as they travel and as the file keeps them.
+//! Some rows of one table, in the form that requests and the export file hold them.
 
 use std::collections::BTreeSet;
 
@@ -10,12 +10,12 @@ use utoipa::ToSchema;
 
 use super::tables::{self, Table};
 
-/// D1 takes 100, and an import's guard needs two.
-const MOST_PARAMETERS: usize = 98;
-/// D1 takes 50, and the token, the guard and a first request's migration need some.
-const MOST_INSERTS: usize = 30;
+/// D1 allows a statement 100 parameters, and an import's guard needs two of them.
+const MAX_PARAMETERS: usize = 98;
+/// D1 allows a request 50 statements. The token's check, the guard and a first request's migration need some of them.
+const MAX_INSERTS: usize = 30;
 
-pub(crate) type Row = Map<String, Value>;
+pub type Row = Map<String, Value>;
 
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[schema(as = TablePage)]
@@ -27,17 +27,17 @@ pub struct Page {
 }
 
 impl Page {
-    pub(crate) fn of(table: &Table, rows: Vec<Row>) -> Self {
+    pub fn of(table: &Table, rows: Vec<Row>) -> Self {
         let columns: Vec<String> = BTreeSet::from_iter(rows.iter().flat_map(Map::keys)).into_iter().cloned().collect();
         let values = |mut row: Row| columns.iter().map(|column| row.remove(column).unwrap_or_default()).collect();
         Self { table: table.name.to_owned(), rows: rows.into_iter().map(values).collect(), columns }
     }
 
-    pub(crate) fn into_rows(self) -> Vec<Row> {
+    pub fn into_rows(self) -> Vec<Row> {
         self.rows.into_iter().map(|values| self.columns.iter().cloned().zip(values).collect()).collect()
     }
 
-    /// Its table, if it has the shape of rows of that. The columns' names go into SQL.
+    /// Returns the page's table, if the page is well formed. The names of its columns go into SQL, so they must be plain.
     pub fn check(&self) -> Result<&'static Table, ApiError> {
         let table = tables::named(&self.table)?;
         let is_name = |name: &&String| {
@@ -57,29 +57,29 @@ impl Page {
         Ok(table)
     }
 
-    /// The pieces that one request each can import.
+    /// Splits the page into pieces that each fit one import request.
     pub fn pieces(&self) -> impl Iterator<Item = Self> {
         let piece =
             |rows: &[Vec<Value>]| Self { table: self.table.clone(), columns: self.columns.clone(), rows: rows.into() };
-        self.rows.chunks(self.rows_a_request()).map(piece)
+        self.rows.chunks(self.max_rows_per_request()).map(piece)
     }
 
-    pub(crate) fn rows_a_request(&self) -> usize {
-        self.rows_an_insert() * MOST_INSERTS
+    pub fn max_rows_per_request(&self) -> usize {
+        rows_per_insert(self.columns.len()) * MAX_INSERTS
     }
 
-    /// With room for a column that the import adds.
-    pub(crate) fn rows_an_insert(&self) -> usize {
-        (MOST_PARAMETERS / (self.columns.len() + 1)).max(1)
-    }
-
-    /// The greatest key of a delivery here.
+    /// The greatest key of a delivery in the page.
     pub fn last_delivery(&self) -> Option<i64> {
         let key = self.columns.iter().position(|column| column == "key").filter(|_| self.table == "deliveries")?;
         self.rows.iter().filter_map(|row| row.get(key)?.as_i64()).max()
     }
 }
 
-pub(crate) fn text_in<'a>(row: &'a Row, column: &str) -> Option<&'a str> {
+/// This leaves room for one column that the import adds.
+pub(super) fn rows_per_insert(columns: usize) -> usize {
+    (MAX_PARAMETERS / (columns + 1)).max(1)
+}
+
+pub fn text_in<'a>(row: &'a Row, column: &str) -> Option<&'a str> {
     row.get(column)?.as_str()
 }

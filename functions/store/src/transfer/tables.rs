@@ -8,14 +8,14 @@ pub struct Table {
     /// The columns of its primary key.
     pub key: &'static [&'static str],
     /// The columns that count towards a page's size.
-    pub(crate) large: &'static [&'static str],
+    pub(super) large: &'static [&'static str],
 }
 
-/// A gateway that is in use gives no snapshot, so the order matters.
+/// An export of a running gateway is not a snapshot, so the order of the tables matters.
 pub const EXPORTED: &[Table] = &[
-    // A cursor that is behind its messages repeats some, which are then duplicates. One ahead would lose some.
+    // Cursors come first. One that is behind its messages only causes duplicates, but one that is ahead loses messages.
     table("bridge_cursors", &["connector", "name"], &["position"]),
-    // Before all that hangs on them, so that each finds its runs, and each finished run its deliveries.
+    // Messages precede runs and deliveries, so that each exported message has its runs, and each finished run its deliveries.
     table("messages", &["seq"], &["attachments", "headers", "query", "text", "body"]),
     table("backlog", &["connector", "seq"], &[]),
     table("runs", &["key"], &["error", "template", "answer", "tool_calls"]),
@@ -39,11 +39,11 @@ pub const EXPORTED: &[Table] = &[
     table("automations", &["id"], &["triggers", "template", "source"]),
     table("triggers", &["connector", "automation"], &[]),
     table("connector_states", &["id"], &[]),
-    // Last, so that the new gateway takes no call until it has every dedupe key.
+    // Connectors come last, so that the new gateway takes no call until it has every dedupe key.
     table("connectors", &["id"], &["secrets", "config"]),
 ];
 
-/// These are about one store. Sessions are signed with its vault key.
+/// These tables describe one store, and mean nothing in another. Wallets' sessions are signed with its vault key.
 pub const LEFT_OUT: &[&str] = &[
     "schema_versions",
     "sweeps",
@@ -63,12 +63,12 @@ const fn table(name: &'static str, key: &'static [&'static str], large: &'static
     Table { name, key, large }
 }
 
-pub(crate) fn named(name: &str) -> Result<&'static Table, ApiError> {
+pub fn named(name: &str) -> Result<&'static Table, ApiError> {
     let unknown = || ApiError::invalid_field("table", format!("{} is not one that is exported", quoted(name)));
     EXPORTED.iter().find(|table| table.name == name).ok_or_else(unknown)
 }
 
-/// SQL for the size of some columns. The length of a text stops at a NUL, and that of its bytes does not.
+/// SQL for the size of some columns. They are cast to blobs, because the length of a text stops at a NUL.
 pub(crate) fn bytes_in(columns: &[&str]) -> String {
     columns.iter().fold("0".to_owned(), |sum, column| format!("{sum} + coalesce(length(CAST({column} AS BLOB)), 0)"))
 }
