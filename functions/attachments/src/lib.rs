@@ -10,17 +10,16 @@ use hookwake_access::Reach;
 use hookwake_core::extract::Origin;
 use hookwake_core::ids::AttachmentId;
 use hookwake_core::{ApiError, Context, limits};
-use hookwake_store::attachments;
+use hookwake_store::attachments::{self, File};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 pub use fetch::serve;
-pub use hookwake_store::attachments::{File, share_statement as share};
 pub use sweep::tick;
 pub use upload::{Naming, receive};
 
-pub const LARGEST: usize = 25 * limits::MIB;
-pub const MOST_A_MESSAGE: usize = 10;
+pub const MAX_FILE_BYTES: usize = 25 * limits::MIB;
+pub const MAX_FILES_PER_MESSAGE: usize = 10;
 const PREFIX: &str = "/attachments/";
 
 hookwake_core::routes!(upload::upload, fetch::fetch);

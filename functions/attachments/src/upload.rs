@@ -14,7 +14,7 @@ use hookwake_store::staging;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use crate::{Attachment, LARGEST};
+use crate::{Attachment, MAX_FILE_BYTES};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -53,8 +53,8 @@ pub async fn receive(
     if name.as_deref().is_some_and(is_odd) {
         return Err(ApiError::invalid_field("name", "it may have 255 bytes, and no slash or control character"));
     }
-    if body::declared_length(headers).is_some_and(|declared| declared > LARGEST as u64) {
-        return Err(body::too_large(LARGEST));
+    if body::declared_length(headers).is_some_and(|declared| declared > MAX_FILE_BYTES as u64) {
+        return Err(body::too_large(MAX_FILE_BYTES));
     }
     let mut file = File { id: AttachmentId::generate(cx.now()), mime, size_bytes: 0 };
     let stored = async {
@@ -80,8 +80,8 @@ async fn put_pieces(cx: &Context, file: &mut File, stream: Body) -> Result<(), A
             room = cx.make_room(pieces::BYTES).await?;
         }
         pending.extend_from_slice(chunk.as_deref().unwrap_or_default());
-        if file.size_bytes + pending.len() > LARGEST {
-            return Err(body::too_large(LARGEST));
+        if file.size_bytes + pending.len() > MAX_FILE_BYTES {
+            return Err(body::too_large(MAX_FILE_BYTES));
         }
         while pending.len() >= pieces::BYTES || chunk.is_none() && !pending.is_empty() {
             let rest = pending.split_off(pending.len().min(pieces::BYTES));

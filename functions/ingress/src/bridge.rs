@@ -5,7 +5,7 @@ use axum::body::Body;
 use axum::http::HeaderMap;
 use bytes::Bytes;
 use hookwake_access::{Reach, Runner};
-use hookwake_attachments::{File, MOST_A_MESSAGE, Naming};
+use hookwake_attachments::{MAX_FILES_PER_MESSAGE, Naming};
 use hookwake_chats::bridge::{Screened, Submission};
 use hookwake_core::event::{CallHead, Event};
 use hookwake_core::extract::{InboxOrigin, JsonBody, PathId, QueryParams};
@@ -13,6 +13,7 @@ use hookwake_core::ids::ConnectorId;
 use hookwake_core::text::head;
 use hookwake_core::{ApiError, Context, limits};
 use hookwake_delivery::bridge::{not_held, open};
+use hookwake_store::attachments::File;
 use hookwake_store::messages::allowlist;
 use hookwake_store::messages::limits::Limit;
 use hookwake_store::outbox::bridge::CursorMove;
@@ -81,7 +82,7 @@ async fn submit(
     let is_stored = match message {
         None => cursor.commit(&cx, &id).await?,
         Some(message) => {
-            attachments.truncate(MOST_A_MESSAGE);
+            attachments.truncate(MAX_FILES_PER_MESSAGE);
             let files = hookwake_attachments::files(&cx, &Reach::Everything, &attachments).await?;
             let (event, body) = parse(&id, &message)?;
             let parsed = chat::parse_and_approve(&connector, &cx, &event).await?;

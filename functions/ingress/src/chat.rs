@@ -6,7 +6,7 @@ use axum::Json;
 use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use hookwake_attachments::{File, LARGEST, MOST_A_MESSAGE};
+use hookwake_attachments::{MAX_FILE_BYTES, MAX_FILES_PER_MESSAGE};
 use hookwake_chats::{ParsedMessage, RemoteFile, Rules};
 use hookwake_connectors::adapters::chat::{ChatConnector, Target};
 use hookwake_core::event::Event;
@@ -16,6 +16,7 @@ use hookwake_core::text::head;
 use hookwake_core::{ApiError, Context, limits};
 use hookwake_delivery::{ChatAction, ChatJob};
 use hookwake_senders::{Call, Handshake};
+use hookwake_store::attachments::File;
 use hookwake_store::messages::accept::OnPlatform;
 use hookwake_store::messages::allowlist::MAX_FIELD_BYTES;
 use hookwake_store::messages::dedupe::DEDUPE_WINDOW;
@@ -160,7 +161,7 @@ fn plan_downloads(
         return Vec::new();
     }
     let now = arrival.received_at;
-    let wanted = remote.into_iter().filter(|file| file.size <= Some(LARGEST)).take(MOST_A_MESSAGE);
+    let wanted = remote.into_iter().filter(|file| file.size <= Some(MAX_FILE_BYTES)).take(MAX_FILES_PER_MESSAGE);
     let download = |RemoteFile { source, name, mime, size }| {
         let file = File::expected(now, mime, size.unwrap_or(0));
         let job = ChatJob { to: chat.place(channel), action: ChatAction::File { id: file.id.clone(), source, name } };

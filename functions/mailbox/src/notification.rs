@@ -1,7 +1,7 @@
 //! The notification that a webhook gets for a new message. It names the message, and holds none of its text.
 
 use hookwake_core::Context;
-use hookwake_delivery::{Delivery, OutgoingRequest, RequestError, subscription};
+use hookwake_store::outbox::{Delivery, OutgoingRequest, RequestError, subscription};
 use hookwake_store::wallets::mail::{self, Heading};
 use serde_json::json;
 

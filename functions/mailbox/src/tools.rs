@@ -2,8 +2,8 @@
 
 use hookwake_core::text::quoted;
 use hookwake_core::{Context, extract};
-use hookwake_delivery::subscription::TOKEN_PREFIX;
 use hookwake_store::Settings;
+use hookwake_store::outbox::subscription::TOKEN_PREFIX;
 use hookwake_store::tokens;
 use serde_json::Value;
 use utoipa::PartialSchema;

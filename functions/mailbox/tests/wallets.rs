@@ -5,9 +5,9 @@
 use std::time::Duration;
 
 use ed25519_dalek::{Signer, SigningKey};
-use hookwake_delivery::subscription;
 use hookwake_harness::Bench;
 use hookwake_mailbox::{Identity, Session, ToolError};
+use hookwake_store::outbox::subscription;
 use serde_json::{Value, json};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);

@@ -12,7 +12,7 @@ use hookwake_core::ports::StoreError;
 use hookwake_core::sql::Statement;
 
 /// SQL that is true if a row names the blob `key`. An attachment's piece has its id and a number.
-pub const HAS_ROW: &str = "(
+pub(crate) const HAS_ROW: &str = "(
     EXISTS (SELECT 1 FROM messages WHERE id = key AND body_storage = 'blob')
     OR EXISTS (SELECT 1 FROM attachments WHERE id = substr(key, 1, 30))
 )";
@@ -31,7 +31,7 @@ pub async fn put(cx: &Context, blobs: Vec<(String, Bytes)>) -> Result<(), StoreE
 /// Surrounds the statements that store the row which names the staged blobs `keys`.
 ///
 /// The batch fails if the sweep has given up on one of them, as it may after a long sleep or a leap of the clock.
-pub fn adopt(keys: &[String], storing: Vec<Statement>) -> Vec<Statement> {
+pub(crate) fn adopt(keys: &[String], storing: Vec<Statement>) -> Vec<Statement> {
     if keys.is_empty() {
         return storing;
     }

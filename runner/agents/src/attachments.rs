@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
-use hookwake_attachments::{LARGEST, MOST_A_MESSAGE};
+use hookwake_attachments::{MAX_FILE_BYTES, MAX_FILES_PER_MESSAGE};
 use hookwake_client::file_name::file_name;
 use hookwake_client::moment::{Moment, within};
 use hookwake_client::run_context::RunContext;
@@ -18,7 +18,7 @@ use crate::scratch::Scratch;
 
 pub(crate) const VARIABLE: &str = "HOOKWAKE_ATTACHMENTS_DIR";
 /// A merged run may list far more than one message can have.
-const MAX_BYTES: usize = MOST_A_MESSAGE * LARGEST;
+const MAX_BYTES: usize = MAX_FILES_PER_MESSAGE * MAX_FILE_BYTES;
 const MAX_NAME: usize = 100;
 
 #[derive(Default)]

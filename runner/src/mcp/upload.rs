@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use hookwake_attachments::LARGEST;
+use hookwake_attachments::MAX_FILE_BYTES;
 use hookwake_client::CALL_TIMEOUT;
 use hookwake_core::ApiError;
 use hookwake_core::text::quoted;
@@ -62,8 +62,8 @@ fn locate(path: &str, workspace: Option<&Path>) -> Result<PathBuf, String> {
         (_, Some(_)) => return Err(format!("{named} is not a file in this run's workspace")),
     };
     match file.metadata() {
-        Ok(found) if found.is_file() && found.len() <= LARGEST as u64 => Ok(file),
-        Ok(found) if found.is_file() => Err(format!("{named} is larger than the limit of {LARGEST} bytes")),
+        Ok(found) if found.is_file() && found.len() <= MAX_FILE_BYTES as u64 => Ok(file),
+        Ok(found) if found.is_file() => Err(format!("{named} is larger than the limit of {MAX_FILE_BYTES} bytes")),
         _ => Err(format!("{named} is not a file")),
     }
 }

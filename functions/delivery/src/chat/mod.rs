@@ -105,8 +105,8 @@ impl ChatAttempt<'_> {
         name: Option<&str>,
     ) -> Result<Conclusion, StoreError> {
         let fetch = async {
-            let room = self.cx.make_room(hookwake_attachments::LARGEST).await.map_err(Fault::passing)?;
-            Ok((link.api.fetch(api, source, hookwake_attachments::LARGEST).await?, room))
+            let room = self.cx.make_room(hookwake_attachments::MAX_FILE_BYTES).await.map_err(Fault::passing)?;
+            Ok((link.api.fetch(api, source, hookwake_attachments::MAX_FILE_BYTES).await?, room))
         };
         Ok(match fetch.await {
             Ok((bytes, _room)) => {

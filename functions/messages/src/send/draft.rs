@@ -1,6 +1,6 @@
 //! The body of a send, and the checks on it that need no store.
 
-use hookwake_attachments::MOST_A_MESSAGE;
+use hookwake_attachments::MAX_FILES_PER_MESSAGE;
 use hookwake_core::ids::{AttachmentId, MessageId};
 use hookwake_core::{ApiError, limits};
 use serde::{Deserialize, Serialize};
@@ -59,8 +59,8 @@ impl Draft {
 
 impl Attached {
     pub fn check(all: &[Self]) -> Result<(), ApiError> {
-        if all.len() > MOST_A_MESSAGE {
-            return Err(ApiError::invalid_field("attachments", format!("there may be {MOST_A_MESSAGE}")));
+        if all.len() > MAX_FILES_PER_MESSAGE {
+            return Err(ApiError::invalid_field("attachments", format!("there may be {MAX_FILES_PER_MESSAGE}")));
         }
         if all.iter().any(|one| one.url.is_some() == one.path.is_some()) {
             return Err(ApiError::invalid_field("attachments", "each needs exactly one of url and path"));

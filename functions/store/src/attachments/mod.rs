@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use hookwake_core::ids::{AttachmentId, ChannelId, MessageId};
 use hookwake_core::ports::StoreError;
-use hookwake_core::sql::{Rows, Statement};
+use hookwake_core::sql::Rows;
 use hookwake_core::{Context, Timestamp};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -85,15 +85,11 @@ pub async fn insert(
 }
 
 /// Lets runs in the channel of `message` reach the files that it lists. This must follow the message's insert.
-pub fn share(batch: &mut Batch<'_>, message: &MessageId) {
-    batch.push(share_statement(message));
-}
-
-pub fn share_statement(message: &MessageId) -> Statement {
-    params!(message = message).bind(
+pub(crate) fn share(batch: &mut Batch<'_>, message: &MessageId) {
+    batch.push(params!(message = message).bind(
         "INSERT OR IGNORE INTO attachment_channels
          SELECT file.value ->> 'id', channel FROM messages, json_each(attachments) AS file WHERE messages.id = :message",
-    )
+    ));
 }
 
 /// The files among `ids` that `channel` may reach, or all of them if there is no channel.

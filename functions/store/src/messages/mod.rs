@@ -12,7 +12,7 @@ mod insert;
 pub mod limits;
 pub mod lookup;
 pub mod quarantine;
-pub mod ranges;
+pub(crate) mod ranges;
 pub mod replay;
 pub mod send;
 pub mod unread;

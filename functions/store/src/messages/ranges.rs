@@ -25,7 +25,7 @@ const BOTH_SCOPES: &str = "(SELECT 1 AS by_source UNION ALL SELECT 0)";
 
 /// Where a deleted message was.
 #[derive(Serialize)]
-pub struct Spot<'a> {
+pub(crate) struct Spot<'a> {
     pub seq: i64,
     pub source: &'a str,
     pub channel: &'a str,
@@ -33,7 +33,7 @@ pub struct Spot<'a> {
 
 /// For the end of a batch that deletes messages. It drops the ranges that have become empty, and also a channel's
 /// endless range if the channel has no message left.
-pub fn drop_empty(spots: &[Spot<'_>]) -> Statement {
+pub(crate) fn drop_empty(spots: &[Spot<'_>]) -> Statement {
     // Without the outer SELECT, SQLite would scan the table for the rows of a UNION.
     params!(spots = spots).bind(&format!(
         "{READERS}, gone AS MATERIALIZED (
@@ -56,7 +56,7 @@ pub fn drop_empty(spots: &[Spot<'_>]) -> Statement {
 
 /// For the end of a batch that stores messages under past times, whose `seq` the query `added` returns.
 /// Without this, a message that lands between two of a reader's ranges would count as read.
-pub fn leave_unread(params: &Params, added: &str) -> Statement {
+pub(crate) fn leave_unread(params: &Params, added: &str) -> Statement {
     params.bind(&format!(
         "{READERS}, added AS MATERIALIZED (
              SELECT seq, CASE WHEN by_source THEN source ELSE '#' || channel END AS within

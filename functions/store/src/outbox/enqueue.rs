@@ -20,8 +20,10 @@ pub fn enqueue_announcement(batch: &mut crate::Batch<'_>, announcement: &Announc
     batch.wake_outbox();
 }
 
-pub fn enqueue_notification(batch: &mut crate::Batch<'_>, message: &MessageId) {
-    batch.push(notify_recipient(batch.context(), message));
+/// Queues a notification to the wallet that a message is mailed to.
+pub(crate) fn enqueue_notification(batch: &mut crate::Batch<'_>, message: &MessageId) {
+    let params = params!(message = message, ulid = message.ulid(), now = batch.context().now());
+    batch.push(params.bind(&notify("messages.id = :message AND subscriber = recipient")));
     batch.wake_outbox();
 }
 
@@ -31,8 +33,13 @@ pub fn release_run_callbacks(batch: &mut crate::Batch<'_>, params: &Params, endi
 }
 
 /// Deletes the deliveries, with their attempts, of the messages whose `seq` the query `chosen` returns.
-pub fn delete_for_messages(batch: &mut crate::Batch<'_>, params: &Params, chosen: &str) {
-    batch.extend(forget(params, chosen));
+pub(crate) fn delete_for_messages(batch: &mut crate::Batch<'_>, params: &Params, chosen: &str) {
+    let keys = format!(
+        "SELECT key FROM messages CROSS JOIN deliveries WHERE seq IN ({chosen}) AND {}",
+        crate::keys::is_delivery_of("deliveries.id", "messages.id")
+    );
+    batch.push(params.bind(&format!("DELETE FROM delivery_attempts WHERE delivery IN ({keys})")));
+    batch.push(params.bind(&format!("DELETE FROM deliveries WHERE key IN ({keys})")));
 }
 
 const INSERT: &str = "INSERT OR IGNORE INTO deliveries (id, kind, message, endpoint, url, state, due_at)";
@@ -88,25 +95,6 @@ pub fn announce(cx: &Context, announcement: &Announcement<'_>) -> [Statement; 2]
         )),
         params.bind(&notify(&format!("{is_accepted} AND subscriber > :tokens AND subscriber < :tokens || '~'"))),
     ]
-}
-
-/// Owes a notification to the wallet that a message is mailed to.
-pub fn notify_recipient(cx: &Context, message: &MessageId) -> Statement {
-    params!(message = message, ulid = message.ulid(), now = cx.now())
-        .bind(&notify("messages.id = :message AND subscriber = recipient"))
-}
-
-/// Deletes all that was owed or sent for the messages whose `seq` the query `chosen` returns.
-pub fn forget(params: &Params, chosen: &str) -> [Statement; 2] {
-    let keys = format!(
-        "SELECT key FROM messages CROSS JOIN deliveries WHERE seq IN ({chosen})
-         AND deliveries.id BETWEEN 'dlv_' || substr(messages.id, 5) AND 'dlv_' || substr(messages.id, 5) || '~'"
-    );
-    [
-        format!("DELETE FROM delivery_attempts WHERE delivery IN ({keys})"),
-        format!("DELETE FROM deliveries WHERE key IN ({keys})"),
-    ]
-    .map(|sql| params.bind(&sql))
 }
 
 fn notify(which: &str) -> String {

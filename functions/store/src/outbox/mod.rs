@@ -52,9 +52,10 @@ pub use chat_state::{ChatState, clear_token_refusal, note_rate_limit, note_token
 pub(crate) use claim::tick_if_due;
 pub use claim::{NEXT_DUE, claim_due, next_due, wake_if_due};
 pub use enqueue::{
-    Announcement, announce, delete_for_messages, enqueue_announcement, enqueue_callback, enqueue_notification, forget,
-    hold_callback, notify_recipient, release_callbacks, release_run_callbacks,
+    Announcement, announce, enqueue_announcement, enqueue_callback, hold_callback, release_callbacks,
+    release_run_callbacks,
 };
+pub(crate) use enqueue::{delete_for_messages, enqueue_notification};
 pub use kind::Kind;
 pub use offer::recall_offers;
 pub use outcome::{MAX_ANSWER_BYTES, Next, Outcome, record_outcome};

@@ -61,12 +61,12 @@ pub(super) fn statements() -> Vec<String> {
                  SELECT {} || '-' || (value ->> '$.target.says')
                  FROM ({OPEN_RUNS}) AS run, json_each(run.posts)
              )",
- keys::delivery_prefix("run.id")
+            keys::delivery_prefix("run.id")
         ),
         format!(
             "UPDATE deliveries SET state = 'held', resume_at = NULL, scheduled_at = NULL, failures = 0
              WHERE state IN ('pending', 'dead') AND due_at IS NULL AND id IN (SELECT {} FROM ({OPEN_RUNS}))",
-keys::delivery_prefix("id")
+            keys::delivery_prefix("id")
         ),
         "DELETE FROM approvals WHERE NOT EXISTS (SELECT 1 FROM runs WHERE key = approvals.run)".to_owned(),
         "DELETE FROM delivery_attempts WHERE NOT EXISTS (SELECT 1 FROM deliveries WHERE key = delivery)".to_owned(),

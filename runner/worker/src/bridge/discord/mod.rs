@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::time::Duration;
 
-use hookwake_attachments::{LARGEST, MOST_A_MESSAGE};
+use hookwake_attachments::{MAX_FILE_BYTES, MAX_FILES_PER_MESSAGE};
 use hookwake_chats::Fault;
 use hookwake_client::backoff::Backoff;
 use hookwake_client::moment::Moment;
@@ -170,7 +170,7 @@ impl Reader<'_> {
         let listed = message.get("attachments").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
         let mut attachments = Vec::new();
         if !is_ours && !listed.is_empty() && self.link.is_wanted(message).await? {
-            for file in listed.iter().take(MOST_A_MESSAGE) {
+            for file in listed.iter().take(MAX_FILES_PER_MESSAGE) {
                 match self.fetch(file).await {
                     Ok(file) => attachments.extend(self.link.upload(file).await?),
                     Err(fault) => tracing::warn!(reason = fault.detail, "an attachment is dropped"),
@@ -181,7 +181,7 @@ impl Reader<'_> {
     }
 
     async fn fetch(&self, file: &Value) -> Result<LocalFile, Fault> {
-        let is_small = file.get("size").and_then(Value::as_u64) <= Some(LARGEST as u64);
+        let is_small = file.get("size").and_then(Value::as_u64) <= Some(MAX_FILE_BYTES as u64);
         let url = text_at(file, "/url").filter(|_| is_small).ok_or_else(rest::too_large)?;
         Ok(LocalFile {
             name: text_at(file, "/filename").unwrap_or_default().to_owned(),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use hookwake_attachments::LARGEST;
+use hookwake_attachments::MAX_FILE_BYTES;
 use hookwake_chats::bridge::Task;
 use hookwake_chats::{Done, Fault, FaultKind, PostResult};
 use hookwake_client::CALL_TIMEOUT;
@@ -86,7 +86,7 @@ impl Discord {
         let (mut response, mut bytes) = (response.map_err(unanswered)?, Vec::new());
         while let Some(chunk) = response.chunk().await.map_err(unanswered)? {
             bytes.extend_from_slice(&chunk);
-            if bytes.len() > LARGEST {
+            if bytes.len() > MAX_FILE_BYTES {
                 return Err(too_large());
             }
         }
@@ -130,5 +130,5 @@ fn unanswered(error: reqwest::Error) -> Fault {
 }
 
 pub(super) fn too_large() -> Fault {
-    Fault::refused(format!("it is over the limit of {LARGEST} bytes"))
+    Fault::refused(format!("it is over the limit of {MAX_FILE_BYTES} bytes"))
 }

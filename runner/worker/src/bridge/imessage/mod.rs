@@ -9,7 +9,7 @@ use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use hookwake_attachments::{LARGEST, MOST_A_MESSAGE};
+use hookwake_attachments::{MAX_FILE_BYTES, MAX_FILES_PER_MESSAGE};
 use hookwake_core::Timestamp;
 use hookwake_files as files;
 use serde_json::json;
@@ -111,7 +111,7 @@ impl IMessage {
             return link.submit(CURSOR, position, Some(&skipped), Vec::new()).await.map(|()| true);
         }
         let mut attachments = Vec::new();
-        for file in row.attachments.iter().take(MOST_A_MESSAGE).filter(|_| wanted) {
+        for file in row.attachments.iter().take(MAX_FILES_PER_MESSAGE).filter(|_| wanted) {
             match self.open(file).await {
                 Ok(file) => attachments.extend(link.upload(file).await?),
                 Err(error) => tracing::warn!(reason = %error, "an attachment is dropped"),
@@ -132,8 +132,8 @@ impl IMessage {
         anyhow::ensure!(path.starts_with(self.attachments().canonicalize()?), "it is outside Messages' own folder");
         let found = path.metadata()?;
         anyhow::ensure!(
-            found.is_file() && found.len() <= LARGEST as u64,
-            "it is not a file of at most {LARGEST} bytes"
+            found.is_file() && found.len() <= MAX_FILE_BYTES as u64,
+            "it is not a file of at most {MAX_FILE_BYTES} bytes"
         );
         let name =
             file.name.clone().unwrap_or_else(|| path.file_name().unwrap_or_default().to_string_lossy().into_owned());
