@@ -1,6 +1,7 @@
 //! Importing the messages of an install of AMC, the inbox service whose API this gateway also serves.
 //!
-//! They keep their ids and times, start no run or push, and are never swept. Messages that are already here are skipped.
+//! The messages keep their ids and times, start no run or push, and are never swept.
+//! Messages that are already here are skipped.
 
 use axum::Json;
 use axum::http::StatusCode;

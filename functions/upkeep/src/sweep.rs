@@ -1,5 +1,6 @@
-//! When finished messages are deleted, and how many: oldest first, once they are old, and sooner if the store is too large.
+//! When and how much to sweep.
 //!
+//! Finished messages go oldest first: once they are old, or sooner if the store is too large.
 //! A tick takes one window of messages, with about 20 statements. If there is nothing to do, it writes nothing.
 
 use std::time::Duration;

@@ -1,4 +1,4 @@
-//! Where a sweep continues. It goes back to the messages that it has spared only now and then, since each read is billed.
+//! Where a sweep continues. It revisits the messages that it has spared only now and then, since reads are billed.
 
 use hookwake_core::Timestamp;
 use hookwake_core::sql::Statement;

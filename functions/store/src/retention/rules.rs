@@ -23,7 +23,7 @@ pub(super) fn is_deletable(cause: Cause) -> String {
 }
 
 /// A message is in use while it has an open or recent run, an open delivery, or an unread place in a backlog.
-/// Merged runs and their leader protect each other: the leader's prompt holds their messages, and they share its answer.
+/// Merged runs and their leader protect each other, because they share one prompt and one answer.
 fn is_in_use() -> String {
     let is_recent = |run: &str| format!("coalesce({run}.finished_at > :cutoff AND {run}.finished_at < :future, 1)");
     format!(

@@ -37,7 +37,7 @@ impl Page {
         self.rows.into_iter().map(|values| self.columns.iter().cloned().zip(values).collect()).collect()
     }
 
-    /// Returns the page's table, if the page is well formed. The names of its columns go into SQL, so they must be plain.
+    /// Returns the page's table, if the page is well formed. Column names go into SQL, so they must be plain.
     pub fn check(&self) -> Result<&'static Table, ApiError> {
         let table = tables::named(&self.table)?;
         let is_name = |name: &&String| {

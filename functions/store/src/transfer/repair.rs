@@ -1,4 +1,4 @@
-//! The open runs and deliveries of an import. No claim can take them while rows arrive, and they are repaired at the end.
+//! The open runs and deliveries of an import. They are held back while rows arrive, and repaired at the end.
 //!
 //! They need repair because their runners and attempts belonged to another gateway, and because the tables were read
 //! at different times. A run's own row decides: if it is open, whatever its end had caused in other tables is undone.
@@ -55,7 +55,7 @@ pub(super) fn statements() -> Vec<String> {
          FROM (SELECT key, merged_up_to AS up_to FROM runs INDEXED BY runs_open WHERE finished_at IS NULL) AS head
          WHERE runs.leader = head.key AND runs.state != 'cancelled'"
             .to_owned(),
-        // A run that ended between the export of the two tables is open again. It queues its posts and callback when it ends.
+        // A run that ended between the export of the two tables is open again. Its next end queues these anew.
         format!(
             "DELETE FROM deliveries WHERE state != 'delivered' AND id IN (
                  SELECT {} || '-' || (value ->> '$.target.says')
