@@ -39,7 +39,7 @@ pub(crate) enum Stored {
     /// Nothing was stored: an earlier message has the same delivery id.
     Duplicate(KeyHolder),
     /// Nothing was stored: the call is over one of its plan's limits.
-    Barred,
+    OverLimit,
 }
 
 impl Arrival {
@@ -57,7 +57,7 @@ impl Arrival {
     }
 
     /// Turns deduplication off for this call.
-    pub(crate) fn unrepeated(self) -> Self {
+    pub(crate) fn without_dedupe(self) -> Self {
         Self { dedupe: None, ..self }
     }
 
@@ -135,7 +135,7 @@ impl Arrival {
         };
         let call = NewCall {
             message,
-            if_unlisted: chat.and_then(|chat| quarantine::decide(chat.standing)),
+            if_unlisted: chat.and_then(|chat| quarantine::decide(chat.trust)),
             on_platform,
             came_by_push: chat.is_some() && on_platform.is_none(),
             limits: &plan.limits,
@@ -170,6 +170,6 @@ impl Arrival {
             // The count is only for the call's story, so a failure is no reason to refuse the call.
             let _ = dedupe::count_duplicate(cx, id, self.received_at).await;
         }
-        holder.map_or(Stored::Barred, Stored::Duplicate)
+        holder.map_or(Stored::OverLimit, Stored::Duplicate)
     }
 }

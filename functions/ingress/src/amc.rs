@@ -72,7 +72,7 @@ pub(crate) fn plan(amc: &AmcConnector, arrival: &Arrival) -> Result<Plan, ApiErr
         channel_type: if channel_type.as_deref() == Some("group") { ChannelType::Group } else { ChannelType::Dm },
         sender_name,
         person,
-        standing: if amc.allowlist { SenderTrust::Person } else { SenderTrust::Trusted },
+        trust: if amc.allowlist { SenderTrust::Person } else { SenderTrust::Trusted },
         on_platform: None,
     };
     Ok(Plan { text, sender, chat: Some(chat), ..Plan::new(channel_of(amc, &channel)?, vec![amc.run()]) })

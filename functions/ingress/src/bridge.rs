@@ -89,7 +89,7 @@ async fn submit(
             let (arrival, mut plan) = chat::plan(&connector, Arrival::new(&cx, event, body), parsed, files);
             plan.note_origin(&origin);
             plan.limits.push(Limit::BridgeHolder(cursor));
-            !matches!(arrival.accept(&cx, plan).await?, Stored::Barred)
+            !matches!(arrival.accept(&cx, plan).await?, Stored::OverLimit)
         }
     };
     is_stored.then(|| Json(json!({}))).ok_or_else(not_held)

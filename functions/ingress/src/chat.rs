@@ -129,7 +129,7 @@ pub(crate) fn plan(
         channel_type: parsed.channel_type,
         sender_name: parsed.sender_name.map(label),
         person: None,
-        standing: parsed.standing,
+        trust: parsed.standing,
         on_platform: Some(OnPlatform {
             id,
             parent: parsed.parent.map(label),

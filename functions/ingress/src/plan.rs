@@ -35,7 +35,7 @@ pub(crate) struct Chat {
     pub(crate) channel_type: ChannelType,
     pub(crate) sender_name: Option<String>,
     pub(crate) person: Option<String>,
-    pub(crate) standing: SenderTrust,
+    pub(crate) trust: SenderTrust,
     /// This is `None` if AMC pushed the message to us.
     pub(crate) on_platform: Option<OnPlatform>,
 }
@@ -45,7 +45,7 @@ impl Plan {
         Self { channel, runs, text: None, sender: None, chat: None, callback: None, limits: Vec::new(), skipped: None }
     }
 
-    /// Has the gateway's origin stored with a message's files, for the links in its push.
+    /// Records where clients reach the gateway, so that the push of a message can link to its files.
     pub(crate) fn note_origin(&mut self, origin: &InboxOrigin) {
         if let Some(message) = self.chat.as_mut().and_then(|chat| chat.on_platform.as_mut()) {
             message.origin = Some(origin.clone());

@@ -157,11 +157,11 @@ async fn plan_for(
         Connector::Chat(chat) => {
             let parsed = chat::parse(chat, cx, &arrival.event).await?;
             let (arrival, plan) = chat::plan(chat, arrival, parsed, files);
-            (plan, arrival.unrepeated())
+            (plan, arrival.without_dedupe())
         }
     };
     if let Some(chat) = plan.chat.as_mut().filter(|_| is_trusted) {
-        chat.standing = SenderTrust::Trusted;
+        chat.trust = SenderTrust::Trusted;
     }
     Ok((plan, arrival))
 }
@@ -177,7 +177,7 @@ async fn rehearse(cx: &Context, plan: Plan, arrival: Arrival, is_dry: bool) -> R
         Stored::Withheld { .. } => {
             Ok(Rehearsal { message, skipped: Some(NOT_ON_ALLOWLIST.to_owned()), runs: Vec::new(), ..rehearsal })
         }
-        Stored::Duplicate(_) | Stored::Barred => {
+        Stored::Duplicate(_) | Stored::OverLimit => {
             Err(ApiError::rate_limited("the connector takes no more calls for now", 60))
         }
     }

@@ -63,7 +63,7 @@ pub(crate) async fn receive(missy: &MissyConnector, cx: &Context, request: Reque
         Stored::Duplicate(_) => {
             Err(ApiError::conflict("REPLAYED", "this signature has been used: sign each call anew"))
         }
-        Stored::Barred | Stored::Withheld { .. } => {
+        Stored::OverLimit | Stored::Withheld { .. } => {
             rate::check_accepted(cx, &missy.id, client).await?;
             Err(ApiError::unavailable("QUEUE_FULL", format!("{MAX_WAITING} messages are waiting already"), 60))
         }
