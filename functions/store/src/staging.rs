@@ -4,20 +4,19 @@
 //! listed in `discarded_blobs` as staged. The row's batch takes it off the list; otherwise the sweep deletes the blob.
 
 use bytes::Bytes;
-
-use crate::HasStore;
-use crate::params;
 use hookwake_core::Context;
 use hookwake_core::ports::StoreError;
 use hookwake_core::sql::Statement;
 
-/// SQL that is true if a row names the blob `key`. An attachment's piece has its id and a number.
+use crate::{Batch, HasStore, params};
+
+/// SQL that is true if a row names the blob `key`. The key of an attachment's piece starts with the attachment's id.
 pub(crate) const HAS_ROW: &str = "(
     EXISTS (SELECT 1 FROM messages WHERE id = key AND body_storage = 'blob')
     OR EXISTS (SELECT 1 FROM attachments WHERE id = substr(key, 1, 30))
 )";
 
-/// Lists each blob as staged, and then puts it. Store the row with [`adopt`].
+/// Lists each blob as staged, and then puts it. The row that names it must then be stored through `adopt`.
 pub async fn put(cx: &Context, blobs: Vec<(String, Bytes)>) -> Result<(), StoreError> {
     let stage = params!(keys = Vec::from_iter(blobs.iter().map(|(key, _)| key)), now = cx.now())
         .bind("INSERT OR REPLACE INTO discarded_blobs (key, staged_at) SELECT value, :now FROM json_each(:keys)");
@@ -28,12 +27,12 @@ pub async fn put(cx: &Context, blobs: Vec<(String, Bytes)>) -> Result<(), StoreE
     Ok(())
 }
 
-/// Surrounds the statements that store the row which names the staged blobs `keys`.
+/// Adds the statements `storing`, which store the row that names the staged blobs `keys`, and takes those off the list.
 ///
-/// The batch fails if the sweep has given up on one of them, as it may after a long sleep or a leap of the clock.
-pub(crate) fn adopt(keys: &[String], storing: Vec<Statement>) -> Vec<Statement> {
+/// The batch fails if the sweep has given up on one of the blobs, as it may after a long sleep or a leap of the clock.
+pub(crate) fn adopt(batch: &mut Batch<'_>, keys: &[String], storing: Vec<Statement>) {
     if keys.is_empty() {
-        return storing;
+        return batch.extend(storing);
     }
     let params = params!(keys = keys);
     // Outside a trigger, only a broken constraint can end a batch: here, a key that is NULL.
@@ -44,5 +43,7 @@ pub(crate) fn adopt(keys: &[String], storing: Vec<Statement>) -> Vec<Statement> 
     ));
     let unlist = params
         .bind(&format!("DELETE FROM discarded_blobs WHERE key IN (SELECT value FROM json_each(:keys)) AND {HAS_ROW}"));
-    [fail_if_swept].into_iter().chain(storing).chain([unlist]).collect()
+    batch.push(fail_if_swept);
+    batch.extend(storing);
+    batch.push(unlist);
 }

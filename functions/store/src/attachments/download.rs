@@ -43,7 +43,7 @@ pub fn keep(batch: &mut Batch<'_>, message: &MessageId, Download { id, name, siz
              WHERE {is_listed}"
         )),
     ];
-    batch.extend(staging::adopt(&pieces::keys(id, *size), storing));
+    staging::adopt(batch, &pieces::keys(id, *size), storing);
 }
 
 /// Takes a file off the list of `message`, unless its bytes have been kept.

@@ -80,7 +80,7 @@ pub async fn insert(
         params.bind("INSERT OR IGNORE INTO attachment_channels SELECT :id, :channel WHERE :channel IS NOT NULL"),
     ];
     let mut batch = cx.store().batch();
-    batch.extend(staging::adopt(&pieces::keys(&file.id, file.size_bytes), storing));
+    staging::adopt(&mut batch, &pieces::keys(&file.id, file.size_bytes), storing);
     batch.commit().await.map(drop)
 }
 

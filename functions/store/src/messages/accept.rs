@@ -77,7 +77,7 @@ pub async fn accept(cx: &Context, call: NewCall<'_>) -> Result<Option<KeyHolder>
     let mut batch = cx.store().batch();
 
     let storing = vec![dedupe::free_expired_key(message), insert(&call)];
-    batch.extend(staging::adopt(&message.body_storage.blob_keys(message.id), storing));
+    staging::adopt(&mut batch, &message.body_storage.blob_keys(message.id), storing);
     runs::enqueue(&mut batch, message.id, call.runs, message.received_at);
     for limit in call.limits {
         limit.record(&mut batch, message);

@@ -22,7 +22,7 @@ pub enum BodyStorage {
 
 impl BodyStorage {
     /// The blobs that [`stow_body`] has staged for the message `id`.
-    pub fn blob_keys(self, id: &MessageId) -> Vec<String> {
+    pub(crate) fn blob_keys(self, id: &MessageId) -> Vec<String> {
         Vec::from_iter((self == Self::Blob).then(|| id.to_string()))
     }
 }
@@ -63,7 +63,7 @@ pub struct StoredCall {
 
 impl StoredCall {
     /// What a query selects from `messages` to decode one.
-    pub const COLUMNS: &str =
+    pub(crate) const COLUMNS: &str =
         "messages.id AS message, received_at, body_storage, body_size, connector, method, headers, query, body";
 
     pub async fn find(cx: &Context, id: &MessageId) -> Result<Option<Self>, StoreError> {

@@ -55,21 +55,21 @@ const IN_INBOX: &str = "disposition = 'accepted' AND direction = 'inbound'";
 
 /// SQL for a new message's `seq`, which is also its time in the inbox: `:now`, or one millisecond after the newest.
 /// So no two messages tie, and none lands behind a reader's cursor, whatever the hosts' clocks say.
-pub const NEXT_SEQ: &str = "max(CAST(:now AS INTEGER), coalesce((SELECT max(seq) FROM messages), 0) + 1)";
+pub(crate) const NEXT_SEQ: &str = "max(CAST(:now AS INTEGER), coalesce((SELECT max(seq) FROM messages), 0) + 1)";
 
 /// SQL for a new message's `dated_at`. It is NULL unless the sequence is over an hour ahead of `:now`, which only a
 /// clock that was wrong can cause. The sequence cannot go back, so the message then needs a date of its own.
-pub const NEXT_DATE: &str = "(
+pub(crate) const NEXT_DATE: &str = "(
     SELECT CASE WHEN newest.dated_at BETWEEN :now AND :now + 3600000 THEN newest.dated_at + 1 ELSE :now END
     FROM messages AS newest WHERE newest.seq = (SELECT max(seq) FROM messages) AND newest.seq > :now + 3600000
 )";
 
 /// SQL for the time at which a message entered the inbox.
-pub const DATE: &str = "coalesce(dated_at, seq)";
+pub(crate) const DATE: &str = "coalesce(dated_at, seq)";
 
 /// SQL that goes with `seq > :since`, and leaves out a message whose own date is not after `:since`.
 /// If `:since` is a place in the sequence, as an earlier page gave it, the dates do not matter.
-pub const IS_DATED_SINCE: &str = "(
+pub(crate) const IS_DATED_SINCE: &str = "(
     dated_at IS NULL OR dated_at > :since OR :since > :now
     OR EXISTS (SELECT 1 FROM messages AS cursor WHERE cursor.seq = :since)
 )";

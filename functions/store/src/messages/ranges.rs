@@ -4,12 +4,11 @@
 //! unread. Nothing is kept for a message that is read, so no query grows with those. A range is dropped once it is
 //! empty, except for the last, which never ends.
 
-use hookwake_core::sql::Statement;
 use serde::Serialize;
 
 use super::IN_INBOX;
-use crate::params;
 use crate::sql::Params;
+use crate::{Batch, params};
 
 /// The end of a scope's last range: the largest integer that D1 carries exactly.
 pub(super) const FOR_EVER: i64 = (1 << 53) - 1;
@@ -26,16 +25,16 @@ const BOTH_SCOPES: &str = "(SELECT 1 AS by_source UNION ALL SELECT 0)";
 /// Where a deleted message was.
 #[derive(Serialize)]
 pub(crate) struct Spot<'a> {
-    pub seq: i64,
-    pub source: &'a str,
-    pub channel: &'a str,
+    pub(crate) seq: i64,
+    pub(crate) source: &'a str,
+    pub(crate) channel: &'a str,
 }
 
 /// For the end of a batch that deletes messages. It drops the ranges that have become empty, and also a channel's
 /// endless range if the channel has no message left.
-pub(crate) fn drop_empty(spots: &[Spot<'_>]) -> Statement {
+pub(crate) fn drop_empty(batch: &mut Batch<'_>, spots: &[Spot<'_>]) {
     // Without the outer SELECT, SQLite would scan the table for the rows of a UNION.
-    params!(spots = spots).bind(&format!(
+    batch.push(params!(spots = spots).bind(&format!(
         "{READERS}, gone AS MATERIALIZED (
              SELECT value ->> 'seq' AS place,
                     CASE WHEN by_source THEN value ->> 'source' ELSE '#' || (value ->> 'channel') END AS within
@@ -51,13 +50,13 @@ pub(crate) fn drop_empty(spots: &[Spot<'_>]) -> Statement {
                      ELSE scope LIKE '#%' AND NOT EXISTS (SELECT 1 FROM {}) END",
         holds_a_message(),
         in_channel("scope")
-    ))
+    )));
 }
 
 /// For the end of a batch that stores messages under past times, whose `seq` the query `added` returns.
 /// Without this, a message that lands between two of a reader's ranges would count as read.
-pub(crate) fn leave_unread(params: &Params, added: &str) -> Statement {
-    params.bind(&format!(
+pub(crate) fn leave_unread(batch: &mut Batch<'_>, params: &Params, added: &str) {
+    batch.push(params.bind(&format!(
         "{READERS}, added AS MATERIALIZED (
              SELECT seq, CASE WHEN by_source THEN source ELSE '#' || channel END AS within
              FROM messages NOT INDEXED CROSS JOIN {BOTH_SCOPES} WHERE seq IN ({added}) AND {IN_INBOX}
@@ -67,7 +66,7 @@ pub(crate) fn leave_unread(params: &Params, added: &str) -> Statement {
              SELECT first_seq FROM unread WHERE reader = name AND scope = within AND last_seq >= seq
              ORDER BY last_seq LIMIT 1
          )"
-    ))
+    )));
 }
 
 /// SQL, after `FROM`, for the inbox's messages in a source's scope.

@@ -1,4 +1,4 @@
-//! Listing the messages that a reader has not marked, and marking them. [`super::ranges`] says how marks are kept.
+//! Listing the messages that a reader has not marked, and marking them. `ranges.rs` says how marks are kept.
 
 use hookwake_core::ids::{ChannelId, MessageId};
 use hookwake_core::message::Source;

@@ -111,7 +111,7 @@ impl Sweep {
         let spots = messages.iter().map(|Candidate { seq, source, channel, .. }| Spot { seq: *seq, source, channel });
         outbox::delete_for_messages(batch, &params, &chosen);
         batch.extend(statements.map(|sql| params.bind(&sql)));
-        batch.push(ranges::drop_empty(&Vec::from_iter(spots)));
+        ranges::drop_empty(batch, &Vec::from_iter(spots));
     }
 
     fn params(&self) -> Params {

@@ -68,7 +68,7 @@ impl<'a> MessageBatch<'a> {
     pub fn add(&mut self, message: NewMessage<'_>, time: Timestamp) {
         let message = NewMessage { amc_batch: Some(&self.mark), ..message };
         let insert = message.insert(&[("seq", FREE_SEQ), ("dated_at", "NULL")], "1", params!(time = time));
-        self.batch.extend(staging::adopt(&message.body_storage.blob_keys(message.id), vec![insert]));
+        staging::adopt(&mut self.batch, &message.body_storage.blob_keys(message.id), vec![insert]);
         self.ids.push(message.id.clone());
     }
 
@@ -78,7 +78,7 @@ impl<'a> MessageBatch<'a> {
         let given = "json_each(:ids) AS given CROSS JOIN messages ON messages.id = given.value";
         let added = format!("SELECT seq FROM {given} WHERE amc_batch = :mark");
         let listed = format!("{given} CROSS JOIN json_each(messages.attachments) AS file WHERE amc_batch IS NOT NULL");
-        batch.push(ranges::leave_unread(&params, &added));
+        ranges::leave_unread(&mut batch, &params, &added);
         batch.push(params.bind(&format!(
             "INSERT OR IGNORE INTO attachment_channels SELECT file.value ->> 'id', channel FROM {listed}"
         )));
@@ -100,6 +100,6 @@ pub async fn insert_attachment(cx: &Context, file: &File) -> Result<(), StoreErr
          VALUES (:file ->> 'id', :file ->> 'mime', :file ->> 'size_bytes', :now, 1)",
     );
     let mut batch = cx.store().batch();
-    batch.extend(staging::adopt(&pieces::keys(&file.id, file.size_bytes), vec![insert]));
+    staging::adopt(&mut batch, &pieces::keys(&file.id, file.size_bytes), vec![insert]);
     batch.commit().await.map(drop)
 }
