@@ -3,10 +3,11 @@
 use hookwake_connectors::Connector;
 use hookwake_connectors::adapters::webhook::Target;
 use hookwake_core::Context;
-use hookwake_store::outbox::{Delivery, OutgoingRequest, RequestError};
+use hookwake_store::outbox::Delivery;
 use hookwake_store::runs;
 
 use crate::answer::Answer;
+use crate::signed_post::{OutgoingRequest, RequestError};
 
 /// The URL must match the prefix that the connector has now, and the connector's current secret signs the request.
 pub(crate) async fn request(cx: &Context, delivery: &Delivery) -> Result<OutgoingRequest, RequestError> {

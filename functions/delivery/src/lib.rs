@@ -8,30 +8,25 @@ pub mod bridge;
 mod callback;
 mod chat;
 mod conclusion;
+mod notification;
+mod push;
 mod signed_post;
 
 use hookwake_core::Context;
+use hookwake_store::outbox::{Delivery, Kind, Next, Outcome};
 use tracing::Instrument;
 
 pub use answer::{Answer, Status};
 use conclusion::Conclusion;
-pub use hookwake_store::outbox::*;
+use signed_post::RequestError;
 
 /// Makes one attempt at a claimed delivery. If its outcome cannot be stored, its lease runs out and it counts as lost.
-pub async fn attempt(
-    cx: &Context,
-    delivery: &Delivery,
-    request: impl Future<Output = Result<OutgoingRequest, RequestError>>,
-) {
-    let attempt = async { dispatch(cx, delivery, request).await.store_or_log(cx, delivery).await };
-    attempt.instrument(conclusion::span(delivery)).await;
+pub async fn attempt(cx: Context, delivery: Delivery) {
+    let span = conclusion::span(&delivery);
+    async { dispatch(&cx, &delivery).await.store_or_log(&cx, &delivery).await }.instrument(span).await;
 }
 
-async fn dispatch(
-    cx: &Context,
-    delivery: &Delivery,
-    request: impl Future<Output = Result<OutgoingRequest, RequestError>>,
-) -> Conclusion {
+async fn dispatch(cx: &Context, delivery: &Delivery) -> Conclusion {
     if delivery.lost_attempt_at.is_some() {
         return Outcome::failed(Next::RETRY, "the attempt was cut short before its outcome was stored").into();
     }
@@ -41,8 +36,8 @@ async fn dispatch(
             return posted.unwrap_or_else(|error| Conclusion::own_fault(cx, delivery, error));
         }
         Kind::Callback => (callback::request(cx, delivery).await, &signed_post::CALLBACK),
-        Kind::Amc => (request.await, &signed_post::PUSH),
-        Kind::Swarm => (request.await, &signed_post::NOTIFICATION),
+        Kind::Amc => (push::request(cx, &delivery.message).await, &signed_post::PUSH),
+        Kind::Swarm => (notification::request(cx, delivery).await, &signed_post::NOTIFICATION),
     };
     match request {
         Ok(request) => signed_post::send(cx, delivery, contract, request).await.into(),

@@ -1,17 +1,54 @@
 //! Callbacks, pushes and notifications are each one signed POST. They differ in their [`Contract`].
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use base64::prelude::*;
+use bytes::Bytes;
 use hmac::{Hmac, KeyInit, Mac};
-use hookwake_core::ports::{HttpAnswer, HttpCall, HttpError};
-use hookwake_core::{Context, Timestamp};
-use hookwake_store::outbox::{Delivery, MAX_ANSWER_BYTES, Next, Outcome, OutgoingRequest};
+use hookwake_core::destination::Destination;
+use hookwake_core::ports::{HttpAnswer, HttpCall, HttpError, StoreError};
+use hookwake_core::{Context, Timestamp, VaultError};
+use hookwake_store::outbox::{Delivery, MAX_ANSWER_BYTES, Next, Outcome};
 use http::StatusCode;
 use http::header::RETRY_AFTER;
 use sha2::{Digest, Sha256};
 
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+/// What one attempt signs and sends.
+pub(crate) struct OutgoingRequest {
+    pub(crate) to: Destination,
+    /// The body is JSON.
+    pub(crate) body: Bytes,
+    pub(crate) signing_key: Vec<u8>,
+}
+
+/// Why the request of an attempt could not be built.
+pub(crate) enum RequestError {
+    /// The delivery is dead, for this reason, until the operator sends it again.
+    Impossible(String),
+    /// The fault is our own, so the delivery is tried again.
+    Store(StoreError),
+}
+
+impl RequestError {
+    pub(crate) fn impossible(reason: impl Display) -> Self {
+        Self::Impossible(reason.to_string())
+    }
+}
+
+impl From<StoreError> for RequestError {
+    fn from(error: StoreError) -> Self {
+        Self::Store(error)
+    }
+}
+
+impl From<VaultError> for RequestError {
+    fn from(error: VaultError) -> Self {
+        Self::Store(StoreError::VaultKey(error.to_string()))
+    }
+}
 
 type Headers = Vec<(&'static str, String)>;
 

@@ -10,7 +10,7 @@ use hookwake_core::ports::StoreError;
 use hookwake_core::{ApiError, Context, Timestamp};
 use hookwake_runs::protocol::Ticked;
 use hookwake_store::HasStore;
-use hookwake_store::outbox::{self, Delivery, Kind};
+use hookwake_store::outbox;
 use hookwake_store::runs;
 
 hookwake_core::routes!(self::tick_now);
@@ -48,7 +48,7 @@ async fn start(cx: &Context) -> Result<(Option<Timestamp>, Vec<Attempt>), StoreE
     let (claimed, next_for_deliveries) = outbox::claim_due(cx, limit).await?;
     // Each attempt runs in the background, so that an endpoint which never answers holds up no tick.
     let attempts: Vec<Attempt> =
-        claimed.into_iter().map(|delivery| attempt(cx.clone(), delivery).boxed().shared()).collect();
+        claimed.into_iter().map(|delivery| hookwake_delivery::attempt(cx.clone(), delivery).boxed().shared()).collect();
     attempts.iter().for_each(|attempt| cx.background().spawn(attempt.clone().boxed()));
     // Housekeeping gets a tick to itself, since a Worker may make only so many queries.
     let next_sweep = if attempts.is_empty() && !has_released_runs { sweep(cx).await } else { None };
@@ -76,16 +76,4 @@ async fn sweep(cx: &Context) -> Option<Timestamp> {
         .into_iter()
         .filter_map(|part| part.inspect_err(|error| tracing::error!(%error, "the sweep failed")).ok()?)
         .min()
-}
-
-/// Each contract's body is written by the function that has its facts.
-async fn attempt(cx: Context, delivery: Delivery) {
-    let (cx, delivery) = (&cx, &delivery);
-    let request = async {
-        match delivery.kind {
-            Kind::Amc => hookwake_messages::push_request(cx, &delivery.message).await,
-            _ => hookwake_mailbox::notification_request(cx, delivery).await,
-        }
-    };
-    hookwake_delivery::attempt(cx, delivery, request).await;
 }

@@ -14,13 +14,13 @@ use hookwake_core::extract::InboxOrigin;
 use hookwake_core::ids::ChannelId;
 use hookwake_core::text::head;
 use hookwake_core::{ApiError, Context, limits};
-use hookwake_delivery::{ChatAction, ChatJob};
 use hookwake_senders::{Call, Handshake};
 use hookwake_store::attachments::File;
 use hookwake_store::messages::accept::OnPlatform;
 use hookwake_store::messages::allowlist::MAX_FIELD_BYTES;
 use hookwake_store::messages::dedupe::DEDUPE_WINDOW;
 use hookwake_store::messages::lookup;
+use hookwake_store::outbox::{ChatAction, ChatJob};
 use serde_json::json;
 
 use crate::accept::{Arrival, Stored};

@@ -17,7 +17,7 @@ use hookwake_core::{ApiError, Context};
 use hookwake_store::wallets::{self, mail::RETENTION};
 use hookwake_store::{HasStore, Settings};
 
-pub use notification::notification_request;
+pub use notification::notification_body;
 pub use session::Session;
 pub use tools::{Identity, call, catalog};
 

@@ -16,7 +16,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use utoipa::ToSchema;
 
 #[derive(Serialize, ToSchema)]
-pub(crate) struct Envelope {
+pub struct Envelope {
     id: MessageId,
     source: Source,
     channel_id: ChannelId,
@@ -59,7 +59,7 @@ impl Envelope {
         Ok(envelopes)
     }
 
-    pub(crate) async fn of(cx: &Context, origin: &Origin, row: MessageView) -> Result<Self, StoreError> {
+    pub async fn of(cx: &Context, origin: &Origin, row: MessageView) -> Result<Self, StoreError> {
         let max_bytes = row.max_bytes;
         let (id, connector, body_size) = (row.call.message.clone(), row.call.connector.clone(), row.call.body_size);
         let is_shown = (row.direction == Direction::Inbound || row.is_from_amc) && body_size <= max_bytes;

@@ -4,7 +4,6 @@ pub mod allowlist;
 mod envelope;
 mod lookup;
 mod page;
-mod push;
 mod quarantine;
 mod reader;
 mod send;
@@ -12,7 +11,7 @@ mod unread;
 
 use hookwake_core::ApiError;
 
-pub use push::push_request;
+pub use envelope::Envelope;
 pub use reader::AGENT_ID;
 use send::typing;
 pub use send::{Attached, SEND_BYTES};

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use hookwake_core::Timestamp;
 use hookwake_core::ports::Clock;
-use hookwake_delivery::{Announcement, announce, claim_due, subscription};
 use hookwake_harness::{Bench, PEER, SECRET, TOKEN};
 use hookwake_store::HasStore;
+use hookwake_store::outbox::{Announcement, claim_due, enqueue_announcement, subscription};
 use hookwake_store::tokens;
 use http::{Request, Response};
 use serde_json::{Value, json};
@@ -168,7 +168,9 @@ async fn by_default_only_a_chat_message_that_no_agent_takes_is_pushed() {
         let message = outbox.bench.say("x".to_owned()).await;
         database.execute("UPDATE messages SET source = ?1 WHERE id = ?2", [source, &message]).unwrap();
         let announcement = Announcement { message: &message.parse().unwrap(), starts_a_run, came_by_push };
-        let [] = cx.store().write(announce(cx, &announcement).into()).await.unwrap();
+        let mut batch = cx.store().batch();
+        enqueue_announcement(&mut batch, &announcement);
+        batch.commit().await.unwrap();
         assert_eq!(!outbox.newest().await.is_null(), is_pushed, "{source} {starts_a_run} {came_by_push}");
     }
 }

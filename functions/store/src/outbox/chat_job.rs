@@ -1,30 +1,23 @@
-//! Deliveries to a chat platform: where each goes, what it says, and the statements that owe them.
+//! Queues the deliveries that call a chat platform: posts, typing indicators and downloads.
 
 use std::time::Duration;
 
-use crate::sql::Params;
-use crate::{Batch, Handle, HasStore, params};
-use hookwake_core::Context;
 use hookwake_core::ids::{ApprovalId, AttachmentId, MessageId};
 use hookwake_core::ports::StoreError;
-use hookwake_core::sql::Statement;
-use hookwake_core::{Place, Timestamp};
+use hookwake_core::{Context, Place, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+
+use super::Kind;
+use crate::sql::Params;
+use crate::{Batch, Handle, HasStore, keys, params};
 
 const INSERT: &str =
     "INSERT OR IGNORE INTO deliveries (id, kind, message, endpoint, target, state, due_at, expires_at)";
 /// Platforms show typing for about this long, so asking more often adds nothing.
 const TYPING_LASTS: Duration = Duration::from_secs(5);
 
-/// SQL that is true once every file of `:message` has been copied or given up.
-pub const HAS_NO_FILE_TO_FETCH: &str = "NOT EXISTS (
-    SELECT 1 FROM deliveries INDEXED BY deliveries_by_id
-    WHERE id > 'dlv_' || substr(:message, 5) || '_file-' AND id < 'dlv_' || substr(:message, 5) || '_file~'
-      AND state NOT IN ('delivered', 'dead')
-)";
-
-/// A delivery's `target`.
+/// What a delivery does at a chat platform, and where. It is stored as JSON in the column `target`.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ChatJob {
     pub to: Place,
@@ -35,144 +28,138 @@ pub struct ChatJob {
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "says", rename_all = "lowercase")]
 pub enum ChatAction {
-    /// Its message, which was sent with `/messages/send`.
+    /// Posts a message that was sent with `/messages/send`.
     Message,
-    /// Its run's answer, under the message that asked.
+    /// Posts a run's answer under the message that started the run.
     Reply,
+    /// Posts a run's answer in a place that the operator has named.
     Answer,
+    /// Posts in that place that the run has failed.
     Failure,
-    /// A run's request to use a tool.
-    Approval {
-        id: ApprovalId,
-    },
+    /// Posts a run's request to use a tool.
+    Approval { id: ApprovalId },
+    /// Shows a typing indicator.
     Typing,
-    /// Nothing: it fetches a file of its message.
-    File {
-        id: AttachmentId,
-        source: String,
-        name: Option<String>,
-    },
+    /// Downloads a file of the delivery's message.
+    File { id: AttachmentId, source: String, name: Option<String> },
 }
 
 impl ChatJob {
-    /// For a run's `posts`.
-    pub fn planned(&self) -> Value {
+    /// The job as an entry of a run's `posts`, from which [`enqueue_run_posts`] queues it when the run ends.
+    pub(crate) fn planned(&self) -> Value {
         json!({ "endpoint": self.to.endpoint(), "target": self })
     }
 
-    /// Owes it now, if `message` is accepted. `tag` tells it from that message's other deliveries.
-    fn insert(&self, message: &MessageId, tag: &str, now: Timestamp, expires_at: Option<Timestamp>) -> Statement {
+    /// Queues the job if `message` is accepted. `tag` tells it from that message's other deliveries.
+    fn enqueue(&self, batch: &mut Batch<'_>, message: &MessageId, tag: &str, deadline: Option<Timestamp>) {
         let (kind, endpoint) = match self.action {
-            ChatAction::Typing => ("typing", format!("typing in {}", self.to.endpoint())),
-            ChatAction::File { .. } => ("file", format!("files of {}", self.to.connector)),
-            _ => ("chat", self.to.endpoint()),
+            ChatAction::Typing => (Kind::Typing, format!("typing in {}", self.to.endpoint())),
+            ChatAction::File { .. } => (Kind::File, format!("files of {}", self.to.connector)),
+            _ => (Kind::Chat, self.to.endpoint()),
         };
-        let id = crate::keys::delivery_id(message, tag);
-        params!(
-            id = id,
+        let (approval, guard) = match &self.action {
+            ChatAction::Approval { id } => {
+                (Some(id), "AND EXISTS (SELECT 1 FROM approvals WHERE id = :approval AND decision IS NULL)")
+            }
+            _ => (None, ""),
+        };
+        let params = params!(
+            id = keys::delivery_id(message, tag),
             kind = kind,
             message = message,
             endpoint = endpoint,
             target = self,
-            now = now,
-            until = expires_at
-        )
-        .bind(&format!(
+            approval = approval,
+            now = batch.context().now(),
+            until = deadline,
+        );
+        batch.push(params.bind(&format!(
             "{INSERT} SELECT :id, :kind, id, :endpoint, :target, 'pending', :now, :until FROM messages
-                 WHERE id = :message AND disposition = 'accepted'"
-        ))
-    }
-
-    /// Owes the post of a message that its sender waits for.
-    pub fn send(to: Place, message: &MessageId, now: Timestamp, expires_at: Timestamp) -> Statement {
-        Self { to, action: ChatAction::Message }.insert(message, "send", now, Some(expires_at))
-    }
-
-    /// Owes the post of a request, if that is stored and open.
-    pub fn approval(to: Place, id: &ApprovalId, message: &MessageId, now: Timestamp, deadline: Timestamp) -> Statement {
-        let job = Self { to, action: ChatAction::Approval { id: id.clone() } };
-        let mut owe = job.insert(message, &id.as_str().replace('_', "-"), now, Some(deadline));
-        owe.sql.push_str(&format!(" AND EXISTS (SELECT 1 FROM approvals WHERE id = '{id}' AND decision IS NULL)"));
-        owe
-    }
-
-    /// `message` is any in the channel.
-    pub fn typing(to: Place, message: &MessageId, now: Timestamp) -> Statement {
-        let tag = format!("typing-{}", now.millis() / TYPING_LASTS.as_millis() as i64);
-        Self { to, action: ChatAction::Typing }.insert(message, &tag, now, Some(now + TYPING_LASTS))
-    }
-
-    pub fn fetch(&self, message: &MessageId, index: usize, now: Timestamp) -> Statement {
-        self.insert(message, &format!("file-{index}"), now, None)
+             WHERE id = :message AND disposition = 'accepted' {guard}"
+        )));
     }
 }
 
 /// Queues the post of a message whose sender waits for it. `stored` is a query that finds the message if it was stored.
-pub fn enqueue_send<T: 'static>(
+pub(crate) fn enqueue_send<T>(
     batch: &mut Batch<'_>,
     to: Place,
     message: &MessageId,
     deadline: Timestamp,
-    stored: &Handle<Option<T>>,
+    stored: &Handle<T>,
 ) {
-    batch.push(ChatJob::send(to, message, batch.context().now(), deadline));
-    batch.signal_with(stored, |cx, stored| {
-        if stored.is_some() {
-            cx.bell().tick_at(cx.now());
-        }
-    });
+    ChatJob { to, action: ChatAction::Message }.enqueue(batch, message, "send", Some(deadline));
+    batch.tick_if_any(stored, batch.context().now());
 }
 
 /// Queues the post of a run's request to use a tool, if that request is stored and undecided.
 /// The caller asks for a tick, since only it learns whether the request was stored.
-pub fn enqueue_approval(batch: &mut Batch<'_>, to: Place, id: &ApprovalId, message: &MessageId, deadline: Timestamp) {
-    let now = batch.context().now();
-    batch.push(ChatJob::approval(to, id, message, now, deadline));
+pub(crate) fn enqueue_approval(
+    batch: &mut Batch<'_>,
+    to: Place,
+    id: &ApprovalId,
+    message: &MessageId,
+    deadline: Timestamp,
+) {
+    let job = ChatJob { to, action: ChatAction::Approval { id: id.clone() } };
+    job.enqueue(batch, message, &id.as_str().replace('_', "-"), Some(deadline));
 }
 
 /// Queues a typing indicator. `message` is any message in the channel.
 pub async fn enqueue_typing(cx: &Context, to: Place, message: &MessageId) -> Result<(), StoreError> {
-    let mut batch = cx.store().batch();
-    batch.push(ChatJob::typing(to, message, cx.now()));
-    batch.tick_at(cx.now());
+    let (mut batch, now) = (cx.store().batch(), cx.now());
+    let tag = format!("typing-{}", now.millis() / TYPING_LASTS.as_millis() as i64);
+    ChatJob { to, action: ChatAction::Typing }.enqueue(&mut batch, message, &tag, Some(now + TYPING_LASTS));
+    batch.tick_at(now);
     batch.commit().await.map(drop)
 }
 
 /// Queues the download of the file at `index` in a message. The action of `job` is [`ChatAction::File`].
-pub fn enqueue_download(batch: &mut Batch<'_>, message: &MessageId, index: usize, job: &ChatJob) {
-    batch.push(job.fetch(message, index, batch.context().now()));
+pub(crate) fn enqueue_download(batch: &mut Batch<'_>, message: &MessageId, index: usize, job: &ChatJob) {
+    job.enqueue(batch, message, &format!("file-{index}"), None);
     batch.wake_outbox();
 }
 
-/// Queues the posts of the runs that `ending` selects. `params` must have `:now` and `:has_answer`.
-/// The caller wakes the outbox, since the tick, which also ends runs, must not.
-pub fn enqueue_run_posts(batch: &mut Batch<'_>, params: &Params, ending: &str) {
-    batch.push(owe_posts(params, ending));
+/// SQL that is true once every file of `:message` has been downloaded or given up.
+pub(crate) fn has_no_download_left() -> String {
+    let prefix = keys::delivery_prefix(":message");
+    format!(
+        "NOT EXISTS (
+             SELECT 1 FROM deliveries INDEXED BY deliveries_by_id
+             WHERE id > {prefix} || '_file-' AND id < {prefix} || '_file~' AND state NOT IN ('delivered', 'dead')
+         )"
+    )
 }
 
-/// Owes the posts of the runs that `ending` selects. `params` must have `:now`, and `:has_answer` or else
-/// they have failed. A run that has sent a message has had its say.
-pub fn owe_posts(params: &Params, ending: &str) -> Statement {
-    params.bind(&format!(
-        "{INSERT} SELECT 'dlv_' || substr(ended.id, 5) || '-' || (value ->> '$.target.says'), 'chat',
-                         'msg_' || substr(ended.id, 5, 26), value ->> 'endpoint', value -> 'target', 'pending', :now, NULL
+/// Queues the posts of the runs that `ending` selects. A run that has sent a message itself gets no reply posted.
+///
+/// `params` must have `:now`, and `:has_answer`, which is NULL if the runs have failed.
+/// The caller wakes the outbox, since the tick, which also ends runs, must not.
+pub(crate) fn enqueue_run_posts(batch: &mut Batch<'_>, params: &Params, ending: &str) {
+    batch.push(params.bind(&format!(
+        "{INSERT} SELECT {prefix} || '-' || (value ->> '$.target.says'), 'chat', {message}, value ->> 'endpoint',
+                         value -> 'target', 'pending', :now, NULL
          FROM (SELECT * FROM runs WHERE {ending} AND posts IS NOT NULL AND cancelled_at IS NULL) AS ended, json_each(ended.posts)
          WHERE CASE value ->> '$.target.says'
              WHEN 'failure' THEN :has_answer IS NULL
              WHEN 'answer' THEN :has_answer
-             ELSE :has_answer AND NOT (has_acted AND {})
+             ELSE :has_answer AND NOT (has_acted AND {has_sent})
          END",
-        has_sent("ended")
-    ))
+        prefix = keys::delivery_prefix("ended.id"),
+        message = keys::message_id_of("ended.id"),
+        has_sent = has_sent("ended"),
+    )));
 }
 
-/// SQL that is true if the row of `runs` that is named `run` has sent a message. The newest are the likeliest.
-pub(crate) fn has_sent(run: &str) -> String {
+/// SQL that is true if the row of `runs` that is named `run` has sent a message.
+/// It reads the channel's newest messages first, since those are the likeliest to be the run's.
+pub(super) fn has_sent(run: &str) -> String {
     format!(
         "coalesce((
              SELECT 1 FROM messages INDEXED BY messages_by_channel
-             WHERE channel = {run}.channel AND disposition = 'accepted' AND seq > {run}.key / 64 AND run = {run}.id
+             WHERE channel = {run}.channel AND disposition = 'accepted' AND seq > {} AND run = {run}.id
              ORDER BY seq DESC LIMIT 1
-         ), 0)"
+         ), 0)",
+        keys::seq_of_run(&format!("{run}.key"))
     )
 }

@@ -2,19 +2,20 @@
 
 use std::time::Duration;
 
-use crate::HasStore;
-use crate::params;
 use hookwake_core::ports::StoreError;
 use hookwake_core::sql::{Rows, Statement};
 use hookwake_core::{Context, Secret, Timestamp};
 
 use super::turns::{self, IS_QUEUED};
 use super::{COLUMNS, Delivery, IS_OPEN, schedule};
+use crate::HasStore;
+use crate::params;
 
 /// The lease is longer than any attempt. When it runs out, an attempt that has no outcome counts as lost.
 const LEASE: Duration = Duration::from_secs(45);
 
-pub const NEXT_DUE: &str = "SELECT min(due_at) FROM deliveries INDEXED BY deliveries_due WHERE due_at IS NOT NULL";
+pub(crate) const NEXT_DUE: &str =
+    "SELECT min(due_at) FROM deliveries INDEXED BY deliveries_due WHERE due_at IS NOT NULL";
 
 /// As [`NEXT_DUE`], but a delivery that waits for a slot counts as due, since a slot may have come free.
 pub(super) fn next_claim() -> Statement {
@@ -27,14 +28,6 @@ pub(crate) fn tick_if_due(cx: &Context, due: Option<Timestamp>) {
     if due.is_some_and(|due| due <= cx.now()) {
         cx.bell().tick_at(cx.now());
     }
-}
-
-/// Asks for a tick at once if the rows of [`NEXT_DUE`] call for one.
-pub fn wake_if_due(cx: &Context, next_due: Rows) -> Result<(), StoreError> {
-    if next_due.value::<Timestamp>()?.is_some_and(|due| due <= cx.now()) {
-        cx.bell().tick_at(cx.now());
-    }
-    Ok(())
 }
 
 /// When a claim may next find something.

@@ -34,30 +34,22 @@ pub mod subscription;
 mod turns;
 mod view;
 
-use bytes::Bytes;
-use hookwake_core::destination::Destination;
 use hookwake_core::ids::{ConnectorId, DeliveryId, MessageId};
 use hookwake_core::ports::StoreError;
-use hookwake_core::{Context, Timestamp, VaultError};
+use hookwake_core::{Context, Timestamp};
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
 use crate::{HasStore, params};
 
-pub use chat_job::{
-    ChatAction, ChatJob, HAS_NO_FILE_TO_FETCH, enqueue_approval, enqueue_download, enqueue_run_posts, enqueue_send,
-    enqueue_typing, owe_posts,
-};
+pub use chat_job::{ChatAction, ChatJob, enqueue_typing};
+pub(crate) use chat_job::{enqueue_approval, enqueue_download, enqueue_run_posts, enqueue_send, has_no_download_left};
 pub use chat_state::{ChatState, clear_token_refusal, note_rate_limit, note_token_refusal};
-pub(crate) use claim::tick_if_due;
-pub use claim::{NEXT_DUE, claim_due, next_due, wake_if_due};
-pub use enqueue::{
-    Announcement, announce, enqueue_announcement, enqueue_callback, hold_callback, release_callbacks,
-    release_run_callbacks,
-};
-pub(crate) use enqueue::{delete_for_messages, enqueue_notification};
+pub(crate) use claim::{NEXT_DUE, tick_if_due};
+pub use claim::{claim_due, next_due};
+pub use enqueue::{Announcement, enqueue_announcement};
+pub(crate) use enqueue::{delete_for_messages, enqueue_callback, enqueue_notification, release_run_callbacks};
 pub use kind::Kind;
-pub use offer::recall_offers;
 pub use outcome::{MAX_ANSWER_BYTES, Next, Outcome, record_outcome};
 pub use post::{PostContent, note_platform_id, record_post};
 pub use send::{Progress, mark_unsent};
@@ -66,9 +58,8 @@ pub use view::{Backlog, Detail, Summary, backlog, get, list, of_message, retry};
 /// SQL that lets a query use the index `deliveries_open`.
 const IS_OPEN: &str = "state != 'delivered'";
 /// What a query selects to decode a [`Delivery`].
-const COLUMNS: &str =
-    "key, id, kind, message, endpoint, share, url, attempt, claim_id, failures, scheduled_at, waited_ms,
-                       progress, expires_at, target AS job";
+const COLUMNS: &str = "key, id, kind, message, endpoint, share, url, attempt, claim_id, failures, scheduled_at,
+                       waited_ms, progress, expires_at, target AS job";
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -128,37 +119,4 @@ impl Delivery {
 /// A job that cannot be read must not fail the other deliveries of its claim.
 fn readable_job<'de, D: Deserializer<'de>>(column: D) -> Result<Option<ChatJob>, D::Error> {
     Ok(Option::<String>::deserialize(column)?.and_then(|json| serde_json::from_str(&json).ok()))
-}
-
-/// What one attempt sends.
-pub struct OutgoingRequest {
-    pub to: Destination,
-    /// JSON.
-    pub body: Bytes,
-    pub signing_key: Vec<u8>,
-}
-
-pub enum RequestError {
-    /// The delivery is dead, for this reason, until the operator sends it again.
-    Impossible(String),
-    /// See [`Delivery::own_fault`].
-    Store(StoreError),
-}
-
-impl RequestError {
-    pub fn impossible(reason: impl std::fmt::Display) -> Self {
-        Self::Impossible(reason.to_string())
-    }
-}
-
-impl From<StoreError> for RequestError {
-    fn from(error: StoreError) -> Self {
-        Self::Store(error)
-    }
-}
-
-impl From<VaultError> for RequestError {
-    fn from(error: VaultError) -> Self {
-        Self::Store(StoreError::VaultKey(error.to_string()))
-    }
 }

@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use crate::HasStore;
-use crate::params;
 use hookwake_core::ids::{AttachmentId, ConnectorId, DeliveryId};
 use hookwake_core::ports::StoreError;
 use hookwake_core::sql::Rows;
 use hookwake_core::{BellKind, Context, Secret, Timestamp};
 
 use super::{COLUMNS, Delivery, IS_OPEN, NEXT_DUE, Next, Outcome, tick_if_due};
+use crate::{Batch, HasStore, params};
 
 /// The lease is long enough to post the largest files over a slow line.
 const LEASE: Duration = Duration::from_secs(120);
@@ -46,7 +45,7 @@ pub async fn make(cx: &Context, delivery: &Delivery) -> Result<Outcome, StoreErr
 }
 
 /// Makes a connector's offers due, for the batch that removes the connector.
-pub fn recall_offers(batch: &mut crate::Batch<'_>, connector: &ConnectorId) {
+pub(crate) fn recall_offers(batch: &mut Batch<'_>, connector: &ConnectorId) {
     let params = params!(connector = connector, now = batch.context().now());
     batch.push(
         params.bind(&format!(

@@ -3,8 +3,6 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use crate::sql::Params;
-use crate::{Batch, HasStore, params};
 use hookwake_core::ports::StoreError;
 use hookwake_core::sql::{Rows, Statement};
 use hookwake_core::text::head;
@@ -12,6 +10,8 @@ use hookwake_core::{Context, Timestamp, limits};
 
 use super::claim::next_claim;
 use super::{Delivery, IS_OPEN, Kind, State, schedule, subscription};
+use crate::sql::Params;
+use crate::{Batch, HasStore, params};
 
 /// How much of an endpoint's answer, or of an error, is kept with an attempt.
 pub const MAX_ANSWER_BYTES: usize = limits::KIB;

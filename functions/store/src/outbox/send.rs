@@ -1,6 +1,5 @@
 //! Follows the post of a message for the caller of `/messages/send`, who waits for it.
 
-use crate::{Batch, HasStore, keys, params};
 use hookwake_core::ids::MessageId;
 use hookwake_core::ports::StoreError;
 use hookwake_core::sql::Rows;
@@ -11,6 +10,7 @@ use super::chat_job::has_sent;
 use super::claim::next_claim;
 use super::outcome::unpark_next;
 use super::{State, tick_if_due};
+use crate::{Batch, HasStore, keys, params};
 
 /// SQL for the [`Progress`] of `:message`.
 fn progress() -> String {

@@ -1,16 +1,13 @@
 //! A subscription is the one URL at which a wallet, or the holder of a token, is notified of new messages.
 
-use crate::HasStore;
-use crate::sql::Params;
-use crate::tokens;
-use crate::{Settings, keys, params};
-use hookwake_core::destination::Destination;
 use hookwake_core::ports::StoreError;
 use hookwake_core::sql::{Rows, Statement};
 use hookwake_core::{ApiError, Context, Sealed, Secret, Timestamp, VaultError};
 use serde::Deserialize;
 
-use super::{Delivery, OutgoingRequest, RequestError, State};
+use super::State;
+use crate::sql::Params;
+use crate::{HasStore, Settings, keys, params};
 
 /// What the name of a subscriber who holds a token starts with.
 pub const TOKEN_PREFIX: &str = "token:";
@@ -61,34 +58,13 @@ pub async fn remove(cx: &Context, subscriber: &str) -> Result<(), StoreError> {
     cx.store().execute(remove).await.map(drop)
 }
 
-/// Addresses a notification, whose body is made from its subscriber's name. The URL is checked anew.
-pub async fn letter(
-    cx: &Context,
-    delivery: &Delivery,
-    body: impl FnOnce(&str) -> String,
-) -> Result<OutgoingRequest, RequestError> {
-    let find = params!(subscriber = delivery.endpoint).bind(FIND);
+/// As [`get`], with the stored settings from the same round trip.
+pub async fn get_with_settings(cx: &Context, subscriber: &str) -> Result<(Option<Subscription>, Settings), StoreError> {
     let mut batch = cx.store().batch();
-    let (found, settings) = (batch.query(find, Rows::first::<Subscription>), Settings::read_in(&mut batch));
+    let found = batch.query(params!(subscriber = subscriber).bind(FIND), Rows::first);
+    let settings = Settings::read_in(&mut batch);
     let mut results = batch.read().await?;
-    let (found, settings) = (results.take(found)?, results.take(settings)?);
-    let subscription = found.ok_or_else(|| RequestError::impossible("its webhook was deleted"))?;
-    // First, because under the wrong vault key a token that works would pass for a revoked one.
-    let signing_key = subscription.secret(cx)?.expose().into();
-    if let Some(name) = subscription.subscriber.strip_prefix(TOKEN_PREFIX)
-        && !tokens::is_live(cx, name).await?
-    {
-        remove(cx, &subscription.subscriber).await?;
-        return Err(RequestError::impossible("its token no longer works, so its webhook is deleted"));
-    }
-    if subscription.disabled_at.is_some() || !settings.wallets && !subscription.subscriber.starts_with(TOKEN_PREFIX) {
-        return Err(RequestError::impossible("its webhook is disabled"));
-    }
-    Ok(OutgoingRequest {
-        to: Destination::of_caller(&subscription.url, &settings.webhook_origins).map_err(RequestError::impossible)?,
-        body: body(&subscription.subscriber).into(),
-        signing_key,
-    })
+    Ok((results.take(found)?, results.take(settings)?))
 }
 
 /// Counts a delivery that has ended, if `guard` holds. A dead delivery is not held against the subscription if it was

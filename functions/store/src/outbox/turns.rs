@@ -9,13 +9,13 @@
 //! endpoint was full, the next attempt that ends there unparks it. If it only `needs_slot`, it waits in its share's
 //! queue, and every claim looks at the front of that queue.
 
-use crate::params;
-use crate::sql::Params;
 use hookwake_core::HostTraits;
 use serde_json::{Map, json};
 use strum::VariantArray;
 
 use super::{IS_OPEN, Kind};
+use crate::params;
+use crate::sql::Params;
 
 /// Each attempt holds a connection open.
 const MAX_UNDER_WAY: u32 = 200;

@@ -1,6 +1,5 @@
 //! Deliveries as an operator sees them.
 
-use crate::{HasStore, keys, params};
 use hookwake_core::ids::{DeliveryId, MessageId};
 use hookwake_core::ports::StoreError;
 use hookwake_core::sql::Rows;
@@ -10,6 +9,7 @@ use utoipa::ToSchema;
 
 use super::schedule::TRY_EARLY;
 use super::{IS_OPEN, Kind, State};
+use crate::{HasStore, keys, params};
 
 const SELECT: &str = "
     SELECT id, kind, message, endpoint, state, attempt, CASE state WHEN 'pending' THEN nullif(due_at, 0) END AS due_at, (

@@ -100,7 +100,7 @@ pub fn end_delay(batch: &mut Batch<'_>, message: &MessageId) {
     batch.push(params!(message = message).bind(&format!(
         "UPDATE runs SET not_before = NULL WHERE {} AND hold IS NULL AND {}",
         keys::is_run_of_message("key"),
-        outbox::HAS_NO_FILE_TO_FETCH
+        outbox::has_no_download_left()
     )));
     batch.ring(Topic::Work);
 }

@@ -147,7 +147,7 @@ impl Gateway {
 
     /// Moves the clock to the next delivery that is due, unless that is after `end`. Returns whether it did.
     pub(super) async fn skip_to_next(&self, end: Timestamp) -> bool {
-        let next = hookwake_delivery::next_due(&self.cx).await.unwrap().filter(|next| *next <= end);
+        let next = hookwake_store::outbox::next_due(&self.cx).await.unwrap().filter(|next| *next <= end);
         self.host.clock.advance(self.cx.now().until(next.unwrap_or(end)));
         next.is_some()
     }
@@ -168,7 +168,7 @@ impl Gateway {
 
     /// One claim, whose attempts are never made.
     pub(super) async fn claim(&self) -> usize {
-        hookwake_delivery::claim_due(&self.cx, self.cx.host().deliveries_a_tick).await.unwrap().0.len()
+        hookwake_store::outbox::claim_due(&self.cx, self.cx.host().deliveries_a_tick).await.unwrap().0.len()
     }
 }
 

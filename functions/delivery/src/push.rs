@@ -4,12 +4,12 @@ use hookwake_core::Context;
 use hookwake_core::destination::{Destination, Network};
 use hookwake_core::extract::Origin;
 use hookwake_core::ids::MessageId;
+use hookwake_messages::Envelope;
 use hookwake_store::messages::lookup::{self, ToPush};
-use hookwake_store::outbox::{OutgoingRequest, RequestError};
 
-use crate::envelope::Envelope;
+use crate::signed_post::{OutgoingRequest, RequestError};
 
-pub async fn push_request(cx: &Context, message: &MessageId) -> Result<OutgoingRequest, RequestError> {
+pub(crate) async fn request(cx: &Context, message: &MessageId) -> Result<OutgoingRequest, RequestError> {
     let ToPush { message, origin, settings } = lookup::to_push(cx, message).await?;
     let (url, secret) = settings.push_target(cx)?.ok_or_else(|| RequestError::impossible("no push URL is set"))?;
     let message = message.ok_or_else(|| RequestError::impossible("its message is gone"))?;
