@@ -1,4 +1,4 @@
-//! Queues callbacks, pushes and notifications in the batch that causes them. None is queued unless its message is stored.
+//! Queues callbacks, pushes and notifications in the batch that causes them, if it stores their message.
 
 use std::sync::LazyLock;
 

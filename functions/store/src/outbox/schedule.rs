@@ -123,7 +123,7 @@ fn waiting_to_probe() -> String {
     )
 }
 
-/// SQL that makes the probing posts of `:share` due, if `guard` holds. The wait that they skip is taken off `waited_ms`.
+/// SQL that makes the probing posts of `:share` due, if `guard` holds. The skipped wait does not count as waited.
 pub(super) fn resume_posts(guard: &str) -> String {
     format!(
         "UPDATE deliveries SET due_at = :now, waited_ms = max(0, waited_ms - (due_at - :now))

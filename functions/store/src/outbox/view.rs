@@ -120,7 +120,7 @@ pub async fn of_message(cx: &Context, message: &MessageId) -> Result<Vec<Detail>
     Ok(results.take(summaries)?.into_iter().map(detail).collect())
 }
 
-/// Makes the next attempt now, under the same id. A dead delivery starts its schedule again, and any other keeps its own.
+/// Makes the next attempt now, under the same id. Only a dead delivery starts its schedule again.
 ///
 /// With `after_attempt`, it is refused if a later attempt has begun.
 pub async fn retry(cx: &Context, id: &DeliveryId, after_attempt: Option<u32>) -> Result<Detail, ApiError> {
