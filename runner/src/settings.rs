@@ -9,7 +9,7 @@ use anyhow::{Context as _, Result};
 use hookwake_agents::AgentTable;
 use hookwake_core::ids::{AgentName, ConnectorId};
 use hookwake_core::text;
-use hookwake_runs::protocol::LeaseSeconds;
+use hookwake_protocol::LeaseSeconds;
 use hookwake_worker::{BridgeTable, Settings};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};

@@ -49,7 +49,7 @@ impl Api<'_> {
     }
 
     pub(crate) async fn download(&self, url: &str, bearer: Option<&Secret>, max_bytes: usize) -> Result<Bytes, Fault> {
-        let call = HttpCall { patience: FILE_TIMEOUT, longest_answer: max_bytes, ..request(url, bearer, None)? };
+        let call = HttpCall { timeout: FILE_TIMEOUT, max_response_bytes: max_bytes, ..request(url, bearer, None)? };
         match self.send(call).await? {
             answer if !answer.status.is_success() => Err(self.fault(&answer)),
             answer if answer.is_cut => Err(Fault::refused(format!("the file is over the limit of {max_bytes} bytes"))),

@@ -13,7 +13,7 @@ use hookwake_core::extract::PathId;
 use hookwake_core::ids::{AutomationId, ConnectorId, DeliveryId, MessageId};
 use hookwake_core::{ApiError, Context};
 use hookwake_ingress::rehearsal::{self, Replay};
-use hookwake_runs::protocol::Decision;
+use hookwake_protocol::Decision;
 use hookwake_runs::{agents, approvals};
 use hookwake_store::outbox;
 use hookwake_store::runs::Removal;

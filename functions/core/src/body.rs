@@ -12,7 +12,7 @@ use http::{HeaderMap, StatusCode};
 use crate::{ApiError, Context};
 
 /// Enough for 25 MB at 2 Mbit/s.
-const READ_PATIENCE: Duration = Duration::from_secs(120);
+const READ_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Refuses a declared length over `limit` unread, and an undeclared one as soon as it passes.
 pub async fn read(headers: &HeaderMap, body: Body, limit: usize) -> Result<Bytes, ApiError> {
@@ -39,10 +39,10 @@ pub async fn collect(body: Body, expected: usize, limit: usize) -> Result<Bytes,
 
 /// Gives up on a caller that takes too long to send its body.
 pub async fn in_time<T>(cx: &Context, read: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
-    match select(std::pin::pin!(read), cx.clock().sleep(READ_PATIENCE)).await {
+    match select(std::pin::pin!(read), cx.clock().sleep(READ_TIMEOUT)).await {
         Either::Left((read, _)) => read,
         Either::Right(_) => {
-            let message = format!("the body did not arrive within {} seconds", READ_PATIENCE.as_secs());
+            let message = format!("the body did not arrive within {} seconds", READ_TIMEOUT.as_secs());
             Err(ApiError::new(StatusCode::REQUEST_TIMEOUT, "REQUEST_TIMEOUT", message))
         }
     }

@@ -12,7 +12,7 @@ use crate::destination::{Destination, DestinationError, Network};
 use crate::in_flight::InFlight;
 use crate::ports::{Background, Bell, Blobs, Clock, Http, Ports, Sql};
 use crate::recent::Recent;
-use crate::vault::SHORTEST_VAULT_KEY;
+use crate::vault::MIN_VAULT_KEY_CHARS;
 use crate::{ApiError, Secret, Timestamp, Vault};
 
 /// The two secrets without which a gateway serves nothing.
@@ -36,7 +36,7 @@ pub struct AmcVariables {
 pub enum KeysError {
     #[error("{0} is not set, so this gateway serves nothing: set it to a long random value")]
     Missing(&'static str),
-    #[error("HOOKWAKE_VAULT_KEY must have at least {SHORTEST_VAULT_KEY} characters")]
+    #[error("HOOKWAKE_VAULT_KEY must have at least {MIN_VAULT_KEY_CHARS} characters")]
     ShortVaultKey,
     #[error("AMC_WEBHOOK_URL: {0}")]
     PushUrl(DestinationError),
@@ -73,15 +73,15 @@ impl Keys {
 pub struct HostTraits {
     pub bell: BellKind,
     /// The longest that a request may wait for something to happen.
-    pub longest_wait: Duration,
+    pub max_wait: Duration,
     /// The largest body that a connector may be set to take.
-    pub largest_body: usize,
+    pub max_body_bytes: usize,
     /// One process sees every request, so it can count in memory what is too cheap to store.
     pub is_one_process: bool,
     /// How many deliveries one tick may start. Each takes several queries.
-    pub deliveries_a_tick: u32,
+    pub deliveries_per_tick: u32,
     /// The most connections that one endpoint may tie up.
-    pub attempts_an_endpoint: u32,
+    pub attempts_per_endpoint: u32,
     /// The default of the setting of that name.
     pub largest_store_megabytes: Option<u32>,
 }

@@ -39,7 +39,7 @@ const CARRYING_V4: [(Ipv6Addr, u32); 2] =
 /// Top-level names that only mean something inside a network. Spin reads `self.alt` as the app itself.
 const LOCAL_ZONES: [&str; 6] = ["alt", "arpa", "internal", "local", "localdomain", "localhost"];
 
-pub const LONGEST_URL: usize = 2048;
+pub const MAX_URL_BYTES: usize = 2048;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Network {
@@ -61,7 +61,7 @@ pub enum DestinationError {
     NotHttp,
     #[error("it must start with https://")]
     NotHttps,
-    #[error("it may have {LONGEST_URL} bytes")]
+    #[error("it may have {MAX_URL_BYTES} bytes")]
     TooLong,
     #[error("it holds a user or password, which belong in a header")]
     Credentials,
@@ -85,7 +85,7 @@ impl Destination {
 
     /// For a URL that a caller supplied: public HTTPS, unless the operator has named its origin.
     pub fn of_caller(url: &str, allowed_origins: &[String]) -> Result<Self, DestinationError> {
-        if url.len() > LONGEST_URL {
+        if url.len() > MAX_URL_BYTES {
             return Err(DestinationError::TooLong);
         }
         let anywhere = Self::new(url, Network::Anywhere)?;
@@ -191,7 +191,7 @@ mod tests {
         }
         assert_eq!(network("http://a@127.0.0.1:9000/"), Err(DestinationError::Credentials));
         assert_eq!(
-            network(&format!("https://example.com/{}", "a".repeat(LONGEST_URL))),
+            network(&format!("https://example.com/{}", "a".repeat(MAX_URL_BYTES))),
             Err(DestinationError::TooLong)
         );
     }

@@ -13,10 +13,10 @@ use crate::{KeysError, VaultError};
 
 /// A request that was not carried out, and why.
 #[derive(Clone, Debug)]
-pub struct ApiError(Box<Refusal>);
+pub struct ApiError(Box<ErrorParts>);
 
 #[derive(Clone, Debug)]
-struct Refusal {
+struct ErrorParts {
     status: StatusCode,
     code: &'static str,
     message: String,
@@ -29,7 +29,14 @@ struct Refusal {
 impl ApiError {
     pub fn new(status: StatusCode, code: &'static str, message: impl Display) -> Self {
         let message = message.to_string();
-        Self(Box::new(Refusal { status, code, message, cause: None, details: Map::new(), headers: HeaderMap::new() }))
+        Self(Box::new(ErrorParts {
+            status,
+            code,
+            message,
+            cause: None,
+            details: Map::new(),
+            headers: HeaderMap::new(),
+        }))
     }
 
     pub fn invalid(message: impl Display) -> Self {
@@ -129,7 +136,7 @@ impl ApiError {
     }
 
     pub fn envelope(&self) -> Map<String, Value> {
-        let Refusal { code, message, details, .. } = &*self.0;
+        let ErrorParts { code, message, details, .. } = &*self.0;
         Map::from_iter([("error".to_owned(), json!({ "code": code, "message": message, "details": details }))])
     }
 }

@@ -9,10 +9,10 @@ use crate::{ApiError, Context, Timestamp, limits};
 /// The cap is the host's largest body and this much, so that one such body holds up no usual one.
 const HEADROOM: usize = 8 * limits::MIB;
 /// A call waits this long for room before its 503, because GitHub never retries and gives up after 10 seconds.
-const PATIENCE: Duration = Duration::from_secs(8);
+const TIMEOUT: Duration = Duration::from_secs(8);
 const PAUSE: Duration = Duration::from_millis(50);
 /// Cloudflare can abandon a request without dropping anything that it holds.
-const LONGEST_HOLD: Duration = Duration::from_secs(180);
+const MAX_HOLD: Duration = Duration::from_secs(180);
 /// Parsing or hashing this many bytes takes about a millisecond.
 const MAX_QUICK_BYTES: usize = 64 * limits::KIB;
 
@@ -57,7 +57,7 @@ impl InFlight {
     fn try_take(&self, bytes: usize, cap: usize, now: Timestamp) -> Option<Room> {
         let is_next = self.wanted.at(now).amounts().all(|other| bytes <= other);
         let mut held = self.held.at(now);
-        (is_next && held.amounts().sum::<usize>() + bytes <= cap).then(|| held.add(bytes, now + LONGEST_HOLD))
+        (is_next && held.amounts().sum::<usize>() + bytes <= cap).then(|| held.add(bytes, now + MAX_HOLD))
     }
 }
 
@@ -67,14 +67,14 @@ impl Context {
         if bytes <= limits::INLINE_BODY_BYTES {
             return Ok(None);
         }
-        let (in_flight, cap) = (self.in_flight(), self.host().largest_body + HEADROOM);
+        let (in_flight, cap) = (self.in_flight(), self.host().max_body_bytes + HEADROOM);
         let mut _waiting = None;
-        for _ in 0..PATIENCE.as_millis() / PAUSE.as_millis() {
+        for _ in 0..TIMEOUT.as_millis() / PAUSE.as_millis() {
             let now = self.now();
             if let Some(room) = in_flight.try_take(bytes, cap, now) {
                 return Ok(Some(room));
             }
-            _waiting = Some(in_flight.wanted.at(now).add(bytes, now + PATIENCE));
+            _waiting = Some(in_flight.wanted.at(now).add(bytes, now + TIMEOUT));
             self.clock().sleep(PAUSE).await;
         }
         Err(ApiError::unavailable("BUSY", format!("other large bodies fill the limit of {cap} bytes in flight"), 5))
@@ -106,13 +106,13 @@ mod tests {
         drop(first);
         let _abandoned = in_flight.try_take(10, 10, now).unwrap();
         assert!(in_flight.try_take(1, 10, now).is_none());
-        assert!(in_flight.try_take(10, 10, now + LONGEST_HOLD).is_some());
+        assert!(in_flight.try_take(10, 10, now + MAX_HOLD).is_some());
     }
 
     #[test]
     fn a_body_lets_a_smaller_one_that_waits_go_first() {
         let (in_flight, now) = (InFlight::default(), Timestamp::from_millis(0));
-        let _waiting = in_flight.wanted.at(now).add(2, now + PATIENCE);
+        let _waiting = in_flight.wanted.at(now).add(2, now + TIMEOUT);
 
         assert!(in_flight.try_take(9, 10, now).is_none());
         assert!(in_flight.try_take(2, 10, now).is_some());

@@ -35,4 +35,4 @@ pub use place::Place;
 pub use proof_flag::ProofFlag;
 pub use secret::{Secret, random_bytes};
 pub use time::Timestamp;
-pub use vault::{SHORTEST_VAULT_KEY, Sealed, Vault, VaultError};
+pub use vault::{MIN_VAULT_KEY_CHARS, Sealed, Vault, VaultError};

@@ -1,11 +1,27 @@
 //! The kinds of platform and channel that a message can be in.
 
 use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr, VariantArray};
 use utoipa::ToSchema;
 
 /// The platform that a message is on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    EnumString,
+    IntoStaticStr,
+    VariantArray,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Source {
     Discord,
     Github,
@@ -16,23 +32,15 @@ pub enum Source {
 }
 
 impl Source {
-    pub const ALL: [Self; 6] =
-        [Self::Discord, Self::Github, Self::Imessage, Self::Slack, Self::Telegram, Self::Webhook];
+    pub const ALL: &[Self] = Self::VARIANTS;
 
     /// The platform's name, which is also the name of its adapter.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Discord => "discord",
-            Self::Github => "github",
-            Self::Imessage => "imessage",
-            Self::Slack => "slack",
-            Self::Telegram => "telegram",
-            Self::Webhook => "webhook",
-        }
+        self.into()
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|source| source.name() == name)
+        name.parse().ok()
     }
 }
 

@@ -113,18 +113,18 @@ pub struct HttpCall {
     pub headers: HeaderMap,
     pub body: Bytes,
     /// For everything from looking up the name to the last byte that is read.
-    pub patience: Duration,
+    pub timeout: Duration,
     /// An answer's body is read up to this many bytes.
-    pub longest_answer: usize,
+    pub max_response_bytes: usize,
 }
 
 impl HttpCall {
-    pub fn post_json(to: Destination, body: impl Into<Bytes>, patience: Duration, longest_answer: usize) -> Self {
+    pub fn post_json(to: Destination, body: impl Into<Bytes>, timeout: Duration, max_response_bytes: usize) -> Self {
         let headers = HeaderMap::from_iter([
             (CONTENT_TYPE, HeaderValue::from_static("application/json")),
             (USER_AGENT, HeaderValue::from_static(concat!("hookwake/", env!("CARGO_PKG_VERSION")))),
         ]);
-        Self { method: Method::POST, to, headers, body: body.into(), patience, longest_answer }
+        Self { method: Method::POST, to, headers, body: body.into(), timeout, max_response_bytes }
     }
 }
 
@@ -236,10 +236,10 @@ pub trait Listener: Send {
 }
 
 /// The listener of a bell that is broken or absent. Each wait lasts its full time.
-pub struct Deaf(pub Arc<dyn Clock>);
+pub struct SilentListener(pub Arc<dyn Clock>);
 
 #[async_trait]
-impl Listener for Deaf {
+impl Listener for SilentListener {
     async fn wait(&mut self, limit: Duration) -> ControlFlow<()> {
         self.0.sleep(limit).await;
         ControlFlow::Continue(())

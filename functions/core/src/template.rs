@@ -8,7 +8,7 @@ use crate::event::{Event, EventPath, Found, PathError};
 use crate::prompt::{Part, Prompt};
 use crate::text::{head, quoted};
 
-const MOST_PLACEHOLDERS: usize = 256;
+const MAX_PLACEHOLDERS: usize = 256;
 
 #[derive(Clone, Debug)]
 pub struct Template(Vec<Piece>);
@@ -38,7 +38,7 @@ pub enum TemplateError {
     Unknown(String),
     #[error(transparent)]
     Path(#[from] PathError),
-    #[error("there are more than the limit of {MOST_PLACEHOLDERS} placeholders")]
+    #[error("there are more than the limit of {MAX_PLACEHOLDERS} placeholders")]
     TooMany,
 }
 
@@ -55,7 +55,7 @@ impl FromStr for Template {
                 continue;
             }
             placeholders += 1;
-            if placeholders > MOST_PLACEHOLDERS {
+            if placeholders > MAX_PLACEHOLDERS {
                 return Err(TemplateError::TooMany);
             }
             let (name, rest) = after.split_once("}}").ok_or_else(|| TemplateError::Unclosed(format!("{{{{{after}")))?;

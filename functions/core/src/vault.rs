@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{Secret, random_bytes};
 
-pub const SHORTEST_VAULT_KEY: usize = 16;
+pub const MIN_VAULT_KEY_CHARS: usize = 16;
 const FORMAT: &str = "v1.";
 const NONCE_BYTES: usize = 24;
 
@@ -43,7 +43,7 @@ pub enum VaultError {
 impl Vault {
     /// `None` if the key is too short.
     pub fn new(key: &Secret) -> Option<Self> {
-        (key.expose().len() >= SHORTEST_VAULT_KEY).then(|| Self::of(key))
+        (key.expose().len() >= MIN_VAULT_KEY_CHARS).then(|| Self::of(key))
     }
 
     /// For a gateway whose key is missing. It signs, and neither seals nor opens.

@@ -8,7 +8,7 @@ use futures_util::future::{BoxFuture, Shared, join_all, select};
 use hookwake_access::Runner;
 use hookwake_core::ports::StoreError;
 use hookwake_core::{ApiError, Context, Timestamp};
-use hookwake_runs::protocol::Ticked;
+use hookwake_protocol::Ticked;
 use hookwake_store::HasStore;
 use hookwake_store::outbox;
 use hookwake_store::runs;
@@ -44,7 +44,7 @@ async fn start(cx: &Context) -> Result<(Option<Timestamp>, Vec<Attempt>), StoreE
     }
     let (has_released_runs, next_for_runs) = runs::tick(cx).await?;
     // Releasing runs takes about as many queries as a delivery does.
-    let limit = cx.host().deliveries_a_tick.saturating_sub(has_released_runs.into()).max(1);
+    let limit = cx.host().deliveries_per_tick.saturating_sub(has_released_runs.into()).max(1);
     let (claimed, next_for_deliveries) = outbox::claim_due(cx, limit).await?;
     // Each attempt runs in the background, so that an endpoint which never answers holds up no tick.
     let attempts: Vec<Attempt> =

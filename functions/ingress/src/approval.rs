@@ -3,8 +3,8 @@
 use hookwake_chats::{ParsedMessage, SenderTrust};
 use hookwake_connectors::adapters::chat::ChatConnector;
 use hookwake_core::{ApiError, Context};
+use hookwake_protocol::Decision;
 use hookwake_runs::approvals::{self, Asked};
-use hookwake_runs::protocol::Decision;
 use hookwake_store::Settings;
 
 /// If a message answers an approval request, records the answer and returns why the message starts no run.

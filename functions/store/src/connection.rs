@@ -60,26 +60,6 @@ impl<'a> Store<'a> {
         self.run(Access::Write, statements.into()).await
     }
 
-    /// Several queries in one round trip, which all see the same state.
-    pub async fn read_together<const N: usize>(&self, batch: [Statement; N]) -> Result<[Rows; N], StoreError> {
-        self.migrate().await?;
-        last(self.run(Access::Read, batch.into()).await?)
-    }
-
-    /// Commits a batch, and returns the rows of its last `N` statements.
-    pub async fn write<const N: usize>(&self, batch: Vec<Statement>) -> Result<[Rows; N], StoreError> {
-        self.migrate().await?;
-        self.note_clock().await?;
-        last(self.run(Access::Write, batch.into()).await?)
-    }
-
-    /// As [`Self::write`], for a batch that changes connectors or automations.
-    pub async fn reconfigure<const N: usize>(&self, batch: Vec<Statement>) -> Result<[Rows; N], StoreError> {
-        let written = self.write(batch).await;
-        self.cx.forget_recent();
-        written
-    }
-
     /// What this request's reads have cost so far, if the store bills them.
     pub fn rows_read(&self) -> Option<u32> {
         self.cx.sql().rows_read()
@@ -156,9 +136,4 @@ impl<'a> Store<'a> {
 
 fn only(mut results: Vec<Rows>) -> Result<Rows, StoreError> {
     results.pop().ok_or_else(too_few_results)
-}
-
-fn last<const N: usize>(mut results: Vec<Rows>) -> Result<[Rows; N], StoreError> {
-    let tail = results.split_off(results.len().saturating_sub(N));
-    tail.try_into().map_err(|_| StoreError::failed("a batch returned too few results"))
 }

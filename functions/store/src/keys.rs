@@ -13,50 +13,50 @@ use hookwake_core::ids::{DeliveryId, MessageId, RunId};
 const SLOTS: u8 = RunId::SLOTS;
 
 /// The key of the run that the parameters `:message` and `:slot` name. See [`RunId::parts`].
-pub const RUN_KEY: &str = "(SELECT seq * 64 + :slot FROM messages WHERE id = :message)";
+pub(crate) const RUN_KEY: &str = "(SELECT seq * 64 + :slot FROM messages WHERE id = :message)";
 
 /// The key of the run in `slot` of the message `seq`.
-pub fn run_key(seq: &str, slot: &str) -> String {
+pub(crate) fn run_key(seq: &str, slot: &str) -> String {
     format!("{seq} * {SLOTS} + {slot}")
 }
 
 /// The `seq` of the message that started the run `key`.
-pub fn seq_of_run(key: &str) -> String {
+pub(crate) fn seq_of_run(key: &str) -> String {
     format!("{key} / {SLOTS}")
 }
 
 /// True if the run `key` was started by the message `seq`.
-pub fn is_run_of(key: &str, seq: &str) -> String {
+pub(crate) fn is_run_of(key: &str, seq: &str) -> String {
     is_run_of_range(key, seq, seq)
 }
 
 /// True if the run `key` was started by a message whose `seq` is from `first` to `last`.
-pub fn is_run_of_range(key: &str, first: &str, last: &str) -> String {
+pub(crate) fn is_run_of_range(key: &str, first: &str, last: &str) -> String {
     format!("{key} BETWEEN {first} * {SLOTS} AND {last} * {SLOTS} + {}", SLOTS - 1)
 }
 
 /// True if the run `key` was started by the message whose id is `:message`.
-pub fn is_run_of_message(key: &str) -> String {
+pub(crate) fn is_run_of_message(key: &str) -> String {
     is_run_of(key, "(SELECT seq FROM messages WHERE id = :message)")
 }
 
 /// The id of the message that the run or delivery `id` belongs to.
-pub fn message_id_of(id: &str) -> String {
+pub(crate) fn message_id_of(id: &str) -> String {
     format!("'msg_' || substr({id}, 5, 26)")
 }
 
 /// What follows the ULID in `id`: a run's slot, or a delivery's tag.
-pub fn suffix_of(id: &str) -> String {
+pub(crate) fn suffix_of(id: &str) -> String {
     format!("substr({id}, 32)")
 }
 
 /// The start of the id of each delivery of the message or run `id`. For a run, it is the whole id of its callback.
-pub fn delivery_prefix(id: &str) -> String {
+pub(crate) fn delivery_prefix(id: &str) -> String {
     format!("'dlv_' || substr({id}, 5)")
 }
 
 /// True if `delivery` is the id of a delivery of the message `id`, or of the message of the run `id`.
-pub fn is_delivery_of(delivery: &str, id: &str) -> String {
+pub(crate) fn is_delivery_of(delivery: &str, id: &str) -> String {
     let prefix = format!("'dlv_' || substr({id}, 5, 26)");
     format!("{delivery} BETWEEN {prefix} AND {prefix} || '~'")
 }

@@ -9,7 +9,7 @@ pub mod automations;
 mod batch;
 mod connection;
 pub mod connectors;
-pub mod keys;
+mod keys;
 pub mod messages;
 mod migrations;
 pub mod outbox;

@@ -94,11 +94,11 @@ impl Settings {
         batch.query(Self::query(), Self::of)
     }
 
-    pub fn query() -> Statement {
+    fn query() -> Statement {
         "SELECT json_group_object(name, json(value)) FROM settings".into()
     }
 
-    pub fn of(rows: Rows) -> Result<Self, StoreError> {
+    fn of(rows: Rows) -> Result<Self, StoreError> {
         serde_json::from_str(&rows.value::<String>()?.unwrap_or_default()).map_err(StoreError::failed)
     }
 
@@ -198,7 +198,7 @@ impl Settings {
     }
 
     /// In bytes. A megabyte is a million, as D1 counts.
-    pub fn largest_store(&self, cx: &Context) -> Option<u64> {
+    pub fn max_store_bytes(&self, cx: &Context) -> Option<u64> {
         let megabytes = self.largest_store_megabytes.or(cx.host().largest_store_megabytes)?;
         (megabytes > 0).then(|| u64::from(megabytes) * 1_000_000)
     }

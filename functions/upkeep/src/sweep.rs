@@ -55,7 +55,7 @@ async fn sweep_rows(cx: &Context) -> Result<bool, StoreError> {
         return Ok(true);
     }
     // Deleting the lapsed keys may have made enough room. The next tick will see that.
-    let Some(limit) = settings.largest_store(cx).filter(|_| !survey.has_lapsed_keys) else {
+    let Some(limit) = settings.max_store_bytes(cx).filter(|_| !survey.has_lapsed_keys) else {
         return Ok(survey.has_lapsed_keys);
     };
     let size = cx.store().size().await?;

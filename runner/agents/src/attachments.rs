@@ -10,7 +10,7 @@ use hookwake_client::moment::{Moment, within};
 use hookwake_client::run_context::RunContext;
 use hookwake_client::{CALL_TIMEOUT, Client};
 use hookwake_core::ids::AttachmentId;
-use hookwake_runs::protocol::{Attachment, Outcome};
+use hookwake_protocol::{Attachment, Outcome};
 use http::Method;
 
 use crate::process::Stop;

@@ -15,7 +15,7 @@ use hookwake_client::run_context::RunContext;
 use hookwake_core::limits::ANSWER_BYTES;
 use hookwake_core::prompt::Prompt;
 use hookwake_core::text::head;
-use hookwake_runs::protocol::{Outcome, Said, Spending};
+use hookwake_protocol::{Outcome, Said, Spending};
 
 use crate::Unavailable;
 use crate::approvals::Approvals;

@@ -24,7 +24,7 @@ use std::time::{Duration, Instant};
 
 use hookwake_client::run_context::RunContext;
 use hookwake_core::ids::AgentName;
-use hookwake_runs::protocol::{Caps, Input, Outcome, Usage};
+use hookwake_protocol::{Caps, Input, Outcome, Usage};
 
 use attachments::Attachments;
 use driver::{Driver, Job, Reply, Turn};

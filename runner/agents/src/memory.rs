@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use hookwake_core::ids::{ChannelId, RunId};
 use hookwake_files as files;
-use hookwake_runs::protocol::{History, Said};
+use hookwake_protocol::{History, Said};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 

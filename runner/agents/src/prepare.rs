@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{bail, ensure};
 use hookwake_files as files;
-use hookwake_runs::protocol::Outcome;
+use hookwake_protocol::Outcome;
 
 use crate::process::{Ended, Ending, Launch, Reading, Stop, this_program};
 use crate::{Unavailable, environment};

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use hookwake_core::ids::AgentName;
 use hookwake_files::resolve;
-use hookwake_runs::protocol::{Caps, MAX_ASK_SECONDS};
+use hookwake_protocol::{Caps, MAX_ASK_SECONDS};
 use serde::Deserialize;
 
 use crate::Agent;

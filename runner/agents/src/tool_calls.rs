@@ -1,7 +1,7 @@
 //! The tools that an agent calls, for the run's story.
 
 use hookwake_core::text::head;
-use hookwake_runs::protocol::ToolCall;
+use hookwake_protocol::ToolCall;
 
 const MAX_NAME_BYTES: usize = 200;
 

@@ -4,9 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use hookwake_core::ids::{ApprovalId, RunId};
-use hookwake_runs::protocol::{
-    ApprovalVerdict, Ask, Assignment, Decision, History, LeaseSeconds, Renewal, Spending, Wait,
-};
+use hookwake_protocol::{ApprovalVerdict, Ask, Assignment, Decision, History, LeaseSeconds, Renewal, Spending, Wait};
 use http::StatusCode;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;

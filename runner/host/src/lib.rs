@@ -29,11 +29,11 @@ pub use port::{Port, Rules};
 
 const TRAITS: HostTraits = HostTraits {
     bell: BellKind::Internal,
-    longest_wait: Duration::from_secs(600),
-    largest_body: 100 * limits::MIB,
+    max_wait: Duration::from_secs(600),
+    max_body_bytes: 100 * limits::MIB,
     is_one_process: true,
-    deliveries_a_tick: 32,
-    attempts_an_endpoint: 16,
+    deliveries_per_tick: 32,
+    attempts_per_endpoint: 16,
     largest_store_megabytes: None,
 };
 /// How often the tick runs when nothing has asked for it.

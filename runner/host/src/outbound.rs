@@ -58,13 +58,13 @@ impl Outbound {
 impl Http for Outbound {
     async fn send(&self, call: HttpCall) -> Result<HttpAnswer, HttpError> {
         let request = self.client(call.to.network()).map_err(classify)?.request(call.method, call.to.url().clone());
-        let request = request.headers(call.headers).body(call.body).timeout(call.patience);
+        let request = request.headers(call.headers).body(call.body).timeout(call.timeout);
         let mut response = request.send().await.map_err(classify)?;
         let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
         let chunks = futures_util::stream::try_unfold(response, |mut response: Response| async {
             Ok(response.chunk().await.map_err(classify)?.map(|chunk| (chunk, response)))
         });
-        HttpAnswer::read(status, headers, chunks, call.longest_answer).await
+        HttpAnswer::read(status, headers, chunks, call.max_response_bytes).await
     }
 }
 
@@ -133,8 +133,8 @@ mod tests {
             to: Destination::new(&url, network).unwrap(),
             headers: http::HeaderMap::new(),
             body: bytes::Bytes::new(),
-            patience: Duration::from_secs(10),
-            longest_answer: 100,
+            timeout: Duration::from_secs(10),
+            max_response_bytes: 100,
         };
 
         assert_eq!(outbound.send(call(Network::Anywhere)).await.unwrap().body, "hello");

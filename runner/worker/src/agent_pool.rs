@@ -7,7 +7,7 @@ use hookwake_agents::Unavailable;
 use hookwake_client::backoff::Backoff;
 use hookwake_core::Secret;
 use hookwake_core::ids::{AgentName, RunId};
-use hookwake_runs::protocol::{Caps, Claim, MAX_RUNS_PER_CLAIM};
+use hookwake_protocol::{Caps, Claim, MAX_RUNS_PER_CLAIM};
 
 use crate::Settings;
 

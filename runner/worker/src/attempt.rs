@@ -10,7 +10,7 @@ use hookwake_client::backoff::Backoff;
 use hookwake_client::moment::Moment;
 use hookwake_client::run_context::RunContext;
 use hookwake_client::{CALL_TIMEOUT, CallError};
-use hookwake_runs::protocol::{Assignment, Input, Outcome, Report, Spending, Usage};
+use hookwake_protocol::{Assignment, Input, Outcome, Report, Spending, Usage};
 use http::{Method, StatusCode};
 use tracing::Instrument;
 

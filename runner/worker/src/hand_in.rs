@@ -8,7 +8,7 @@ use hookwake_client::backoff::Backoff;
 use hookwake_client::moment::Moment;
 use hookwake_client::run_context::{self, Lease};
 use hookwake_core::ids::RunId;
-use hookwake_runs::protocol::{Outcome, Renewal, Report, RunState};
+use hookwake_protocol::{Outcome, Renewal, Report, RunState};
 use http::StatusCode;
 use serde::Deserialize;
 use serde_json::Value;

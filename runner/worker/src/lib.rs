@@ -25,7 +25,7 @@ use hookwake_client::moment::Moment;
 use hookwake_client::shutdown::Shutdown;
 use hookwake_client::{CALL_TIMEOUT, CallError, Client};
 use hookwake_core::ids::{AgentName, ConnectorId, RunId};
-use hookwake_runs::protocol::{Assignment, Claim, Claimed, LeaseSeconds, MAX_RUNS_PER_CLAIM, Outcome, Report, Wait};
+use hookwake_protocol::{Assignment, Claim, Claimed, LeaseSeconds, MAX_RUNS_PER_CLAIM, Outcome, Report, Wait};
 use tokio::task::{JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;

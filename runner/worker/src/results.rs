@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result};
 use hookwake_client::Address;
 use hookwake_core::ids::RunId;
 use hookwake_files as files;
-use hookwake_runs::protocol::Report;
+use hookwake_protocol::Report;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 

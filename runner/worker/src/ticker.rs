@@ -5,7 +5,7 @@ use std::time::Duration;
 use hookwake_client::backoff::Backoff;
 use hookwake_client::moment::Moment;
 use hookwake_client::{CALL_TIMEOUT, Client};
-use hookwake_runs::protocol::{Claimed, Ticked};
+use hookwake_protocol::{Claimed, Ticked};
 use http::Method;
 use tokio::task::JoinSet;
 

@@ -7,7 +7,7 @@ use futures_util::{FutureExt, SinkExt, StreamExt};
 use hookwake_client::backoff::Backoff;
 use hookwake_client::moment::{Moment, within};
 use hookwake_client::{CALL_TIMEOUT, CallError, Client};
-use hookwake_runs::protocol::{Wait, Waited};
+use hookwake_protocol::{Wait, Waited};
 use http::header::{CONNECTION, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_VERSION, UPGRADE};
 use http::{Method, StatusCode};
 use tokio_tungstenite::WebSocketStream;

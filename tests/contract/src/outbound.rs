@@ -55,23 +55,24 @@ pub(crate) async fn a_redirect_is_not_followed(bench: &Bench) -> Result<()> {
 }
 
 pub(crate) async fn an_answer_is_cut_only_past_its_limit(bench: &Bench) -> Result<()> {
-    for (longest_answer, is_cut) in [(100_000, false), (99_999, true), (0, true)] {
-        let call = HttpCall { method: Method::POST, body: pattern(100_000), longest_answer, ..get(bench, "/echo")? };
+    for (max_response_bytes, is_cut) in [(100_000, false), (99_999, true), (0, true)] {
+        let call =
+            HttpCall { method: Method::POST, body: pattern(100_000), max_response_bytes, ..get(bench, "/echo")? };
         let answer = bench.cx.http().send(call).await?;
-        same((answer.body.len(), answer.is_cut), (longest_answer, is_cut))?;
-        ensure!(answer.body == pattern(longest_answer), "the body changed");
+        same((answer.body.len(), answer.is_cut), (max_response_bytes, is_cut))?;
+        ensure!(answer.body == pattern(max_response_bytes), "the body changed");
     }
     Ok(())
 }
 
 pub(crate) async fn a_cut_answer_is_not_read_to_its_end(bench: &Bench) -> Result<()> {
-    let answer = bench.cx.http().send(HttpCall { longest_answer: 999, ..get(bench, "/stalled")? }).await?;
+    let answer = bench.cx.http().send(HttpCall { max_response_bytes: 999, ..get(bench, "/stalled")? }).await?;
     same((answer.body.len(), answer.is_cut), (999, true))
 }
 
 pub(crate) async fn patience_covers_the_head_and_the_body(bench: &Bench) -> Result<()> {
     for path in ["/silent", "/stalled"] {
-        let call = HttpCall { patience: Duration::from_millis(400), ..get(bench, path)? };
+        let call = HttpCall { timeout: Duration::from_millis(400), ..get(bench, path)? };
         same(lasts(bench, 400..4_000, bench.cx.http().send(call)).await?.err(), Some(HttpError::TimedOut))?;
     }
     Ok(())
@@ -89,8 +90,8 @@ fn get(bench: &Bench, target: &str) -> Result<HttpCall> {
         to: Destination::new(&format!("{}{target}", bench.peer), Network::Anywhere)?,
         headers: HeaderMap::new(),
         body: Bytes::new(),
-        patience: Duration::from_secs(15),
-        longest_answer: 4 * MIB,
+        timeout: Duration::from_secs(15),
+        max_response_bytes: 4 * MIB,
     })
 }
 

@@ -15,31 +15,28 @@ const ALL_IDS: &str = "SELECT id FROM contract ORDER BY id";
 
 pub(crate) async fn a_batch_runs_in_order_and_returns_each_statements_rows(bench: &Bench) -> Result<()> {
     empty_table(bench).await?;
-    let batch = vec![ALL_IDS.into(), insert(2), insert(1), ALL_IDS.into()];
-    let results: [Rows; 4] = bench.cx.store().write(batch).await?;
-    same(results.map(as_json), [json!([]), json!([]), json!([]), json!([{ "id": 1 }, { "id": 2 }])])?;
+    let results = write(bench, [ALL_IDS.into(), insert(2), insert(1), ALL_IDS.into()]).await?;
+    same(results, [json!([]), json!([]), json!([]), json!([{ "id": 1 }, { "id": 2 }])])?;
 
-    let results =
-        bench.cx.store().read_together(["SELECT max(id) AS most FROM contract".into(), ALL_IDS.into()]).await?;
-    same(results.map(as_json), [json!([{ "most": 2 }]), json!([{ "id": 1 }, { "id": 2 }])])
+    let results = read(bench, ["SELECT max(id) AS most FROM contract", ALL_IDS]).await?;
+    same(results, [json!([{ "most": 2 }]), json!([{ "id": 1 }, { "id": 2 }])])
 }
 
 pub(crate) async fn a_failing_statement_undoes_its_whole_batch(bench: &Bench) -> Result<()> {
     empty_table(bench).await?;
     for faulty in [insert(1), "INSERT INTO nowhere VALUES (1)".into()] {
-        let outcome = bench.cx.store().write::<0>(vec![insert(1), faulty, insert(2)]).await;
+        let outcome = write(bench, [insert(1), faulty, insert(2)]).await;
         ensure!(matches!(outcome, Err(StoreError::Failed(_))), "the batch gave {outcome:?}");
     }
-    let [] = bench.cx.store().write(vec![insert(3)]).await?;
+    bench.cx.store().execute(insert(3)).await?;
     same(bench.cx.store().read(ALL_IDS).await?.column::<i64>()?, [3])
 }
 
 pub(crate) async fn a_broken_query_is_a_failure_that_harms_nothing(bench: &Bench) -> Result<()> {
-    let store = bench.cx.store();
-    let outcome = store.read_together(["SELECT 1".into(), "SELECT nothing_at_all".into()]).await;
+    let outcome = read(bench, ["SELECT 1", "SELECT nothing_at_all"]).await;
     ensure!(matches!(outcome, Err(StoreError::Failed(_))), "the query gave {outcome:?}");
-    let results = store.read_together(["SELECT 1 AS n".into(), "SELECT 2 AS n".into()]).await?;
-    same(results.map(as_json), [json!([{ "n": 1 }]), json!([{ "n": 2 }])])
+    let results = read(bench, ["SELECT 1 AS n", "SELECT 2 AS n"]).await?;
+    same(results, [json!([{ "n": 1 }]), json!([{ "n": 2 }])])
 }
 
 pub(crate) async fn a_parameter_without_a_value_is_a_failure(bench: &Bench) -> Result<()> {
@@ -59,8 +56,8 @@ pub(crate) async fn returning_names_only_the_rows_that_changed(bench: &Bench) ->
         "UPDATE contract SET whole = 7 WHERE id = 1 RETURNING whole",
         "DELETE FROM contract RETURNING id, whole",
     ];
-    let results: [Rows; 5] = bench.cx.store().write(batch.map(Statement::from).into()).await?;
-    same(json!(results.map(as_json)), json!([[{ "id": 1 }], [], [], [{ "whole": 7 }], [{ "id": 1, "whole": 7 }]]))
+    let results = write(bench, batch.map(Statement::from)).await?;
+    same(json!(results), json!([[{ "id": 1 }], [], [], [{ "whole": 7 }], [{ "id": 1, "whole": 7 }]]))
 }
 
 pub(crate) async fn values_keep_their_types(bench: &Bench) -> Result<()> {
@@ -112,9 +109,10 @@ pub(crate) async fn a_list_is_one_parameter(bench: &Bench) -> Result<()> {
 pub(crate) async fn batches_sent_at_once_do_not_mix(bench: &Bench) -> Result<()> {
     empty_table(bench).await?;
     let append = async |_| {
-        let batch = ["INSERT INTO contract (words) VALUES ('')", "SELECT count(*) FROM contract"];
-        let [count] = bench.cx.store().write(batch.map(Statement::from).into()).await?;
-        count.column::<i64>()
+        let mut batch = bench.cx.store().batch();
+        batch.push("INSERT INTO contract (words) VALUES ('')");
+        let count = batch.query("SELECT count(*) FROM contract", Rows::column::<i64>);
+        batch.commit().await?.take(count)
     };
     let mut counts = try_join_all((0..10).map(append)).await?.concat();
     counts.sort_unstable();
@@ -138,7 +136,7 @@ async fn empty_table(bench: &Bench) -> Result<()> {
         "CREATE TABLE IF NOT EXISTS contract (id INTEGER PRIMARY KEY, whole INTEGER, fraction REAL, words TEXT)",
         "DELETE FROM contract",
     ];
-    let [] = bench.cx.store().write(batch.map(Statement::from).into()).await?;
+    write(bench, batch.map(Statement::from)).await?;
     Ok(())
 }
 
@@ -147,8 +145,24 @@ async fn stored(bench: &Bench, row: &Value) -> Result<Value> {
     empty_table(bench).await?;
     let insert = params!(whole = row.get("whole"), fraction = row.get("fraction"), words = row.get("words"))
         .bind("INSERT INTO contract (whole, fraction, words) VALUES (:whole, :fraction, :words)");
-    let [] = bench.cx.store().write(vec![insert]).await?;
+    bench.cx.store().execute(insert).await?;
     Ok(bench.cx.store().read("SELECT whole, fraction, words FROM contract").await?.first()?.unwrap_or_default())
+}
+
+/// Commits one batch, and returns each statement's rows.
+async fn write<const N: usize>(bench: &Bench, statements: [Statement; N]) -> Result<Vec<Value>, StoreError> {
+    let mut batch = bench.cx.store().batch();
+    let handles = statements.map(|statement| batch.query(statement, |rows| Ok(as_json(rows))));
+    let mut results = batch.commit().await?;
+    handles.into_iter().map(|handle| results.take(handle)).collect()
+}
+
+/// As [`write`], for queries that change nothing.
+async fn read<const N: usize>(bench: &Bench, queries: [&str; N]) -> Result<Vec<Value>, StoreError> {
+    let mut batch = bench.cx.store().batch();
+    let handles = queries.map(|query| batch.query(query, |rows| Ok(as_json(rows))));
+    let mut results = batch.read().await?;
+    handles.into_iter().map(|handle| results.take(handle)).collect()
 }
 
 fn insert(id: i64) -> Statement {

@@ -7,8 +7,8 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use hookwake_core::ports::{
-    Background, Bell, Blobs, Clock, Deaf, Http, HttpAnswer, HttpCall, HttpError, Listener, Ports, Sql, StoreError,
-    Topic,
+    Background, Bell, Blobs, Clock, Http, HttpAnswer, HttpCall, HttpError, Listener, Ports, SilentListener, Sql,
+    StoreError, Topic,
 };
 use hookwake_core::sql::{Rows, Statement};
 use hookwake_core::{BellKind, Context, HostTraits, Keys, Timestamp};
@@ -29,11 +29,11 @@ pub(crate) fn context() -> Context {
     };
     let host = HostTraits {
         bell: BellKind::Absent,
-        longest_wait: Duration::ZERO,
-        largest_body: usize::MAX,
+        max_wait: Duration::ZERO,
+        max_body_bytes: usize::MAX,
         is_one_process: false,
-        deliveries_a_tick: 1,
-        attempts_an_endpoint: 1,
+        deliveries_per_tick: 1,
+        attempts_per_endpoint: 1,
         largest_store_megabytes: None,
     };
     Context::new(ports, Keys::new(Some(TOKEN), Some(&"k".repeat(64))).unwrap(), host, Arc::default())
@@ -99,7 +99,7 @@ impl Bell for Down {
     fn tick_at(&self, _: Timestamp) {}
 
     async fn listen(&self, _: &Topic) -> Box<dyn Listener> {
-        Box::new(Deaf(Arc::new(Self)))
+        Box::new(SilentListener(Arc::new(Self)))
     }
 }
 

@@ -6,18 +6,20 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
-use hookwake_core::ports::{Background, Bell, Clock, Deaf, Http, HttpAnswer, HttpCall, HttpError, Listener, Topic};
+use hookwake_core::ports::{
+    Background, Bell, Clock, Http, HttpAnswer, HttpCall, HttpError, Listener, SilentListener, Topic,
+};
 use hookwake_core::{BellKind, HostTraits, Timestamp, limits};
 use http::Response;
 
 /// The limits of the native host.
 pub const TRAITS: HostTraits = HostTraits {
     bell: BellKind::Internal,
-    longest_wait: Duration::from_secs(600),
-    largest_body: 100 * limits::MIB,
+    max_wait: Duration::from_secs(600),
+    max_body_bytes: 100 * limits::MIB,
     is_one_process: true,
-    deliveries_a_tick: 32,
-    attempts_an_endpoint: 16,
+    deliveries_per_tick: 32,
+    attempts_per_endpoint: 16,
     largest_store_megabytes: None,
 };
 
@@ -61,7 +63,7 @@ impl Bell for SilentBell {
     fn tick_at(&self, _: Timestamp) {}
 
     async fn listen(&self, _: &Topic) -> Box<dyn Listener> {
-        Box::new(Deaf(self.0.clone()))
+        Box::new(SilentListener(self.0.clone()))
     }
 }
 

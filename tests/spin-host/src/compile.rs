@@ -13,7 +13,7 @@ use wasmtime::component::Component;
 use wasmtime::error::Context as _;
 use wasmtime::{Config, Engine, Result, Strategy};
 
-const MOST_KEPT: usize = 6;
+const MAX_KEPT: usize = 6;
 
 /// Spin compiles with Cranelift, which in an unoptimised host takes ten times as long as Winch.
 pub(crate) fn engine() -> Result<Engine> {
@@ -55,5 +55,5 @@ fn forget_least_used(folder: &Path) -> std::io::Result<()> {
     let used = |entry: fs::DirEntry| Ok((entry.metadata()?.modified()?, entry.path()));
     let mut files = fs::read_dir(folder)?.map(|entry| used(entry?)).collect::<std::io::Result<Vec<_>>>()?;
     files.sort();
-    files.iter().rev().skip(MOST_KEPT).try_for_each(|(_, path)| fs::remove_file(path))
+    files.iter().rev().skip(MAX_KEPT).try_for_each(|(_, path)| fs::remove_file(path))
 }

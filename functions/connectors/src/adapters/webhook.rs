@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hookwake_core::destination::{Destination, LONGEST_URL, Network};
+use hookwake_core::destination::{Destination, MAX_URL_BYTES, Network};
 use hookwake_core::ids::{AgentName, AutomationId, ConnectorId, Owner};
 use hookwake_core::template::Template;
 use hookwake_core::{ApiError, Context, extract, limits};
@@ -111,7 +111,7 @@ impl WebhookConnector {
         let sender = config.auth.sender(options);
         let sender = sender
             .map_err(|OptionError { field, problem }| ApiError::invalid_field(&format!("config.{field}"), problem))?;
-        let largest = cx.host().largest_body;
+        let largest = cx.host().max_body_bytes;
         let max_body_bytes = config.max_body_bytes.unwrap_or(limits::DEFAULT_BODY_BYTES.min(largest));
         if !(1..=largest).contains(&max_body_bytes) {
             return Err(ApiError::invalid_field(
@@ -214,8 +214,8 @@ impl CallbackPrefix {
         let invalid = |problem: &str| ApiError::invalid_field("callback", problem);
         let callback =
             callback.ok_or_else(|| invalid("the call has none: send it in the body, or add ?callback=… to the URL"))?;
-        if callback.len() > LONGEST_URL {
-            return Err(invalid(&format!("it may have {LONGEST_URL} bytes")));
+        if callback.len() > MAX_URL_BYTES {
+            return Err(invalid(&format!("it may have {MAX_URL_BYTES} bytes")));
         }
         let to = Destination::new(callback, Network::Anywhere).ok().filter(|to| to.url().as_str().starts_with(&self.0));
         to.ok_or_else(|| invalid("it does not start with this connector's callbackPrefix"))

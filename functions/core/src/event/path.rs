@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use crate::text::quoted;
 
-const MOST_SEGMENTS: usize = 32;
+const MAX_SEGMENTS: usize = 32;
 pub(super) const WILDCARD: &str = "*";
 
 /// Keys and array indexes from the top of the event data. `*` stands for every item of an array.
@@ -51,7 +51,7 @@ impl FromStr for EventPath {
 fn problem(segments: &[&str]) -> Option<&'static str> {
     let any = |is_wrong: fn(&str) -> bool| segments.iter().copied().any(is_wrong);
     Some(match segments {
-        _ if segments.len() > MOST_SEGMENTS => "it has more than 32 parts",
+        _ if segments.len() > MAX_SEGMENTS => "it has more than 32 parts",
         _ if any(is_bracket_index) || segments.iter().rev().skip(1).any(|segment| segment.ends_with("[]")) => {
             "name an item as labels.0.name, or every item as labels.*.name"
         }

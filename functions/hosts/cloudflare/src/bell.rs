@@ -9,7 +9,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures_util::StreamExt;
 use hookwake_core::Timestamp;
-use hookwake_core::ports::{self, Clock as _, Deaf, Listener, Topic};
+use hookwake_core::ports::{self, Clock as _, Listener, SilentListener, Topic};
 use worker::send::IntoSendFuture;
 use worker::{Env, Method, Request, Response, WebSocket, WebsocketEvent};
 
@@ -96,7 +96,7 @@ impl ports::Bell for Bell {
             Ok(socket) => Box::new(SocketListener::new(socket)),
             Err(error) => {
                 tracing::warn!(%error, "the bell does not answer");
-                Box::new(Deaf(Arc::new(Clock)))
+                Box::new(SilentListener(Arc::new(Clock)))
             }
         }
     }

@@ -19,7 +19,7 @@ impl Http for Fetch {
     async fn send(&self, call: HttpCall) -> Result<HttpAnswer, HttpError> {
         let bounded = async {
             let controller = AbortController::default();
-            let answer = timeout(call.patience, exchange(&call, &controller.signal())).await;
+            let answer = timeout(call.timeout, exchange(&call, &controller.signal())).await;
             // A call that is late or cut would keep one of the invocation's six connections.
             controller.abort();
             answer.unwrap_or(Err(HttpError::TimedOut))
@@ -36,7 +36,7 @@ async fn exchange(call: &HttpCall, signal: &AbortSignal) -> Result<HttpAnswer, H
     let headers: HeaderMap = response.headers().entries().filter_map(header).collect();
     // An answer without a body has no stream.
     let chunks = stream::iter(response.stream().ok()).flatten().map_err(HttpError::failed);
-    HttpAnswer::read(status, headers, chunks, call.longest_answer).await
+    HttpAnswer::read(status, headers, chunks, call.max_response_bytes).await
 }
 
 fn request(call: &HttpCall) -> worker::Result<Request> {

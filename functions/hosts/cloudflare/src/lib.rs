@@ -27,14 +27,14 @@ use bell::Bell;
 
 const TRAITS: HostTraits = HostTraits {
     bell: BellKind::Socket,
-    longest_wait: Duration::from_secs(600),
+    max_wait: Duration::from_secs(600),
     // KV stores no larger value.
-    largest_body: 25 * limits::MIB,
+    max_body_bytes: 25 * limits::MIB,
     is_one_process: false,
     // D1 allows an invocation 50 queries.
-    deliveries_a_tick: 2,
+    deliveries_per_tick: 2,
     // An invocation can wait for only six answers at once.
-    attempts_an_endpoint: 4,
+    attempts_per_endpoint: 4,
     // Free D1 takes no more writes at 500 MB.
     largest_store_megabytes: Some(400),
 };

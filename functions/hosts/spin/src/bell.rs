@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 use hookwake_core::Timestamp;
-use hookwake_core::ports::{self, Deaf, Listener, Topic};
+use hookwake_core::ports::{self, Listener, SilentListener, Topic};
 
 use crate::clock::Clock;
 
@@ -38,6 +38,6 @@ impl ports::Bell for Bell {
     }
 
     async fn listen(&self, _: &Topic) -> Box<dyn Listener> {
-        Box::new(Deaf(Arc::new(Clock)))
+        Box::new(SilentListener(Arc::new(Clock)))
     }
 }

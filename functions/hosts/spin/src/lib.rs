@@ -58,11 +58,11 @@ fn context(bell: Arc<Bell>, background: Arc<Background>) -> Result<Context, ApiE
     let keys = variables::keys()?;
     let host = HostTraits {
         bell: BellKind::Absent,
-        longest_wait: variables::longest_wait()?,
-        largest_body: MAX_BODY_BYTES,
+        max_wait: variables::max_wait()?,
+        max_body_bytes: MAX_BODY_BYTES,
         is_one_process: false,
-        deliveries_a_tick: 16,
-        attempts_an_endpoint: 16,
+        deliveries_per_tick: 16,
+        attempts_per_endpoint: 16,
         largest_store_megabytes: None,
     };
     let ports = Ports {

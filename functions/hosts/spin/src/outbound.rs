@@ -22,7 +22,7 @@ pub(crate) struct Outbound;
 #[async_trait]
 impl Http for Outbound {
     async fn send(&self, call: HttpCall) -> Result<HttpAnswer, HttpError> {
-        match select(pin!(SendWrapper::new(exchange(&call))), Clock.sleep(call.patience)).await {
+        match select(pin!(SendWrapper::new(exchange(&call))), Clock.sleep(call.timeout)).await {
             Either::Left((answer, _)) => answer,
             Either::Right(_) => Err(HttpError::TimedOut),
         }
@@ -41,7 +41,7 @@ async fn exchange(call: &HttpCall) -> Result<HttpAnswer, HttpError> {
     let header = |(name, value)| Some((HeaderName::try_from(name).ok()?, HeaderValue::try_from(value).ok()?));
     let headers: HeaderMap = response.headers().entries().into_iter().filter_map(header).collect();
     let chunks = response.take_body_stream().map_err(|error| HttpError::Failed(error.to_debug_string()));
-    HttpAnswer::read(status, headers, chunks, call.longest_answer).await
+    HttpAnswer::read(status, headers, chunks, call.max_response_bytes).await
 }
 
 fn request(call: &HttpCall) -> Result<OutgoingRequest, HttpError> {

@@ -17,7 +17,7 @@ pub(crate) fn keys() -> Result<Keys, ApiError> {
         .map_err(|error| not_configured(format!("{error} (on Spin, the variable of that name in lower case)")))
 }
 
-pub(crate) fn longest_wait() -> Result<Duration, ApiError> {
+pub(crate) fn max_wait() -> Result<Duration, ApiError> {
     let seconds = get(WAIT_VARIABLE).map_or(Some(DEFAULT_WAIT_SECONDS), |text| text.trim().parse().ok());
     seconds.filter(|seconds| (1..=MAX_WAIT_SECONDS).contains(seconds)).map(Duration::from_secs).ok_or_else(|| {
         not_configured(format!("the variable {WAIT_VARIABLE} must be a whole number from 1 to {MAX_WAIT_SECONDS}"))

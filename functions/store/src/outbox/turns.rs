@@ -42,8 +42,8 @@ pub(super) fn limits(host: &HostTraits) -> Params {
     let (mut per_endpoint, mut per_share) = (Map::new(), Map::new());
     for kind in Kind::VARIANTS {
         let (name, policy) = (json!(kind).as_str().unwrap_or_default().to_owned(), kind.policy());
-        per_endpoint.insert(name.clone(), policy.per_endpoint.min(host.attempts_an_endpoint).into());
-        per_share.insert(name, (policy.share_factor * host.attempts_an_endpoint).into());
+        per_endpoint.insert(name.clone(), policy.per_endpoint.min(host.attempts_per_endpoint).into());
+        per_share.insert(name, (policy.share_factor * host.attempts_per_endpoint).into());
     }
     params!(per_endpoint = per_endpoint, per_share = per_share)
 }
@@ -60,7 +60,7 @@ pub(super) fn due() -> String {
 /// `is_next` says that one passes its endpoint's limit, and `has_slot` that it passes all three.
 /// `turn` is its place in its share, after the active ones.
 pub(super) fn ranked(host: &HostTraits) -> String {
-    let (due, front) = (due(), host.deliveries_a_tick);
+    let (due, front) = (due(), host.deliveries_per_tick);
     let queued = format!("deliveries INDEXED BY deliveries_queued WHERE {IS_QUEUED}");
     format!(
         "WITH RECURSIVE queues (name) AS (

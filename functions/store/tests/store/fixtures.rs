@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use hookwake_core::Secret;
 use hookwake_harness::{Bench, FakeClock, PEER, SECRET, TOKEN};
-use hookwake_runs::protocol::Input;
+use hookwake_protocol::Input;
 use hookwake_store::outbox::subscription;
 use hookwake_store::{SCHEMA_VERSION, Settings};
 use http::{Request, Response};

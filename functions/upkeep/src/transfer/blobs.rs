@@ -55,7 +55,7 @@ pub(crate) async fn put(
     headers: HeaderMap,
     stream: Body,
 ) -> Result<StatusCode, ApiError> {
-    let largest = cx.host().largest_body;
+    let largest = cx.host().max_body_bytes;
     let declared = body::declared_length(&headers).and_then(|length| usize::try_from(length).ok());
     let _room = cx.make_room(declared.map_or(largest, |length| length.min(largest))).await?;
     let bytes = body::in_time(&cx, body::read(&headers, stream, largest)).await?;

@@ -30,8 +30,8 @@ pub(crate) async fn begin(cx: Context, JsonBody(file): JsonBody<Manifest>) -> Re
             format!("the file's store has format {}, and {known}", file.schema),
         ));
     }
-    if file.largest_blob > cx.host().largest_body {
-        let (size, largest) = (file.largest_blob, cx.host().largest_body);
+    if file.largest_blob > cx.host().max_body_bytes {
+        let (size, largest) = (file.largest_blob, cx.host().max_body_bytes);
         return Err(ApiError::too_large(format!(
             "the file has a body of {size} bytes, and this host holds at most {largest}"
         )));

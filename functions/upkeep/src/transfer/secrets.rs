@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use hookwake_core::{ApiError, SHORTEST_VAULT_KEY, Sealed, Secret, Vault};
+use hookwake_core::{ApiError, MIN_VAULT_KEY_CHARS, Sealed, Secret, Vault};
 use hookwake_store::transfer::tables::Table;
 use hookwake_store::transfer::{Row, text_in};
 use hookwake_store::{Settings, outbox};
 use serde_json::{Value, json};
 
 pub(super) fn transfer_vault(key: &Secret) -> Result<Vault, ApiError> {
-    let too_short = || format!("it must have at least {SHORTEST_VAULT_KEY} characters");
+    let too_short = || format!("it must have at least {MIN_VAULT_KEY_CHARS} characters");
     Vault::new(key).ok_or_else(|| ApiError::invalid_field("transferKey", too_short()))
 }
 

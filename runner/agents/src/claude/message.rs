@@ -1,7 +1,7 @@
 //! The one message that Claude is sent, with a caller's text marked as untrusted.
 
 use hookwake_core::prompt::Part;
-use hookwake_runs::protocol::{Audience, Said};
+use hookwake_protocol::{Audience, Said};
 use serde_json::json;
 
 use crate::driver::Job;

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use hookwake_runs::protocol::Spending;
+use hookwake_protocol::Spending;
 use serde::Deserialize;
 use serde_json::Value;
 

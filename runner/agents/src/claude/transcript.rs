@@ -4,7 +4,7 @@
 use std::time::SystemTime;
 
 use hookwake_core::limits::MIB;
-use hookwake_runs::protocol::Outcome;
+use hookwake_protocol::Outcome;
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::mpsc;

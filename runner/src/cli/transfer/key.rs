@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
-use hookwake_core::{SHORTEST_VAULT_KEY, Secret, Vault};
+use hookwake_core::{MIN_VAULT_KEY_CHARS, Secret, Vault};
 use hookwake_files as files;
 
 use super::archive::Header;
@@ -48,7 +48,7 @@ impl TransferKey {
     pub(super) fn check_for(&self, export_id: &str) -> Result<String> {
         let vault = Vault::new(&self.secret);
         let vault =
-            vault.with_context(|| format!("the key in {self} must have at least {SHORTEST_VAULT_KEY} characters"))?;
+            vault.with_context(|| format!("the key in {self} must have at least {MIN_VAULT_KEY_CHARS} characters"))?;
         Ok(vault.sign("export", export_id).expose().to_owned())
     }
 

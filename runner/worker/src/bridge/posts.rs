@@ -10,7 +10,7 @@ use hookwake_client::backoff::Backoff;
 use hookwake_client::file_name::file_name;
 use hookwake_client::moment::{Moment, within};
 use hookwake_core::ids::AttachmentId;
-use hookwake_runs::protocol::Wait;
+use hookwake_protocol::Wait;
 use http::header::CONTENT_TYPE;
 use http::{Method, StatusCode};
 use serde::de::IgnoredAny;

@@ -18,11 +18,11 @@ use serde_json::{Value, json};
 
 const TRAITS: HostTraits = HostTraits {
     bell: BellKind::Internal,
-    longest_wait: Duration::from_secs(25),
-    largest_body: limits::MIB,
+    max_wait: Duration::from_secs(25),
+    max_body_bytes: limits::MIB,
     is_one_process: false,
-    deliveries_a_tick: 32,
-    attempts_an_endpoint: 16,
+    deliveries_per_tick: 32,
+    attempts_per_endpoint: 16,
     largest_store_megabytes: None,
 };
 
@@ -168,7 +168,7 @@ impl Gateway {
 
     /// One claim, whose attempts are never made.
     pub(super) async fn claim(&self) -> usize {
-        hookwake_store::outbox::claim_due(&self.cx, self.cx.host().deliveries_a_tick).await.unwrap().0.len()
+        hookwake_store::outbox::claim_due(&self.cx, self.cx.host().deliveries_per_tick).await.unwrap().0.len()
     }
 }
 

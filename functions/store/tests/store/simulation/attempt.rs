@@ -1,16 +1,16 @@
-//! A model of `src/desk.rs` and of an agent, which works for as long as its lease is kept.
+//! A model of the runner's `RunContext` and of an agent, which works for as long as its lease is kept.
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use hookwake_core::ids::ApprovalId;
 use hookwake_harness::TOKEN;
-use hookwake_runs::protocol::{Assignment, Input};
+use hookwake_protocol::{Assignment, Input};
 use http::Method;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::network::{PATIENCE, post, request};
+use super::network::{TIMEOUT, post, request};
 use super::runner::Runner;
 use super::scheduler::SECOND;
 use super::world::World;
@@ -18,7 +18,7 @@ use super::{chat, promises};
 
 const LEASE: i64 = 60 * SECOND;
 const MARGIN: i64 = 5 * SECOND;
-const ASK_PATIENCE: i64 = 90 * SECOND;
+const ASK_TIMEOUT: i64 = 90 * SECOND;
 
 #[derive(Clone, Copy)]
 struct Term {
@@ -27,7 +27,7 @@ struct Term {
     is_stretched: bool,
 }
 
-struct Desk<'a> {
+struct RunContext<'a> {
     runner: &'a Runner,
     world: &'a World,
     run: Assignment,
@@ -43,16 +43,16 @@ pub(super) async fn attempt(
     stop: CancellationToken,
 ) -> Option<Value> {
     let term = watch::Sender::new(Term { from: leased_at, length: LEASE, is_stretched: false });
-    let desk = Desk { runner, world: &runner.world, run, term, requests_over: 0.into() };
+    let context = RunContext { runner, world: &runner.world, run, term, requests_over: 0.into() };
     tokio::select! {
         biased;
-        () = desk.keep_lease() => Some(desk.report("interrupted", "its runner lost the lease")),
-        () = stop.cancelled() => Some(desk.report("interrupted", "it was cancelled")),
-        report = desk.work() => report,
+        () = context.keep_lease() => Some(context.report("interrupted", "its runner lost the lease")),
+        () = stop.cancelled() => Some(context.report("interrupted", "it was cancelled")),
+        report = context.work() => report,
     }
 }
 
-impl Desk<'_> {
+impl RunContext<'_> {
     fn path(&self, rest: &str) -> String {
         format!("/runner/v1/runs/{}/{rest}", self.run.id)
     }
@@ -112,7 +112,7 @@ impl Desk<'_> {
     /// `None` if it is refused.
     async fn insist(&self, method: Method, path: &str, body: &Value) -> Option<Value> {
         loop {
-            match self.runner.send(request(method.clone(), path, TOKEN, body), PATIENCE).await {
+            match self.runner.send(request(method.clone(), path, TOKEN, body), TIMEOUT).await {
                 Some((status, answer)) => return (status == 200).then_some(answer),
                 None => self.runner.back_off().await,
             }
@@ -162,7 +162,7 @@ impl Desk<'_> {
         let call = self.call();
         let message = json!({ "channel_id": self.run.channel_id, "text": format!("{}{call}", chat::SENT) });
         let send = request(Method::POST, "/messages/send", self.run.token.expose(), message);
-        if let Some((200, _)) = self.runner.send(send, PATIENCE).await {
+        if let Some((200, _)) = self.runner.send(send, TIMEOUT).await {
             self.note("an agent sends a message");
             if self.is_in_chat() {
                 chat::send_confirmed(self.world, &call);
@@ -173,9 +173,9 @@ impl Desk<'_> {
 
     async fn ask(&self) {
         let (tasks, id) = (&self.world.tasks, ApprovalId::generate());
-        let (asked_at, length) = (tasks.now(), ASK_PATIENCE + LEASE);
+        let (asked_at, length) = (tasks.now(), ASK_TIMEOUT + LEASE);
         let ask = json!({
-            "id": id, "attempt": self.run.attempt, "tool": "Bash", "input": {}, "seconds": ASK_PATIENCE / SECOND,
+            "id": id, "attempt": self.run.attempt, "tool": "Bash", "input": {}, "seconds": ASK_TIMEOUT / SECOND,
         });
         if self.insist(Method::POST, &self.path("approvals"), &ask).await.is_none() {
             return;
@@ -192,7 +192,7 @@ impl Desk<'_> {
                 }
             }
         };
-        let verdict = tasks.within(asked_at + ASK_PATIENCE - tasks.now(), answer).await;
+        let verdict = tasks.within(asked_at + ASK_TIMEOUT - tasks.now(), answer).await;
         self.requests_over.fetch_add(1, Ordering::Relaxed);
         let left = if verdict == Some(None) { 0 } else { LEASE.min(asked_at + length - tasks.now()) };
         self.term.send_replace(Term { from: tasks.now(), length: left, is_stretched: false });

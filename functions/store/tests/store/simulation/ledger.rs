@@ -7,7 +7,7 @@ use super::scenario::{DEDUPE_WINDOW, RETENTION};
 use super::world::Invariant::{Delivered, Fenced, InOrder, StoredOnce};
 use super::world::World;
 
-const MOST_INTERRUPTIONS: u32 = 5;
+const MAX_INTERRUPTIONS: u32 = 5;
 const BLOB_IS_LATE: &str = "has not reached this location yet";
 
 #[derive(Clone, PartialEq)]
@@ -44,7 +44,7 @@ impl Run {
     }
 
     pub(super) fn is_given_up(&self) -> bool {
-        self.state == "error" && (self.has_acted || self.interruptions >= MOST_INTERRUPTIONS)
+        self.state == "error" && (self.has_acted || self.interruptions >= MAX_INTERRUPTIONS)
     }
 }
 
@@ -173,7 +173,7 @@ fn check_change(world: &World, before: &Run, run: &Run) {
         world.note("a run is merged", run);
     }
     if run.attempt != before.attempt {
-        let may_start = !before.has_acted && !before.is_cancelled && run.interruptions < MOST_INTERRUPTIONS;
+        let may_start = !before.has_acted && !before.is_cancelled && run.interruptions < MAX_INTERRUPTIONS;
         world.require(may_start && run.leader.is_none(), Fenced, format_args!("{run} must not start"));
         world.require(run.attempt == before.attempt + 1, Fenced, format_args!("{run} skips an attempt"));
     }

@@ -13,7 +13,7 @@ use super::ports;
 use super::scheduler::{Machine, SECOND};
 use super::world::{Invariant, World};
 
-pub(super) const PATIENCE: i64 = 30 * SECOND;
+pub(super) const TIMEOUT: i64 = 30 * SECOND;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Fault {
@@ -34,7 +34,7 @@ pub(super) fn post(path: &str, body: impl ToString) -> Request<String> {
 
 impl World {
     /// `None` if no answer came, or a 503.
-    pub(super) async fn send(self: &Arc<Self>, request: Request<String>, patience: i64) -> Option<(u16, Value)> {
+    pub(super) async fn send(self: &Arc<Self>, request: Request<String>, timeout: i64) -> Option<(u16, Value)> {
         let fault = self.fault(&[Fault::Lost, Fault::AnswerLost, Fault::Late, Fault::Doubled]);
         if fault == Some(Fault::Doubled) {
             self.carry(request.clone(), true);
@@ -43,7 +43,7 @@ impl World {
             self.hop().await;
             return None;
         }
-        let answer = self.tasks.within(patience, self.carry(request, fault == Some(Fault::Late))).await?.ok()?;
+        let answer = self.tasks.within(timeout, self.carry(request, fault == Some(Fault::Late))).await?.ok()?;
         Some(answer).filter(|(status, _)| *status != 503 && fault != Some(Fault::AnswerLost))
     }
 

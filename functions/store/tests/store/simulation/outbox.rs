@@ -88,7 +88,7 @@ fn check_start(world: &World, delivery: &Delivery, older: &[Delivery], all: &[De
     world.require(is_first, PostedInOrder, format_args!("a post overtakes another in {endpoint}"));
 
     // There is one chat connector, and the callbacks of two connectors go to one origin.
-    let slots = TRAITS.attempts_an_endpoint * if kind == "callback" { 2 } else { 1 };
+    let slots = TRAITS.attempts_per_endpoint * if kind == "callback" { 2 } else { 1 };
     let under_way = all.iter().filter(|other| other.kind == *kind && other.state == "sending").count();
     world.require(under_way <= slots as usize, FairShare, format_args!("{under_way} of kind {kind} are under way"));
 }

@@ -6,7 +6,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
 use hookwake_core::ports::{
-    Background, Bell, Clock, Deaf, Http, HttpAnswer, HttpCall, HttpError, Listener, Ports, Sql, StoreError, Topic,
+    Background, Bell, Clock, Http, HttpAnswer, HttpCall, HttpError, Listener, Ports, SilentListener, Sql, StoreError,
+    Topic,
 };
 use hookwake_core::sql::{Rows, Statement};
 use hookwake_core::{BellKind, Context, HostTraits, Keys, Timestamp, limits};
@@ -20,11 +21,11 @@ use super::{blobs, chat, ledger, outbox, promises};
 /// Few deliveries at once, so that some are parked.
 pub(super) const TRAITS: HostTraits = HostTraits {
     bell: BellKind::Internal,
-    longest_wait: Duration::from_secs(25),
-    largest_body: limits::DEFAULT_BODY_BYTES,
+    max_wait: Duration::from_secs(25),
+    max_body_bytes: limits::DEFAULT_BODY_BYTES,
     is_one_process: false,
-    deliveries_a_tick: 4,
-    attempts_an_endpoint: 2,
+    deliveries_per_tick: 4,
+    attempts_per_endpoint: 2,
     largest_store_megabytes: None,
 };
 
@@ -176,7 +177,7 @@ impl Http for Host {
         };
         world.hop().await;
         if is_for_chat && world.tasks.now() < world.chat.lock().unwrap().down_until {
-            self.sleep(call.patience).await;
+            self.sleep(call.timeout).await;
             return Err(HttpError::TimedOut);
         }
         match if world.is_calm() { None } else { Some(world.between(0..8)) } {
@@ -184,7 +185,7 @@ impl Http for Host {
             Some(1) => answer((StatusCode::INTERNAL_SERVER_ERROR, Vec::new())),
             Some(2) => {
                 arrive();
-                self.sleep(call.patience).await;
+                self.sleep(call.timeout).await;
                 Err(HttpError::TimedOut)
             }
             Some(3) if is_for_chat => {
@@ -218,7 +219,7 @@ impl Bell for Host {
     }
 
     async fn listen(&self, _: &Topic) -> Box<dyn Listener> {
-        Box::new(Deaf(Arc::new(self.clone())))
+        Box::new(SilentListener(Arc::new(self.clone())))
     }
 }
 

@@ -5,13 +5,13 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use hookwake_core::Secret;
-use hookwake_runs::protocol::Claimed;
+use hookwake_protocol::Claimed;
 use http::Request;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use super::network::{PATIENCE, post};
+use super::network::{TIMEOUT, post};
 use super::scenario::AGENTS;
 use super::scheduler::{Machine, SECOND};
 use super::world::World;
@@ -19,7 +19,7 @@ use super::{attempt, promises};
 
 const CONCURRENCY: usize = 2;
 const POLL: i64 = 20 * SECOND;
-const HAND_IN_PATIENCE: i64 = 10 * SECOND;
+const HAND_IN_TIMEOUT: i64 = 10 * SECOND;
 
 pub(super) struct Runner {
     pub(super) world: Arc<World>,
@@ -67,12 +67,12 @@ impl Runner {
         self.running.lock().unwrap().is_empty() && self.results.lock().unwrap().is_empty()
     }
 
-    pub(super) async fn send(&self, request: Request<String>, patience: i64) -> Option<(u16, Value)> {
+    pub(super) async fn send(&self, request: Request<String>, timeout: i64) -> Option<(u16, Value)> {
         if self.world.tasks.now() < self.offline_until.load(Ordering::Relaxed) {
             self.world.hop().await;
             return None;
         }
-        self.world.send(request, patience).await
+        self.world.send(request, timeout).await
     }
 
     pub(super) async fn back_off(&self) {
@@ -98,7 +98,7 @@ impl Runner {
             })
         });
         let asked_at = self.world.tasks.now();
-        let (_, claimed) = self.send(post("/runner/v1/claim", claim), PATIENCE).await?;
+        let (_, claimed) = self.send(post("/runner/v1/claim", claim), TIMEOUT).await?;
         *unanswered = None;
         self.take(serde_json::from_str(&claimed.to_string()).unwrap(), asked_at);
         if is_repeat {
@@ -117,7 +117,7 @@ impl Runner {
         let results = self.results.lock().unwrap().clone();
         for (id, report) in results {
             let (status, _) =
-                self.send(post(&format!("/runner/v1/runs/{id}/finish"), &report), HAND_IN_PATIENCE).await?;
+                self.send(post(&format!("/runner/v1/runs/{id}/finish"), &report), HAND_IN_TIMEOUT).await?;
             promises::handed_in(&self.world, &id, &report, status);
             self.results.lock().unwrap().remove(0);
         }
@@ -152,7 +152,7 @@ impl Runner {
             self.world.tasks.sleep(self.world.between(POLL / 2..POLL)).await;
             let ignored = if self.room() == 0 { &AGENTS[..] } else { &[] };
             let wait = json!({ "seconds": 0, "ignoredAgents": ignored, "caps": self.caps, "running": self.ids() });
-            if self.send(post("/runner/v1/wait", wait), PATIENCE).await.is_some_and(|(_, news)| news["ready"] == true) {
+            if self.send(post("/runner/v1/wait", wait), TIMEOUT).await.is_some_and(|(_, news)| news["ready"] == true) {
                 return;
             }
         }

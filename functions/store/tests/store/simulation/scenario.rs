@@ -7,7 +7,7 @@ use http::Method;
 use serde_json::json;
 
 use super::database::Database;
-use super::network::{PATIENCE, request};
+use super::network::{TIMEOUT, request};
 use super::runner::Runner;
 use super::scheduler::{DAY, HOUR, MINUTE, Machine, SECOND};
 use super::world::{Leap, Record, World};
@@ -18,7 +18,7 @@ pub(super) const RECEIVER: &str = "https://receiver.invalid/";
 pub(super) const RETENTION: i64 = DAY;
 pub(super) const DEDUPE_WINDOW: i64 = 12 * HOUR;
 const STORMY_STEPS: u32 = 18;
-const MOST_CALM_STEPS: u32 = 300;
+const MAX_CALM_STEPS: u32 = 300;
 
 pub(super) struct Connector {
     pub(super) id: &'static str,
@@ -80,7 +80,7 @@ pub(super) fn furnish(database: &Arc<Database>) {
     }
     run(&World::new(0, database.clone()), async |world| {
         for request in requests {
-            let (status, answer) = world.send(request, PATIENCE).await.unwrap();
+            let (status, answer) = world.send(request, TIMEOUT).await.unwrap();
             assert_eq!(status, 200, "{answer}");
         }
     });
@@ -188,7 +188,7 @@ async fn calm(world: &Arc<World>, runners: &[Arc<Runner>], under_way: &Arc<()>) 
         promises::no_wait_is_too_long(world);
     }
     let changes = || world.database.connection().total_changes();
-    for _ in 0..MOST_CALM_STEPS {
+    for _ in 0..MAX_CALM_STEPS {
         let before = changes();
         world.tasks.sleep(20 * SECOND).await;
         let (is_settled, is_leased) = {

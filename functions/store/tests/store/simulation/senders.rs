@@ -7,7 +7,7 @@ use hookwake_harness::SECRET;
 use http::{Method, Request};
 use serde_json::json;
 
-use super::network::{PATIENCE, request};
+use super::network::{TIMEOUT, request};
 use super::scenario::{CONNECTORS, Connector, RECEIVER, Replies};
 use super::scheduler::SECOND;
 use super::world::{Invariant, World};
@@ -69,7 +69,7 @@ pub(super) async fn send(world: Arc<World>, call: Call) {
     let (name, request) = (&call.name, call.request());
     loop {
         world.tasks.sleep(world.between(0..8 * SECOND)).await;
-        let Some((status, answer)) = world.send(request.clone(), PATIENCE).await else { continue };
+        let Some((status, answer)) = world.send(request.clone(), TIMEOUT).await else { continue };
         let expected = if call.is_chat() { 200 } else { 202 };
         world.require(status == expected, Invariant::StoredOnce, format_args!("{name} got {status} {answer}"));
         world.note(if answer["duplicate"] == true { "a call is a duplicate" } else { "a call is accepted" }, name);
