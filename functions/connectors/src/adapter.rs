@@ -23,7 +23,7 @@ pub enum Adapter {
 
 impl Adapter {
     fn all() -> impl Iterator<Item = Self> {
-        let chats = Source::ALL.into_iter().filter(|source| *source != Source::Webhook).map(Self::Chat);
+        let chats = Source::ALL.iter().copied().filter(|source| *source != Source::Webhook).map(Self::Chat);
         [Self::Webhook, Self::Missy, Self::Amc].into_iter().chain(chats)
     }
 

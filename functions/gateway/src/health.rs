@@ -124,7 +124,7 @@ async fn platforms(cx: &Context, problems: &[Problem]) -> Result<BTreeMap<String
         problems.iter().find(|problem| problem.severity == Severity::Error && problem.subject == subject)
     };
     let (connectors, mut all) = (hookwake_connectors::list(cx).await?, BTreeMap::new());
-    for source in Source::ALL.into_iter().filter(|source| *source != Source::Webhook) {
+    for source in Source::ALL.iter().copied().filter(|source| *source != Source::Webhook) {
         let chats = Vec::from_iter(connectors.iter().filter(|view| view.adapter == source.name()).map(|view| &view.id));
         if chats.is_empty() && !AMC_PLATFORMS.contains(&source) {
             continue;

@@ -13,7 +13,6 @@ mod routes;
 mod waiting;
 
 pub use cancel::cancel;
-pub use hookwake_protocol as protocol;
 pub use input::prompt_of;
 pub use routes::{Api, routes};
 pub use waiting::{Availability, explained, wait_for_answer};

@@ -44,7 +44,7 @@ pub async fn look(cx: &Context, known: Option<&Revision>) -> Result<Option<Readi
         return Ok(Some(Reading(None)));
     }
     let (now, present) = (cx.now(), runners::present(cx).await?);
-    let names = Source::ALL.into_iter().map(Source::name);
+    let names = Source::ALL.iter().copied().map(Source::name);
     let bridged = Vec::from_iter(names.filter(|name| hookwake_connectors::is_bridged(name)));
     // The fingerprint is signed with the vault key, so that a new key counts as a change too.
     let fingerprint = |RevisionState { number, newest, held_bridges, .. }: &RevisionState| {

@@ -12,7 +12,7 @@ use hookwake_core::ports::{
 };
 use hookwake_core::sql::{Rows, Statement};
 use hookwake_core::{BellKind, Context, HostTraits, Keys, Timestamp};
-use hookwake_store::{SCHEMA_VERSION, Settings};
+use hookwake_store::SCHEMA_VERSION;
 use serde_json::{Map, Value};
 
 pub(crate) const TOKEN: &str = "the-admin-token";
@@ -54,7 +54,7 @@ impl Sql for Down {
     async fn read(&self, batch: Arc<[Statement]>) -> Result<Vec<Rows>, StoreError> {
         let value: Value = match &*batch {
             [only] if only.sql.contains("schema_versions") => SCHEMA_VERSION.into(),
-            [only] if only.sql == Settings::query().sql => r#"{"wallets":true}"#.into(),
+            [only] if only.sql.ends_with("FROM settings") => r#"{"wallets":true}"#.into(),
             _ => return down(),
         };
         Ok(vec![Rows(vec![Map::from_iter([("value".to_owned(), value)])])])
