@@ -6,8 +6,7 @@
 mod reach;
 
 use axum::extract::FromRequestParts;
-use http::HeaderMap;
-use http::header::AUTHORIZATION;
+use hookwake_core::extract::bearer;
 use http::request::Parts;
 use serde::Serialize;
 
@@ -34,13 +33,6 @@ pub struct Admin;
 
 /// An extractor that lets a runner or an admin through.
 pub struct Runner;
-
-/// The credential of an `Authorization: Bearer` header.
-pub fn bearer(headers: &HeaderMap) -> Option<&str> {
-    let value = str::from_utf8(headers.get(AUTHORIZATION)?.as_bytes()).ok()?;
-    let (scheme, token) = value.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
-}
 
 fn dead_token() -> ApiError {
     ApiError::unauthorized(

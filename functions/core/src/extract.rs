@@ -6,6 +6,8 @@ use std::str::FromStr;
 
 use axum::extract::{FromRequest, FromRequestParts, Path, Request};
 use bytes::Bytes;
+use http::HeaderMap;
+use http::header::AUTHORIZATION;
 use http::request::Parts;
 use serde::Deserializer;
 use serde::de::DeserializeOwned;
@@ -107,6 +109,13 @@ impl<S: Sync> FromRequestParts<S> for InboxOrigin {
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
         Ok(Self::of(parts))
     }
+}
+
+/// The credential of an `Authorization: Bearer` header.
+pub fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let value = str::from_utf8(headers.get(AUTHORIZATION)?.as_bytes()).ok()?;
+    let (scheme, token) = value.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
 /// Decodes a value that sits at `parent` in a request, naming the field that does not fit.

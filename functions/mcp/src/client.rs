@@ -3,7 +3,8 @@
 use axum::extract::FromRequestParts;
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
-use hookwake_access::{Reach, bearer};
+use hookwake_access::Reach;
+use hookwake_core::extract::bearer;
 use hookwake_core::{ApiError, Context};
 use hookwake_mailbox::{Identity, Session};
 use hookwake_store::Settings;

@@ -1,7 +1,7 @@
 //! The schemes for scripts, CI jobs and services that have no file of their own in this crate.
 
-use hookwake_access::bearer;
 use hookwake_core::Secret;
+use hookwake_core::extract::bearer;
 use http::HeaderName;
 
 use crate::mac::BodySignature;

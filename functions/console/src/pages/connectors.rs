@@ -2,6 +2,7 @@
 
 use axum::Extension;
 use axum::response::{IntoResponse, Redirect, Response};
+use hookwake_connectors::is_bridged;
 use hookwake_connectors::{RecordVersion, View};
 use hookwake_core::extract::{Origin, PathId};
 use hookwake_core::ids::ConnectorId;
@@ -35,10 +36,6 @@ type Public = Option<Extension<PublicOrigin>>;
 fn url(view: &View, public: &Public, Origin(origin): &Origin) -> Option<String> {
     let origin = public.as_ref().map_or(origin.as_str(), |Extension(PublicOrigin(public))| public);
     (!is_bridged(&view.adapter)).then(|| format!("{origin}{}", view.path))
-}
-
-fn is_bridged(adapter: &str) -> bool {
-    ["discord", "imessage"].contains(&adapter)
 }
 
 pub(crate) async fn list(session: Session) -> Result<Response, ApiError> {

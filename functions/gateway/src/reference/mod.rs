@@ -9,7 +9,8 @@ use axum::http::header::{AUTHORIZATION, CACHE_CONTROL, CONTENT_SECURITY_POLICY};
 use axum::http::request::Parts;
 use axum::response::{Html, IntoResponse};
 use base64::prelude::*;
-use hookwake_access::{Caller, bearer};
+use hookwake_access::Caller;
+use hookwake_core::extract::bearer;
 use hookwake_core::{ApiError, Context, Secret};
 
 pub(crate) use document::document;

@@ -170,7 +170,7 @@ impl Fixture {
 
 #[test]
 fn the_present_format_has_a_fixture() {
-    assert!(path(SCHEMA_VERSION).exists(), "docs/architecture.md says how to add one");
+    assert!(path(SCHEMA_VERSION).exists(), "docs/testing.md says how to add one");
 }
 
 /// That version kept everything, so an upgrade must not sweep it all at once.
