@@ -72,7 +72,7 @@ impl<'a> Batch<'a> {
     }
 
     /// As [`Self::tick_at`], but only if the statement of `handle` has returned a row.
-    pub fn tick_if_any<T>(&mut self, handle: &Handle<T>, at: Timestamp) {
+    pub(crate) fn tick_if_any<T>(&mut self, handle: &Handle<T>, at: Timestamp) {
         let index = handle.index;
         self.signals.push(Box::new(move |cx, results| {
             if !results.get(index).ok_or_else(too_few_results)?.is_empty() {
@@ -83,7 +83,7 @@ impl<'a> Batch<'a> {
     }
 
     /// After the commit, gives a copy of a statement's result to `signal`, which decides what to ring.
-    pub fn signal_with<T: 'static>(
+    pub(crate) fn signal_with<T: 'static>(
         &mut self,
         handle: &Handle<T>,
         signal: impl FnOnce(&Context, T) + Send + Sync + 'static,
@@ -96,12 +96,12 @@ impl<'a> Batch<'a> {
     }
 
     /// For an operation that can make a delivery due. The commit then asks for a tick if one is.
-    pub fn wake_outbox(&mut self) {
+    pub(crate) fn wake_outbox(&mut self) {
         self.wakes_outbox = true;
     }
 
     /// For an operation that changes a connector or an automation. The commit then empties the cache of open connectors.
-    pub fn forget_cached_connectors(&mut self) {
+    pub(crate) fn forget_cached_connectors(&mut self) {
         self.changes_connectors = true;
     }
 

@@ -90,7 +90,7 @@ impl Settings {
     pub const ADMIN_APPROVER: &str = "admin";
 
     /// Reads the stored settings beside other queries. The host's defaults are not applied.
-    pub fn read_in(batch: &mut Batch<'_>) -> Handle<Self> {
+    pub(crate) fn read_in(batch: &mut Batch<'_>) -> Handle<Self> {
         batch.query(Self::query(), Self::of)
     }
 
@@ -166,7 +166,7 @@ impl Settings {
     }
 
     /// The time that one send takes to come back to its bucket.
-    pub fn send_interval(&self) -> Duration {
+    pub(crate) fn send_interval(&self) -> Duration {
         Duration::from_millis((1000.0 / self.sends_per_second).round() as u64)
     }
 

@@ -88,12 +88,12 @@ pub(crate) fn check_bound(statement: &Statement) -> Result<(), StoreError> {
 }
 
 /// For `#[serde(deserialize_with)]` on a column that holds JSON text.
-pub fn json_column<'de, D: Deserializer<'de>, T: DeserializeOwned>(column: D) -> Result<T, D::Error> {
+pub(crate) fn json_column<'de, D: Deserializer<'de>, T: DeserializeOwned>(column: D) -> Result<T, D::Error> {
     serde_json::from_str(&String::deserialize(column)?).map_err(serde::de::Error::custom)
 }
 
 /// For `#[serde(deserialize_with)]` on a column that holds 0 or 1.
-pub fn flag_column<'de, D: Deserializer<'de>>(column: D) -> Result<bool, D::Error> {
+pub(crate) fn flag_column<'de, D: Deserializer<'de>>(column: D) -> Result<bool, D::Error> {
     Ok(i64::deserialize(column)? != 0)
 }
 
