@@ -33,7 +33,7 @@ pub struct Hold {
 pub struct HoldStatus {
     /// The runner that has it instead.
     pub other_runner: Option<String>,
-    /// Where reading goes on, by names of the bridge's choosing.
+    /// The positions from which the bridge resumes reading, under names that it chose.
     pub cursors: BTreeMap<String, String>,
     /// Whether to wait on the WebSocket at `/runner/v1/bell`.
     pub bell_socket: bool,
@@ -79,7 +79,7 @@ pub struct Task {
     pub attempt: u32,
     /// Its place among its delivery's posts.
     pub part: usize,
-    /// It must not begin later than this after it was asked for.
+    /// The bridge must start this post within this many milliseconds of asking to collect it.
     pub within_ms: u64,
     pub address: String,
     /// With none, it shows typing.

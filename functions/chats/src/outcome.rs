@@ -29,7 +29,7 @@ pub struct Done {
 pub struct Fault {
     pub kind: FaultKind,
     pub detail: String,
-    /// Of a rate limit.
+    /// How long a rate limit asks us to wait.
     wait_seconds: Option<f64>,
     /// The HTTP status. A bridge does not report it to the gateway.
     #[serde(skip)]
@@ -39,7 +39,7 @@ pub struct Fault {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum FaultKind {
-    /// The token, or its rights.
+    /// The platform refused the token, or the token lacks a permission.
     Auth,
     Limited,
     TooLarge,

@@ -141,7 +141,7 @@ impl DirectApi for Telegram {
         let mut answer = call(api, "sendMessage", &message).await?;
         if let Some(supergroup) = moved_to(&answer) {
             message.insert("chat_id".to_owned(), supergroup);
-            // Its messages are numbered afresh.
+            // The supergroup has new message ids, so the old message cannot be replied to.
             message.remove("reply_parameters");
             answer = call(api, "sendMessage", &message).await?;
         }

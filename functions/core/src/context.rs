@@ -82,7 +82,7 @@ pub struct HostTraits {
     pub deliveries_per_tick: u32,
     /// The most connections that one endpoint may tie up.
     pub attempts_per_endpoint: u32,
-    /// The default of the setting of that name.
+    /// This host's default limit on the database's size.
     pub largest_store_megabytes: Option<u32>,
 }
 

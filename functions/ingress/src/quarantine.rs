@@ -13,7 +13,8 @@ pub(crate) const NOT_ON_ALLOWLIST: &str = "its sender is not on the allowlist";
 /// Decides what becomes of a chat message if its sender is not on the allowlist: a person's is quarantined, a bot's is
 /// skipped, and a trusted sender's is accepted anyway.
 ///
-/// The store looks the sender up in the statement that inserts the message, which saves a round trip.
+/// The store looks the sender up in the statement that inserts the message (`store/src/messages/accept.rs`), which
+/// saves a round trip.
 pub(crate) fn decide(sender: SenderTrust) -> Option<Withholding> {
     let (disposition, reason) = match sender {
         SenderTrust::Trusted => return None,

@@ -24,7 +24,7 @@ impl utoipa::Modify for AlsoUnderAhpdsPath {
     fn modify(&self, api: &mut utoipa::openapi::OpenApi) {
         let [ours, ahpds] = CONNECTOR_PREFIXES.map(|prefix| format!("{prefix}{{id}}"));
         let Some(item) = api.paths.paths.get_mut(&ours) else { return };
-        // An operation id must be unique, and this one would now stand for four operations.
+        // GET and POST under two prefixes would share one operation id. OpenAPI forbids that, so it is dropped.
         [&mut item.get, &mut item.post].into_iter().flatten().for_each(|operation| operation.operation_id = None);
         let item = item.clone();
         api.paths.paths.insert(ahpds, item);

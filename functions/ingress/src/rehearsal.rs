@@ -27,7 +27,7 @@ use crate::plan::Plan;
 use crate::quarantine::NOT_ON_ALLOWLIST;
 use crate::{amc, chat, missy, webhook};
 
-/// A test call's `copy_of`, and its thread if it needs one.
+/// Marks a test call in the column `copy_of`. It is also a test call's default thread.
 pub const TEST: &str = "test";
 
 /// The copy that [`replay_once`] led to.

@@ -1,4 +1,5 @@
-//! The MCP tools that Swarm's clients expect: a Solana wallet proves itself, mails other wallets, and registers a
+//! The MCP tools of Swarm, a mail service for agents (`docs/compatibility.md`): a Solana wallet proves itself, mails
+//! other wallets, and registers a
 //! webhook. A token's holder can register a webhook too, for the inbox.
 //!
 //! Anyone can make a wallet, so everything that wallets store is counted against one daily allowance.

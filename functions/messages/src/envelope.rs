@@ -1,4 +1,4 @@
-//! A stored message as AMC's envelope.
+//! A stored message as the inbox's JSON, its envelope. The format is AMC's (`docs/compatibility.md`).
 
 use bytes::Bytes;
 use hookwake_attachments::Attachment;

@@ -70,7 +70,7 @@ pub struct Claim {
     pub attempts: Option<BTreeMap<RunId, u32>>,
     #[serde(default)]
     pub lease_seconds: LeaseSeconds,
-    /// Why it cannot start each of the agents that it cannot.
+    /// The agents that the runner cannot start, each with the reason.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub unavailable: BTreeMap<AgentName, String>,
     /// Tells which `hookwake.toml` it has read, so that `hookwake doctor` notices a newer one.
@@ -345,7 +345,7 @@ pub struct Ask {
     pub tool: String,
     #[schema(value_type = Object)]
     pub input: Box<RawValue>,
-    /// Until its deadline.
+    /// The seconds until the request expires.
     pub seconds: u32,
     #[serde(default)]
     pub lease_seconds: LeaseSeconds,

@@ -1,6 +1,6 @@
 //! Outside senders: how each proves a call, checks a URL, names a delivery and wants its answer.
 //!
-//! To add a sender, copy a file such as `stripe.rs`, and add its `SCHEME` to [`SCHEMES`]. Config parsing, the command
+//! To add a sender, copy a file such as `sentry.rs`, and add its `SCHEME` to [`SCHEMES`]. Config parsing, the command
 //! line, the console and the hints in refusals all read that list.
 
 mod amc;

@@ -47,7 +47,7 @@ pub struct Settings {
     #[serde(serialize_with = "hidden")]
     #[schema(value_type = Option<String>)]
     push_secret: Option<Sealed>,
-    /// Push all messages of these connectors, in place of the chat messages that no agent here takes.
+    /// The connectors whose messages are pushed. If it is empty, each chat message that starts no run is pushed.
     push_connectors: Vec<ConnectorId>,
     /// Origins that a registered webhook may have though they are private, or plain HTTP.
     pub webhook_origins: Vec<String>,
@@ -178,7 +178,7 @@ impl Settings {
         Ok(open(cx, PUSH_URL, &self.push_url)?.zip(open(cx, PUSH_SECRET, &self.push_secret)?))
     }
 
-    /// Whether the vault key opens each that is a secret.
+    /// Whether the vault key decrypts every secret setting.
     pub fn secrets_open(&self, cx: &Context) -> bool {
         let sealed =
             [(PUSH_URL, &self.push_url), (PUSH_SECRET, &self.push_secret), (SOLANA_RPC_URL, &self.solana_rpc_url)];

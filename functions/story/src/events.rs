@@ -15,7 +15,7 @@ use crate::Story;
 #[derive(Serialize, ToSchema)]
 #[schema(as = StoryEvent)]
 pub struct Event {
-    /// What is still going on has none.
+    /// When it happened. Absent for something that is still going on.
     #[serde(serialize_with = "Timestamp::optional_rfc3339")]
     pub at: Option<Timestamp>,
     /// One word, such as `skipped`.

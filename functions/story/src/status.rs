@@ -24,12 +24,12 @@ pub struct Status {
     pub runners: Vec<RunnerStatus>,
     pub agents: Vec<AgentStatus>,
     pub approvals: Vec<Approval>,
-    /// The last 14 in UTC, today last.
+    /// The figures of the last 14 days in UTC, oldest first.
     pub days: Vec<Day>,
     #[serde(flatten)]
     pub counts: Counts,
     pub health: Health,
-    /// Those of `health` that are a connector's own, for clients that are older than that field.
+    /// The connector problems from `health`, repeated for older clients that do not read `health`.
     problems: Vec<ConnectorProblem>,
 }
 

@@ -15,7 +15,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use crate::database::{BUSY_TIMEOUT, READERS, query};
 
 const MIB: u64 = limits::MIB as u64;
-/// Twice what the log reaches when SQLite can start it over by itself. Reads that overlap without a gap prevent that.
+/// The size at which we empty the write-ahead log: twice its usual peak. SQLite restarts the log itself, but cannot
+/// while reads keep overlapping.
 pub(crate) const MAX_LOG_BYTES: u64 = 32 * MIB;
 /// Free space is kept for new rows while it is less than this, or less than an eighth of the file.
 const MIN_FREE_BYTES: u64 = 4 * MIB;

@@ -43,8 +43,8 @@ use wakefulness::Wakefulness;
 
 /// How long a stopping runner waits for a call that is under way.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
-/// A full runner delays its wait by this long, because a wait that a quick run's end cuts short costs a request and a
-/// connection.
+/// A runner with no free slot pauses this long before it long-polls. A run that ends sooner would cancel the poll,
+/// wasting a request and a connection.
 const QUICK_RUN: Duration = Duration::from_millis(100);
 /// A claim names at most this many pending results, so that it stays within the gateway's limit on its size.
 const MAX_RESULTS_NAMED: usize = 1000;

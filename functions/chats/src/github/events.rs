@@ -47,7 +47,7 @@ pub(super) fn parse(event: &Event, rules: &Rules<'_>) -> Result<ParsedMessage, S
         channel_type: ChannelType::Group,
         key: header("x-github-delivery"),
         sender: sender.or_else(|| alias.clone()).ok_or("it has no sender")?,
-        // Anyone can register a login that is another person's number.
+        // A login of only digits could match another user's numeric id on the allowlist, so it is no alias.
         alias: alias.filter(|login| !is_digits(login)),
         sender_name: login,
         standing,

@@ -1,4 +1,5 @@
-//! Missy's webhook channel: `{"prompt", "sender"}` is queued for an agent, or for whoever pops it.
+//! The webhook format of Missy (`docs/compatibility.md`): `{"prompt", "sender"}` is queued for an agent, or for whoever
+//! pops it.
 
 mod backlog;
 mod rate;

@@ -20,8 +20,8 @@ pub(super) struct BotCall {
 impl BotCall {
     /// The prompt is the body's `text` if that is a string, and otherwise the whole body.
     ///
-    /// Unless the connector has chosen `thread`, the caller names it. A call with a `text` is asked in its body first
-    /// and then in its query, and any other call the other way round. The same goes for `callback`.
+    /// Unless the connector has chosen `thread`, the caller names it. If the body has `text`, the body's `thread` wins
+    /// over the query's. Otherwise the query's wins. The same goes for `callback`.
     pub(super) fn read(
         event: &Event,
         thread: Option<String>,

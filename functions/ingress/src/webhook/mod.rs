@@ -1,4 +1,4 @@
-//! A call to a webhook connector, from its bytes to its answer. The wire format is that of ahpd's webhooks.
+//! A call to a webhook connector, from its bytes to its answer. The wire format is ahpd's (`docs/compatibility.md`).
 
 mod bot;
 

@@ -86,7 +86,7 @@ pub async fn claim_due(cx: &Context, limit: u32) -> Result<(Vec<Delivery>, Optio
 
     let mut results = batch.commit().await?;
     let claimed = results.take(claimed)?;
-    // A share's queue has no due time, and there may be more in it than this claim has seen.
+    // Deliveries that are parked for a slot have no due time, and this claim may not have seen them all.
     let may_have_more = results.take(has_parked)? || claimed.len() >= limit as usize;
     let next = if may_have_more { Some(now) } else { results.take(next)?.map(|next| next.max(now)) };
     Ok((claimed, next))

@@ -14,7 +14,7 @@ use hookwake_core::Timestamp;
 use super::{Delivery, IS_OPEN, Next, State, offer};
 
 const PROBE_INTERVAL: Duration = Duration::from_secs(120);
-/// However many posts take turns, each is tried after this many intervals.
+/// A failing post waits at most this many intervals for its next try, however many others are failing.
 const MAX_PROBE_TURNS: u32 = 180;
 
 /// The condition of the index `deliveries_failing`.

@@ -56,7 +56,8 @@ pub struct Survey {
     /// During an import, a message may be here before its open runs are.
     #[serde(deserialize_with = "flag_column")]
     pub is_importing: bool,
-    /// Whether a hollowed message has outlived the dedupe key that it was kept for.
+    /// Whether any message whose content was swept, and whose row stayed only for its dedupe key, now has an expired
+    /// key.
     #[serde(deserialize_with = "flag_column")]
     pub has_lapsed_keys: bool,
     #[serde(deserialize_with = "flag_column")]

@@ -25,8 +25,9 @@ pub(super) const IS_WAITING: &str = "EXISTS (
     WHERE approvals.run = runs.key AND approvals.attempt = runs.attempt AND decision IS NULL AND deadline > :now
 )";
 
-/// SQL that is true of a run whose lease is stretched for a request that had its answer by `:now`,
-/// unless `:requests_over` shows that its runner has yet to hear the answer and still counts on the longer lease.
+/// SQL that is true once a lease that was lengthened for an approval may be shortened: the request is answered, and the
+/// runner knows it. `:requests_over` counts the requests that the runner has finished with. If that is NULL, the answer
+/// is enough.
 pub(super) const STRETCH_IS_OVER: &str = "EXISTS (
     SELECT 1 FROM approvals
     WHERE approvals.run = runs.key AND approvals.attempt = runs.attempt AND deadline + lease_ms = lease_until

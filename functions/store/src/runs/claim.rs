@@ -106,7 +106,8 @@ pub async fn claim(cx: &Context, claim: &Claim) -> Result<ClaimResult, StoreErro
     })
 }
 
-/// A runner repeats a claim whose answer it lost, and counts its lease from the repeat. The first try may land last.
+/// A runner that lost a claim's answer repeats the claim, and counts its lease from then. The two may arrive in either
+/// order, so the later lease end is kept.
 fn extend_if_repeated(batch: &mut Batch<'_>, params: &Params) {
     batch.push(params.bind(format_once!(
         "UPDATE runs SET lease_until = max(lease_until, :lease_until), ready_at = NULL WHERE {CLAIMED}"

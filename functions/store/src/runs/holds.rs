@@ -52,7 +52,7 @@ impl Pace {
              SELECT :id, :pause, :longest, :hourly WHERE {guard}
              ON CONFLICT DO UPDATE SET debounce_ms = :pause, longest_debounce_ms = :longest, runs_per_hour = :hourly"
         )));
-        // A pace holds a run for a day at most, so this need not read the runs that pauses hold.
+        // Bursts and hourly caps delay a run by a day at most, so the bound of 25 hours skips paused runs unread.
         lift(batch, &params, &format!("not_before < :now + {} AND hold != 'paused'", 25 * HOUR_MS));
         batch.ring(Topic::Work);
     }

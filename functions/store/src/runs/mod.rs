@@ -13,7 +13,7 @@
 //! | `running` | `complete`, `error` | Its runner reports an answer or an error | `finish.rs` |
 //! | `running` | `ready` | Its runner reports that it was interrupted or deferred | `finish.rs` |
 //! | `running` | `ready` | Its lease runs out | `lease.rs` |
-//! | `running` | `error` | As in the last two rows, but it has acted, or has been interrupted too often | `finish.rs`, `lease.rs` |
+//! | `running` | `error` | It would go back to `ready`, but has sent a message, used an approved tool, or been interrupted too often | `finish.rs`, `lease.rs` |
 //! | `ready` | `running` | The attempt whose lease ran out resumes before another claim | `absence.rs` |
 //! | `ready` | `complete`, `error` | That attempt reports before another claim | `finish.rs` |
 //! | `error` | `complete` | An attempt that was given up on still reports its answer | `finish.rs` |

@@ -29,7 +29,7 @@ pub struct RunnerStatus {
     pub seen_at: Timestamp,
     #[serde(default)]
     pub is_present: bool,
-    /// Why it cannot start each of the agents that it cannot.
+    /// The agents that the runner cannot start, each with the reason.
     #[serde(deserialize_with = "json_column")]
     pub unavailable: BTreeMap<AgentName, String>,
     /// Tells which `hookwake.toml` it has read. An older runner sends none.

@@ -36,7 +36,8 @@ pub(super) fn hold_back(table: &Table, row: &mut Row) {
         _ => return,
     };
     if let Value::Object(mut changes) = changes {
-        // A page has room for one more column. Where an older export's runs lack a column, its default is right.
+        // No column is added that an older export's runs lack: its default is right, and a page has room for only one
+        // extra column.
         changes.retain(|column, _| table.name != "runs" || row.contains_key(column));
         row.extend(changes);
     }

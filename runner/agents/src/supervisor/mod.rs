@@ -32,7 +32,7 @@ const CANNOT_WORK: u8 = 127;
 pub fn main() -> ExitCode {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let Err(error) = runtime.and_then(|runtime| runtime.block_on(serve())) else { return ExitCode::SUCCESS };
-    // With these words and this status, a runner that was started before an upgrade keeps its work queued.
+    // This text and status must not change: on seeing them, a runner from before an upgrade keeps its runs queued.
     eprintln!("hookwake cannot start the agent: {error}. If Hookwake was upgraded, start its runner again");
     ExitCode::from(CANNOT_WORK)
 }

@@ -16,7 +16,7 @@ pub(super) enum Command {
     Github(github::GitHub),
 }
 
-/// A failure that may pass.
+/// A temporary failure, which is worth another try.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 struct TryAgain(String);

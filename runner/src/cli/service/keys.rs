@@ -9,7 +9,8 @@ use crate::cli::local::STORE;
 use crate::cli::output::say;
 use crate::home::{ADMIN_TOKEN, Home, VAULT_KEY};
 
-/// Nothing is written unless the vault key is beyond doubt.
+/// Saves the shell's vault key and admin token in the home. It writes nothing if the key differs from the saved one, or
+/// if a store's key is missing.
 pub(super) fn keep(home: &Home) -> Result<()> {
     let file = home.join(VAULT_KEY);
     match (variable("HOOKWAKE_VAULT_KEY"), home.secret(VAULT_KEY)?) {

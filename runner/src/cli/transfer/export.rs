@@ -48,7 +48,8 @@ pub(super) async fn run(client: &Client, path: &Path) -> Result<()> {
                 }
                 progress.tell(format_args!("exported {}", file.counts));
             }
-            // The gateway weighs as many rows as are asked for, however few of them fit a page.
+            // The gateway reads every row that is asked for, even if few fit a page. So the count follows what last
+            // fitted.
             request.limit = MIN_ROWS.max(2 * page.rows.len());
             if !page.rows.is_empty() {
                 file.add(Item::Page(page)).with_context(cannot_write)?;
