@@ -174,8 +174,11 @@ describe("Discord", { concurrency: BRIDGES_AT_ONCE }, () => {
 
   test("/typing shows in its channel", async () => {
     const { channel, channel_id } = await answeredChannel();
-    expect(204, await inbox.call("POST", "/typing", { channel_id }));
-    await until("the typing", () => shared.discord.typing.includes(channel));
+    // Typing that has waited five seconds is dropped, as it can be on a busy machine.
+    await until("the typing", async () => {
+      expect(204, await inbox.call("POST", "/typing", { channel_id }));
+      return shared.discord.typing.includes(channel);
+    });
   });
 
   test("deliverTo reaches a channel that never had a message", async () => {
