@@ -29,6 +29,15 @@ function withDatabase(file, work) {
   }
 }
 
+/** Starts the gateway again with the root page of the table or index `name` overwritten. */
+async function restartGarbled(gateway, file, name) {
+  await gateway.kill();
+  const find = "SELECT (rootpage - 1) * page_size AS at FROM sqlite_master, pragma_page_size WHERE name = ?";
+  const { at } = withDatabase(file, (database) => database.prepare(find).get(name));
+  fs.writeFileSync(file, fs.readFileSync(file).fill(0xab, at, at + 200));
+  await gateway.launch();
+}
+
 async function refusalToStart(t, home) {
   const env = { ...bareEnvironment(), HOOKWAKE_HOME: home };
   const program = new Program(binary, ["serve", "--no-work", "--listen", "127.0.0.1:0"], { env });
@@ -40,11 +49,7 @@ async function refusalToStart(t, home) {
 describe("a store that is damaged or gone", { concurrency: true }, () => {
   test("a garbled index shows in the health check before any call meets it", async (t) => {
     const { gateway, bot, file } = await startUsed(t);
-    await gateway.kill();
-    const find = "SELECT (rootpage - 1) * page_size AS at FROM sqlite_master, pragma_page_size WHERE name = ?";
-    const { at } = withDatabase(file, (database) => database.prepare(find).get("messages_by_id"));
-    fs.writeFileSync(file, fs.readFileSync(file).fill(0xab, at, at + 200));
-    await gateway.launch();
+    await restartGarbled(gateway, file, "messages_by_id");
 
     assert.equal(expect(503, await openHealth(gateway)).error.code, "STORE_DAMAGED");
     assert.match(expect(503, await bot.post({ thread: "t", text: "x" })).message, /damaged.*hookwake export/);
@@ -56,11 +61,7 @@ describe("a store that is damaged or gone", { concurrency: true }, () => {
 
   test("with a garbled table of connectors, serve still starts and says so", async (t) => {
     const { gateway, file } = await startUsed(t);
-    await gateway.kill();
-    const find = "SELECT (rootpage - 1) * page_size AS at FROM sqlite_master, pragma_page_size WHERE name = ?";
-    const { at } = withDatabase(file, (database) => database.prepare(find).get("connectors"));
-    fs.writeFileSync(file, fs.readFileSync(file).fill(0xab, at, at + 200));
-    await gateway.launch();
+    await restartGarbled(gateway, file, "connectors");
 
     assert.equal(expect(503, await openHealth(gateway)).error.code, "STORE_DAMAGED");
   });
